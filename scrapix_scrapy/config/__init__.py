@@ -1,0 +1,1 @@
+"""The crawl config, as typed models."""

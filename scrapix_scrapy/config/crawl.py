@@ -1,0 +1,117 @@
+"""The crawl config."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from scrapix_scrapy.config.features import Content, Features, default_features
+from scrapix_scrapy.config.fetching import (
+    Auth,
+    Concurrencies,
+    Proxy,
+    RateLimit,
+    Sitemap,
+    UrlPatterns,
+    UrlRewrite,
+)
+from scrapix_scrapy.config.fields import (
+    Count,
+    HeaderName,
+    HeaderValue,
+    HttpUrl,
+    IndexUid,
+    JmesPath,
+    PositiveCount,
+    Section,
+)
+from scrapix_scrapy.config.services import Archive, Meilisearch, Webhook
+from scrapix_scrapy.urls.rewrite import Rewriter
+
+
+class CrawlConfig(Section):
+    """One site, and the index that follows it."""
+
+    start_urls: Annotated[list[HttpUrl], Field(min_length=1)]
+    """Where the crawl starts. Patterns do not filter these."""
+    index_uid: IndexUid | None = None
+    """The index to write. The default is made from the first start URL."""
+    source: Annotated[str, Field(min_length=1)] | None = None
+    """A tag on every document, and the name of their owner."""
+    crawler_type: Literal["http", "browser", "auto"] = "http"
+    max_depth: Count | None = None
+    """The most links between a start URL and a page. Unset, MAX_DEPTH or 100."""
+    max_pages: PositiveCount | None = None
+    """The most pages that a job fetches."""
+    max_query_variants: PositiveCount = 10_000
+    """The most URLs with one path and different queries."""
+    allowed_domains: list[str] = Field(default=[])
+    """The hosts to crawl. The default is those of the start URLs."""
+    url_patterns: UrlPatterns = Field(default_factory=UrlPatterns)
+    url_rewrite: UrlRewrite | None = None
+    sitemap: Sitemap | None = None
+    """Unset, sitemaps are read unless the config has `max_depth`."""
+    response_filter: JmesPath | None = None
+    """Which responses to index: JMESPath over url, status, headers and content_type."""
+    concurrency: Concurrencies = Field(default_factory=Concurrencies)
+    rate_limit: RateLimit = Field(default_factory=RateLimit)
+    proxy: Proxy | None = None
+    headers: dict[HeaderName, HeaderValue] = Field(default={}, repr=False)
+    """Sent with every request to the site's own hosts."""
+    user_agents: list[HeaderValue] = Field(default=[])
+    """Used in turn. The first is the one that robots.txt is read for."""
+    auth: Auth | None = None
+    content: Content = Field(default_factory=Content)
+    features: Features = Field(default_factory=default_features)
+    """Unset, `metadata` and `markdown` are on."""
+    index_strategy: Literal["update", "replace"] = "update"
+    """`update` removes pages that are gone; `replace` also those that the crawl did not reach."""
+    max_removed_fraction: Annotated[float, Field(ge=0, le=1)] = 0.1
+    """A job that would remove more than this share, and more than 10 pages, fails instead."""
+    meilisearch: Meilisearch | None = None
+    """Unset, and with no MEILISEARCH_URL, documents go to the embedded index."""
+    archive: Archive = Field(default_factory=Archive)
+    webhooks: list[Webhook] = Field(default=[])
+
+    @model_validator(mode="before")
+    @classmethod
+    def _replace_index_alias(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or data.get("replace_index") is None:
+            return data
+        data = dict(data)
+        strategy = cls._strategy_from_bool(data.pop("replace_index"))
+        if cls._strategy_from_bool(data.get("index_strategy")) not in (None, strategy):
+            raise ValueError("`index_strategy` and `replace_index` disagree: keep one")
+        return data | {"index_strategy": strategy}
+
+    @field_validator(
+        "index_strategy", mode="before", json_schema_input_type=Literal["update", "replace"] | bool
+    )
+    @classmethod
+    def _strategy_from_bool(cls, value: Any) -> Any:
+        if isinstance(value, bool):
+            return "replace" if value else "update"
+        return value
+
+    @property
+    def rewriter(self) -> Rewriter:
+        rewrite = self.url_rewrite
+        return Rewriter(rewrite.from_, rewrite.to) if rewrite else Rewriter()
+
+    @property
+    def index(self) -> str:
+        """The uid of the index, given or derived."""
+        address = re.sub(r"^https?://(www\.)?", "", self.rewriter.public(self.start_urls[0]))
+        return self.index_uid or re.sub(r"[^A-Za-z0-9]+", "-", address).strip("-")[:511]
+
+    @property
+    def owner(self) -> str:
+        """Whose documents these are, among the configs that share the index."""
+        first = self.rewriter.public(self.start_urls[0])
+        return self.source or re.split(r"[?#]", first.partition("://")[2])[0].rstrip("/")
+
+    @property
+    def reads_sitemaps(self) -> bool:
+        if self.sitemap is None:
+            return self.max_depth is None
+        return bool(self.sitemap.urls) if self.sitemap.enabled is None else self.sitemap.enabled

@@ -1,0 +1,95 @@
+"""The base model and the checked value types of a crawl config."""
+
+import re
+from typing import Annotated, Any
+
+from ada_url import URL
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+
+class Section(BaseModel):
+    """An object of the config. Unknown keys are kept, so that the loader can warn of them."""
+
+    model_config = ConfigDict(
+        strict=True,
+        frozen=True,
+        extra="allow",
+        allow_inf_nan=False,
+        defer_build=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_means_unset(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+def _http_url(text: str) -> str:
+    try:
+        url = URL(text)
+    except ValueError:
+        url = None
+    if url is None or url.protocol not in ("http:", "https:"):
+        raise ValueError("must be a whole URL that starts with http:// or https://")
+    if url.username or url.password:
+        raise ValueError("must not hold a user name or password: give those under `auth`")
+    return url.href
+
+
+def _css_selector(text: str) -> str:
+    from selectolax.lexbor import LexborHTMLParser, SelectolaxError
+
+    try:
+        LexborHTMLParser("").css(text)
+    except SelectolaxError:
+        raise ValueError(f"{text!r} is not a CSS selector") from None
+    return text
+
+
+def _jmespath(text: str) -> str:
+    import jmespath
+
+    try:
+        jmespath.compile(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a JMESPath expression") from None
+    return text
+
+
+def _header_name(text: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", text, re.ASCII):
+        raise ValueError("is not a valid HTTP header name")
+    return text
+
+
+def _header_value(text: str) -> str:
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", text.strip()):
+        raise ValueError("must not hold a line break or a control character")
+    return text.strip()
+
+
+def _glob(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text.strip()
+
+
+def _index_uid(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,511}", text):
+        raise ValueError("may hold only letters, digits, - and _, and at most 511 of them")
+    return text
+
+
+HttpUrl = Annotated[str, AfterValidator(_http_url)]
+CssSelector = Annotated[str, AfterValidator(_css_selector)]
+JmesPath = Annotated[str, AfterValidator(_jmespath)]
+HeaderName = Annotated[str, AfterValidator(_header_name)]
+HeaderValue = Annotated[str, AfterValidator(_header_value)]
+Glob = Annotated[str, AfterValidator(_glob)]
+IndexUid = Annotated[str, AfterValidator(_index_uid)]
+Count = Annotated[int, Field(ge=0, le=10**12)]
+PositiveCount = Annotated[int, Field(ge=1, le=10**12)]

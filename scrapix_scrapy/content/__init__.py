@@ -1,0 +1,1 @@
+"""From a page's bytes to its text, markdown and documents. No Scrapy, no network, no state."""

@@ -1,0 +1,1 @@
+"""Pure functions on URLs: identity, scope, globs and rewriting."""
