@@ -1,0 +1,34 @@
+"""The fields that every document has."""
+
+from itertools import accumulate
+from typing import Any
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.urls.identity import document_uid, page_url, without_port
+
+Document = dict[str, Any]
+
+MAX_PATH_TAGS = 32
+
+
+def public_url(url: str, config: CrawlConfig) -> str:
+    """The address under which a fetched URL is indexed."""
+    return page_url(config.rewriter.public(url))
+
+
+def path_segments(url: str) -> list[str]:
+    return [segment for segment in url.partition("?")[0].split("/")[3:] if segment]
+
+
+def base_document(url: str, config: CrawlConfig, key: str | None = None) -> Document:
+    """The identity of a page's document, or with `key` of one of the records made from it."""
+    url = public_url(url, config)
+    domain = without_port(url.split("/", 3)[2])
+    return {
+        # No URL holds a space, so a record's uid is never that of a page or a section.
+        "uid": document_uid(url if key is None else f"{url} {key}"),
+        "url": url,
+        "domain": domain,
+        "source": config.source or domain,
+        "urls_tags": list(accumulate(f"/{part}" for part in path_segments(url)[:MAX_PATH_TAGS])),
+    }

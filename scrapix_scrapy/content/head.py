@@ -1,0 +1,91 @@
+"""What a page says about itself: its title, meta tags and canonical address."""
+
+import re
+from dataclasses import dataclass
+
+from selectolax.lexbor import LexborHTMLParser
+
+from scrapix_scrapy.urls.identity import resolve
+
+_IMMEDIATE_REFRESH = re.compile(
+    r"""\s*0+(?:\.\d*)?[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""",
+    re.IGNORECASE | re.DOTALL,
+)
+_DIRECTIVE = re.compile(r"[\w-]+(?:\s*:\s*[^\s,;]+)?")
+_PER_REQUEST = re.compile(
+    r"csrf|xsrf|nonce|token|authenticity|request[-_]?id|trace[-_]?(id|parent|state)|sentry-trace"
+    r"|^baggage$|session[-_]?id|visitor-|hmac|correlation[-_]?id|server[-_]?time|dd-trace"
+)
+_SHORT_NAMES = {
+    **{f"og:{name}": name for name in ("title", "description", "image", "url", "type")},
+    "og:site_name": "site_name",
+    **{f"twitter:{name}": f"twitter_{name}" for name in ("title", "description", "image")},
+}
+MAX_META_TAGS = 200
+
+
+@dataclass(frozen=True)
+class Head:
+    title: str
+    meta: dict[str, str]
+    """The first value of each meta tag, by lower-case name, less what changes on every request."""
+    language: str
+    """As declared, such as `en-GB`."""
+    canonical: str | None
+    refresh: str | None
+    robots: frozenset[str]
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """The meta tags under the names that documents use. A plain tag wins over Open Graph's."""
+        renamed = {_SHORT_NAMES.get(name, name): value for name, value in self.meta.items()}
+        return renamed | {name: self.meta[name] for name in renamed if name in self.meta}
+
+
+def read_head(tree: LexborHTMLParser, base: str) -> Head:
+    meta: dict[str, str] = {}
+    headers: dict[str, str] = {}
+    robots: set[str] = set()
+    for tag in tree.tags("meta"):
+        attributes = tag.attributes
+        value = (attributes.get("content") or "").strip()
+        if header := attributes.get("http-equiv"):
+            headers.setdefault(header.strip().lower(), value)
+        for attribute in ("name", "property"):
+            name = (attributes.get(attribute) or "").strip().lower()
+            if name in ("robots", "scrapix"):
+                robots.update("".join(word.split()) for word in _DIRECTIVE.findall(value.lower()))
+            if name and value and len(meta) < MAX_META_TAGS and not _PER_REQUEST.search(name):
+                meta.setdefault(name, " ".join(value.split()))
+    if "none" in robots:
+        robots |= {"noindex", "nofollow"}
+    return Head(
+        title=_title(tree) or meta.get("og:title", ""),
+        meta=meta,
+        language=_html_language(tree) or headers.get("content-language", ""),
+        canonical=_canonical(tree, base),
+        refresh=_refresh(headers.get("refresh", ""), base),
+        robots=frozenset(robots),
+    )
+
+
+def _title(tree: LexborHTMLParser) -> str:
+    title = tree.css_first("title:not(svg title)")
+    return " ".join(title.text().split()) if title else ""
+
+
+def _html_language(tree: LexborHTMLParser) -> str:
+    attributes = tree.root.attributes if tree.root else {}
+    return attributes.get("lang") or attributes.get("xml:lang") or ""
+
+
+def _canonical(tree: LexborHTMLParser, base: str) -> str | None:
+    link = tree.css_first("link[rel~=canonical i][href]")
+    href = link.attrs.sget("href").strip() if link else ""
+    return resolve(base, href) if href else None
+
+
+def _refresh(value: str, base: str) -> str | None:
+    match = _IMMEDIATE_REFRESH.match(value)
+    target = "".join(match.groups("")).strip() if match else ""
+    return resolve(base, target) if target else None
