@@ -1,0 +1,246 @@
+"""An index on a Meilisearch server."""
+
+import logging
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from scrapix_scrapy.config.features import Features
+from scrapix_scrapy.config.services import Meilisearch
+from scrapix_scrapy.errors import ConfigError, ScrapixError
+from scrapix_scrapy.stores.index.base import Document, Hit, Index
+from scrapix_scrapy.stores.index.documents import Encoded, cut, encode_all, is_uid
+from scrapix_scrapy.stores.index.meili_server import RefusalError, Server
+from scrapix_scrapy.stores.index.meili_settings import FACTORY_SETTINGS, settings_changes
+from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
+
+logger = logging.getLogger(__name__)
+
+MAX_REQUEST_BYTES = 20_000_000
+
+_UIDS_A_REQUEST = 10_000
+_DOCUMENTS_A_PAGE = 200
+_CUT_DOCUMENTS_A_PAGE = 2000
+# A filter finds nothing for a long value, and cannot spell every other one.
+_FILTER_VALUE = re.compile(r"[A-Za-z0-9_.:/~%@+=\[\]-]{1,200}")
+_NOT_FILTERABLE = "invalid_document_filter"
+_SNIPPET_FIELDS = ["content", "content_overflow", "ai_summary", "custom"]
+
+
+class MeilisearchIndex(Index):
+    def __init__(self, uid: str, config: Meilisearch, features: Features) -> None:
+        if not is_uid(uid):
+            raise ConfigError(f"{uid!r} is not an index uid: use only letters, digits, - and _")
+        self._server = Server(config.url, config.api_key)
+        self.location = f"index {uid} on Meilisearch at {self._server.url}"
+        self._uid = uid
+        self._path = f"indexes/{uid}"
+        self._config = config
+        self._features = features
+        self._preparing = threading.Lock()
+        self._prepared: str | None = None
+        """When the index that we prepared was created: another time means another index."""
+
+    def check(self) -> None:
+        self._info()
+
+    def exists(self) -> bool:
+        return self._info() is not None
+
+    def prepare(self) -> None:
+        with self._preparing:
+            self._prepare(self._config.keep_settings)
+
+    def write(self, documents: Sequence[Document]) -> dict[str, str]:
+        accepted, refused = encode_all(documents)
+        if not accepted:
+            return refused
+        self._prepare_if_replaced(self._config.keep_settings)
+        # All are sent before any is awaited, so that the server can index them as one.
+        sent = [(batch, self._send(batch)) for batch in self._batches(accepted)]
+        for batch, outcome in sent:
+            refused |= self._settle(batch, outcome)
+        # Had the index gone meanwhile, our own write made a bare one, with no settings to keep.
+        self._prepare_if_replaced(keep_settings=False)
+        return refused
+
+    def delete(self, uids: Sequence[str]) -> None:
+        with _ignoring("index_not_found"):
+            for part in _parts(list(filter(is_uid, uids)), _UIDS_A_REQUEST):
+                self._server.finish(self._post("documents/delete-batch", part))
+
+    def get(self, uids: Sequence[str]) -> list[Document]:
+        found = {
+            document.get("uid"): document
+            for part in _parts(list(filter(is_uid, uids)), _DOCUMENTS_A_PAGE)
+            for document in self._fetch_by_uid(part)
+        }
+        return [found[uid] for uid in uids if uid in found]
+
+    def scan(
+        self, owner: str | None = None, fields: Sequence[str] | None = None
+    ) -> Iterator[Document]:
+        request: dict[str, Any] = {"limit": _DOCUMENTS_A_PAGE}
+        if fields is not None:
+            request = {"limit": _CUT_DOCUMENTS_A_PAGE, "fields": [*fields, "_owner"]}
+        with _ignoring("index_not_found"):
+            if owner is not None and _FILTER_VALUE.fullmatch(owner):
+                with _ignoring(_NOT_FILTERABLE):
+                    narrowed = {"filter": f'_owner = "{owner}"'}
+                    self._post("documents/fetch", narrowed | {"limit": 0})
+                    request |= narrowed
+            for document in self._fetch(request):
+                # Filters are blind to case, so they only ever narrow the scan.
+                if owner is None or document.get("_owner") == owner:
+                    yield cut(document, fields)
+
+    def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Hit]:
+        if not (words := query_words(query)):
+            return []
+        request = {
+            "q": " ".join(words),
+            "limit": limit,
+            "offset": offset,
+            "attributesToHighlight": _SNIPPET_FIELDS,
+            "highlightPreTag": MATCH_START,
+            "highlightPostTag": MATCH_END,
+        }
+        with _ignoring("index_not_found"):
+            return [_hit(document) for document in self._post("search", request)["hits"]]
+        return []
+
+    def close(self) -> None:
+        """No connection is kept between calls."""
+
+    def _post(self, route: str, body: Any) -> dict[str, Any]:
+        return self._server.call("post", f"{self._path}/{route}", body)
+
+    def _info(self) -> dict[str, Any] | None:
+        with _ignoring("index_not_found"):
+            info = self._server.call("get", self._path)
+            if "createdAt" not in info:
+                raise ScrapixError(f"{self._server.url} does not seem to be Meilisearch")
+            return info
+        return None
+
+    def _prepare(self, keep_settings: bool) -> None:
+        server, given = self._server, self._config.settings
+        info = self._info()
+        if info is None:
+            created = server.call("post", "indexes", {"uid": self._uid, "primaryKey": "uid"})
+            # Sent at once: a kill between the two would leave `keep_settings` a bare index.
+            changes = settings_changes(FACTORY_SETTINGS, True, self._features, given)
+            configured = server.call("patch", f"{self._path}/settings", changes)
+            with _ignoring("index_already_exists"):
+                server.finish(created)
+            server.finish(configured)
+            info = server.call("get", self._path)
+        elif info["primaryKey"] not in (None, "uid"):
+            raise ConfigError(
+                f"The {self.location} has the primary key {info['primaryKey']!r}, and Scrapix "
+                "needs 'uid': choose another index_uid, or delete that index"
+            )
+        elif not keep_settings:
+            current = server.call("get", f"{self._path}/settings")
+            is_empty = not self._post("documents/fetch", {"limit": 0})["total"]
+            if changes := settings_changes(current, is_empty, self._features, given):
+                server.finish(server.call("patch", f"{self._path}/settings", changes))
+        self._prepared = info["createdAt"]
+
+    def _prepare_if_replaced(self, keep_settings: bool) -> None:
+        with self._preparing:
+            info = self._info()
+            if info is None or info["createdAt"] != self._prepared:
+                if self._prepared is not None:
+                    logger.warning(
+                        "The %s was deleted or replaced during the job. It is set up again, and "
+                        "the next crawl brings back the documents that it lost.",
+                        self.location,
+                    )
+                self._prepare(keep_settings)
+
+    def _batches(self, documents: list[Encoded]) -> Iterator[list[Encoded]]:
+        batch: list[Encoded] = []
+        size = 0
+        for document in documents:
+            size += len(document.json) + 1
+            if batch and (size > MAX_REQUEST_BYTES or len(batch) == self._config.batch_size):
+                yield batch
+                batch, size = [], len(document.json) + 1
+            batch.append(document)
+        yield batch
+
+    def _send(self, batch: list[Encoded]) -> dict[str, Any] | RefusalError:
+        body = b"[" + b",".join(document.json for document in batch) + b"]"
+        try:
+            return self._post("documents?primaryKey=uid", body)
+        except RefusalError as refusal:
+            return refusal
+
+    def _settle(
+        self, batch: list[Encoded], outcome: dict[str, Any] | RefusalError, alone: bool = False
+    ) -> dict[str, str]:
+        """Wait for a batch. If it is refused for what it holds, halve it until the fault shows."""
+        try:
+            if isinstance(outcome, RefusalError):
+                raise outcome
+            self._server.finish(outcome)
+        except RefusalError as refusal:
+            if not re.search("document|payload|vector|geo", refusal.code):
+                raise
+            if alone:
+                return {batch[0].uid: refusal.reason}
+        else:
+            return {}
+        # A single document gets a second try: tasks that the server runs as one can fail as one.
+        refused: dict[str, str] = {}
+        for half in _parts(batch, (len(batch) + 1) // 2):
+            refused |= self._settle(half, self._send(half), alone=len(batch) == 1)
+        return refused
+
+    def _fetch(self, request: dict[str, Any]) -> Iterator[Document]:
+        offset = 0
+        while True:
+            page = self._post("documents/fetch", request | {"offset": offset})
+            yield from page["results"]
+            offset += len(page["results"])
+            if not page["results"] or offset >= page["total"]:
+                return
+
+    def _fetch_by_uid(self, uids: list[str]) -> Iterator[Document]:
+        with _ignoring("index_not_found"):
+            if all(map(_FILTER_VALUE.fullmatch, uids)):
+                listed = ",".join(f'"{uid}"' for uid in uids)
+                with _ignoring(_NOT_FILTERABLE):
+                    yield from self._fetch({"filter": f"uid IN [{listed}]", "limit": len(uids)})
+                    return
+            for uid in uids:
+                with _ignoring("document_not_found"):
+                    yield self._server.call("get", f"{self._path}/documents/{uid}")
+
+
+@contextmanager
+def _ignoring(code: str) -> Iterator[None]:
+    try:
+        yield
+    except RefusalError as refusal:
+        if refusal.code != code:
+            raise
+
+
+def _parts(items: list[Any], size: int) -> Iterator[list[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def _hit(document: Document) -> Hit:
+    formatted = document.pop("_formatted", {})
+    values = [formatted.get(name) for name in _SNIPPET_FIELDS]
+    texts = [
+        text
+        for value in values
+        for text in (value.values() if isinstance(value, dict) else [value])
+        if isinstance(text, str)
+    ]
+    return Hit(document, snippet(max(texts, key=lambda text: MATCH_START in text, default="")))

@@ -1,0 +1,97 @@
+"""Calls to one Meilisearch server, with its failures put in our words."""
+
+import time
+from typing import Any, Literal
+
+from meilisearch import Client
+from meilisearch.errors import MeilisearchApiError, MeilisearchError, MeilisearchTimeoutError
+from requests import RequestException
+from requests.exceptions import JSONDecodeError, SSLError
+
+from scrapix_scrapy.errors import NotAuthorisedError, ScrapixError, UnavailableError
+
+TIMEOUT_SECONDS = 30
+_PASSING_STATUSES = (408, 429, 502, 503, 504)
+
+
+class RefusalError(ScrapixError):
+    """The server understood a request or ran a task, and said no."""
+
+    def __init__(self, url: str, reason: str, code: str, kind: str) -> None:
+        self.reason = " ".join("".join(c if c.isprintable() else " " for c in reason[:500]).split())
+        self.code = code
+        self.kind = kind
+        super().__init__(f"Meilisearch at {url} refused: {self.reason} ({code})")
+
+
+class Server:
+    def __init__(self, url: str, api_key: str | None) -> None:
+        self.url = url.rstrip("/")
+        self._api_key = api_key
+
+    def call(
+        self, method: Literal["get", "post", "patch"], path: str, *body: Any
+    ) -> dict[str, Any]:
+        # A client is not thread-safe and keeps no connection, so each call has its own. Its typed
+        # methods are passed over, as documents and settings must come back as the server has them.
+        http = Client(self.url, self._api_key, timeout=TIMEOUT_SECONDS).http
+        try:
+            reply = getattr(http, method)(path, *body)
+        except MeilisearchApiError as error:
+            raise self._explain(error, f"{method.upper()} /{path.partition('?')[0]}") from error
+        except JSONDecodeError as error:
+            raise self._not_meilisearch("its answer is not JSON") from error
+        except UnicodeEncodeError:
+            raise NotAuthorisedError(
+                "The Meilisearch API key holds a non-ASCII character"
+            ) from None
+        except (MeilisearchError, RequestException) as error:
+            if isinstance(error.__cause__, SSLError) and "CERTIFICATE_VERIFY" in str(error):
+                message = f"The certificate of Meilisearch at {self.url} cannot be verified"
+                raise ScrapixError(message) from error
+            timed_out = isinstance(error, MeilisearchTimeoutError)
+            reason = "it does not answer in time" if timed_out else "the connection failed"
+            raise UnavailableError(f"Cannot reach Meilisearch at {self.url}: {reason}") from error
+        if not isinstance(reply, dict):
+            raise self._not_meilisearch("its answer is not a JSON object")
+        return reply
+
+    def finish(self, enqueued: dict[str, Any]) -> None:
+        """Wait for a task for as long as the server answers, and raise unless it succeeded."""
+        started = time.monotonic()
+        while True:
+            # Waiting a tenth of the time so far adds about that much to a task of any length.
+            time.sleep(min(1.0, max(0.01, (time.monotonic() - started) / 10)))
+            try:
+                task = self.call("get", f"tasks/{enqueued['taskUid']}")
+            except RefusalError as refusal:
+                if refusal.code != "task_not_found":
+                    raise
+                raise UnavailableError(f"Meilisearch at {self.url} lost a task") from refusal
+            if task["status"] == "succeeded":
+                return
+            if task["status"] == "canceled":
+                raise ScrapixError(f"Task {task['uid']} was cancelled on Meilisearch at {self.url}")
+            if task["status"] == "failed":
+                error = task["error"]
+                raise RefusalError(self.url, error["message"], error["code"], error["type"])
+
+    def _explain(self, error: MeilisearchApiError, request: str) -> ScrapixError:
+        status = error.status_code
+        if status in (401, 403):
+            fault = f"refused the API key for {request}" if self._api_key else "needs an API key"
+            return NotAuthorisedError(
+                f"Meilisearch at {self.url} {fault}: "
+                "check meilisearch.api_key or MEILISEARCH_API_KEY"
+            )
+        if status in _PASSING_STATUSES or (status >= 500 and not error.code):
+            return UnavailableError(f"Meilisearch at {self.url} is unavailable: HTTP {status}")
+        if status == 413:
+            reason = "it is larger than the server takes in one request"
+            return RefusalError(self.url, reason, "payload_too_large", "invalid_request")
+        if not error.code:
+            return self._not_meilisearch(f"it answers HTTP {status} to {request}")
+        return RefusalError(self.url, str(error.message), str(error.code), str(error.type))
+
+    def _not_meilisearch(self, reason: str) -> ScrapixError:
+        return ScrapixError(f"{self.url} does not seem to be Meilisearch: {reason}")

@@ -1,0 +1,99 @@
+"""The Meilisearch settings that a config calls for."""
+
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from scrapix_scrapy.config.features import Features, is_on
+from scrapix_scrapy.config.services import MeilisearchSettings
+
+Settings = dict[str, Any]
+
+FACTORY_SETTINGS: Settings = {
+    "searchableAttributes": ["*"],
+    "rankingRules": ["words", "typo", "proximity", "attribute", "sort", "exactness"],
+    "pagination": {"maxTotalHits": 1000},
+}
+
+_DOCSEARCH_ATTRIBUTES = [
+    *(f"hierarchy_radio_lvl{level}" for level in range(1, 6)),
+    *(f"hierarchy_lvl{level}" for level in range(1, 7)),
+    "hierarchy_radio_lvl0",
+    "hierarchy_lvl0",
+]
+_DOCSEARCH_RULES = [
+    *("words", "typo", "attribute", "proximity", "exactness"),
+    *("page_rank:desc", "level:desc", "position:asc"),
+]
+_UNORDERED = ("filterableAttributes", "sortableAttributes", "stopWords")
+
+
+def needed_settings(features: Features) -> Settings:
+    searchable = ["title", "content", "h1", "h2", "h3"]
+    filterable = ["domain", "source", "urls_tags", "language", "crawled_at", "_crawl_job_id"]
+    filterable += ["_owner", "uid"]
+    sortable = ["crawled_at"]
+    settings: Settings = {"pagination": {"maxTotalHits": 10_000}}
+    if is_on(features.block_split) or is_on(features.chunks):
+        searchable += ["h4", "h5", "h6"]
+        filterable += ["parent_document_id", "page_block", "anchor"]
+        sortable += ["page_block"]
+        settings["distinctAttribute"] = "parent_document_id"
+    elif features.docsearch and features.docsearch.enabled:
+        filterable += ["parent_document_id", "page_block", "anchor"]
+        if not (features.docsearch.include_pages or features.docsearch.exclude_pages):
+            searchable = ["content"]
+    if is_on(features.docsearch):
+        searchable = _DOCSEARCH_ATTRIBUTES + searchable
+        settings |= {"distinctAttribute": "url", "rankingRules": _DOCSEARCH_RULES}
+    searchable += [
+        name for name in ("ai_summary", "ai_extraction") if is_on(getattr(features, name))
+    ]
+    if is_on(features.schema_):
+        filterable += ["schema"]
+    if features.custom_selectors and features.custom_selectors.enabled:
+        custom = [f"custom.{name}" for name in features.custom_selectors.selectors]
+        searchable += custom
+        filterable += custom
+    return settings | {
+        "searchableAttributes": [*searchable, "content_overflow"],
+        "filterableAttributes": filterable,
+        "sortableAttributes": sortable,
+    }
+
+
+def settings_changes(
+    current: Settings, is_empty: bool, features: Features, given: MeilisearchSettings | None
+) -> Settings:
+    """What to send: the config's own settings, and what its features need added to the others."""
+    wanted = {
+        name: _extended(name, current.get(name), needed, is_empty)
+        for name, needed in needed_settings(features).items()
+    }
+    for name in MeilisearchSettings.model_fields:
+        if (value := getattr(given, name, None)) is not None:
+            wanted[to_camel(name)] = value
+    return {
+        name: value
+        for name, value in wanted.items()
+        if _comparable(name, value) != _comparable(name, current.get(name))
+    }
+
+
+def _extended(name: str, current: Any, needed: Any, is_empty: bool) -> Any:
+    # An index with documents may be serving searches that count on a factory setting.
+    if current is None or (is_empty and current == FACTORY_SETTINGS.get(name)):
+        return needed
+    if not isinstance(current, list) or "*" in current:
+        return current
+    if name == "rankingRules":
+        needed = [rule for rule in needed if ":" in rule]
+    return current + [each for each in needed if each not in current]
+
+
+def _comparable(name: str, value: Any) -> Any:
+    if not isinstance(value, list):
+        return value
+    if name in _UNORDERED:
+        return set(map(str, value))
+    return ["*"] if "*" in value or (name == "searchableAttributes" and not value) else value
