@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 Headers = list[tuple[str, str]]
 
@@ -35,3 +35,11 @@ class Removal:
     key: str
     url: str
     removed_at: datetime
+
+
+class Position(NamedTuple):
+    """Where the records of a capture or a removal lie. `Position(*row)` restores one from JSON."""
+
+    segment: str
+    offset: int
+    length: int
