@@ -1,0 +1,108 @@
+import os
+import re
+
+import pytest
+
+from tests.support.servers import (
+    DJANGO_MANUAL,
+    MeilisearchServer,
+    MinioServer,
+    MissingProgramError,
+    RedisServer,
+)
+
+PRODUCT_VARIABLE = re.compile(
+    r"(SCRAPIX|SCRAPY|SCRAPYD|MEILI|MEILISEARCH|REDIS|AWS|CLICKHOUSE|WEBHOOK|DEDUP|OCR|AI"
+    r"|OPENAI|ANTHROPIC|GOOGLE_GEMINI|MISTRAL)_\w+|(HTTPS?|ALL|NO)_PROXY"
+    r"|HOST|PORT|CONCURRENCY|USER_AGENT|REQUEST_TIMEOUT|RESPECT_ROBOTS|DOMAIN_DELAY_MS|BATCH_SIZE"
+    r"|MAX_(RETRIES|DEPTH|BODY_SIZE_MB|SITEMAP_URLS|JOBS)|CONCURRENT_PER_DOMAIN|SITEMAP_DISCOVERY"
+    r"|INCREMENTAL_CRAWL|BROWSER_RENDER|CHROME_PATH|MIN_CONTENT_LENGTH|ENABLE_DEDUP|CORS_ORIGINS"
+    r"|DOCUMENT_MAX_SIZE_MB",
+    re.IGNORECASE,
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def clean_environment(tmp_path_factory):
+    """Keeps every test and fixture away from the developer's own services, keys and state."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in filter(PRODUCT_VARIABLE.fullmatch, list(os.environ)):
+            patch.delenv(name)
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+            patch.setenv(name, os.devnull)
+        patch.setenv("SCRAPIX_STATE_DIR", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_dir(tmp_path_factory, monkeypatch):
+    """The test's own SCRAPIX_STATE_DIR."""
+    folder = tmp_path_factory.mktemp("state")
+    monkeypatch.setenv("SCRAPIX_STATE_DIR", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def redis_server(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def meilisearch_server(tmp_path_factory):
+    with MeilisearchServer(tmp_path_factory.mktemp("meilisearch")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio_server(tmp_path_factory):
+    with MinioServer(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(minio_server, monkeypatch):
+    """The name of a new bucket, with the AWS_* variables set to reach it."""
+    for name, value in minio_server.env.items():
+        monkeypatch.setenv(name, value)
+    return minio_server.make_bucket()
+
+
+@pytest.fixture(scope="session")
+def django_manual():
+    if not DJANGO_MANUAL.is_dir():
+        pytest.skip("Debian's python-django-doc is not installed: run `make servers`")
+    return DJANGO_MANUAL
+
+
+def in_ci():
+    return os.environ.get("CI", "").lower() in ("true", "1")
+
+
+def fail_if_skipped_in_ci(report):
+    if report.skipped and in_ci() and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"With CI=true no test may skip. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if call.excinfo is not None and call.excinfo.errisinstance(MissingProgramError):
+        report.outcome = "skipped"
+        report.longrepr = (str(item.path), item.location[1], f"Skipped: {call.excinfo.value}")
+    return fail_if_skipped_in_ci(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_in_ci((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    if skipped := terminalreporter.stats.get("skipped"):
+        terminalreporter.section(f"{len(skipped)} TESTS DID NOT RUN", red=True, bold=True)
+        for reason in sorted({report.longrepr[2] for report in skipped}):
+            terminalreporter.line(reason, red=True)
