@@ -7,6 +7,7 @@ BLOCK_TAGS = frozenset(
     fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li main menu
     nav ol option p pre section summary table tbody td tfoot th thead tr ul""".split()  # noqa: SIM905
 )
+HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
 _SEPARATING_TAGS = BLOCK_TAGS | {"br"}
 
 

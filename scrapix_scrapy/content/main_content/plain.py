@@ -1,0 +1,95 @@
+"""Content in markup so plain that its landmarks and names can be believed."""
+
+import re
+
+from selectolax.lexbor import LexborNode
+
+from scrapix_scrapy.content.main_content.clutter import Pruner, linked_size, text_size
+
+_MOST_NAMED_BOXES = 6
+_NAMED_BOXES = ":is(div, section, aside, form, article)[class], div[id]"
+_CODE_WRAPPERS = "div[class]:has(> pre, > div > pre)"
+_LAYOUT_TABLES = "td > :is(table, h1, h2, center, font)"
+_MAY_BE_FURNITURE = (
+    ":is(div, ul, ol, p, form, table):is([class], [id]), section[class], article ~ section[id],"
+    "a[class]"
+)
+_FURNITURE_NAME = re.compile(
+    r"(?:^|\s)(?:(?:site|main|top|page|primary|global)[-_]?)?"
+    r"(?:nav|navbar|navigation|menu|breadcrumbs?|pagination|pager|sidebar|footer|comments|related"
+    r"|share|social|cookies?|newsletter|feedback|skip|ads?|advert)"
+    r"(?:[-_]?(?:area|banner|bar|buttons|consent|links?|list|menu|notice|posts|articles|stories"
+    r"|section|signup|widget|wrapper))?(?:\s|$)",
+    re.IGNORECASE,
+)
+_SITE_HEADERS = "header, [role=banner], div#header, div.header, .site-header"
+_HEADINGS = "h1, h2, h3, h4, h5, h6"
+
+
+def plain_content(body: LexborNode) -> LexborNode | None:
+    """The main landmark if it is plain, or else the body of a plain page that has none."""
+    landmarks = body.css("main, [role=main]")
+    if len(landmarks) == 1 and _is_plain(main := landmarks[0]) and _holds_the_text(main, body):
+        _take_in_title(main)
+        _remove_furniture(Pruner(main), "main > footer, aside:not(article *, section *, [class])")
+        return main
+    if not _is_plain(body) or body.css_first(_LAYOUT_TABLES):
+        return None
+    pruner = Pruner(body)
+    _remove_furniture(pruner, ":is(footer, aside):not(article *, blockquote *), [role=contentinfo]")
+    pruner.remove(_site_headers(body))
+    pruner.remove(_links_above_heading(body))
+    return body
+
+
+def _is_plain(node: LexborNode) -> bool:
+    named = len(node.css(_NAMED_BOXES))
+    return named <= _MOST_NAMED_BOXES or named - len(node.css(_CODE_WRAPPERS)) <= _MOST_NAMED_BOXES
+
+
+def _holds_the_text(main: LexborNode, body: LexborNode) -> bool:
+    """Some pages put only a headline or a banner in their landmark."""
+    size = text_size(main)
+    return size > 0 and (_is_plain(body) or size > (text_size(body) - linked_size(body)) / 3)
+
+
+def _take_in_title(main: LexborNode) -> None:
+    before = main.prev
+    while before is not None and not before.is_element_node:
+        before = before.prev
+    if before and before.tag == "h1" and main.first_child and not main.css_first("h1"):
+        main.first_child.insert_before(before, move=True)
+
+
+def _remove_furniture(pruner: Pruner, landmarks: str) -> None:
+    pruner.remove_clutter(landmarks)
+    pruner.remove(
+        node
+        for node in pruner.root.css(_MAY_BE_FURNITURE)
+        if _FURNITURE_NAME.search(f"{node.attrs.get('class') or ''} {node.id or ''}")
+    )
+
+
+def _site_headers(body: LexborNode) -> list[LexborNode]:
+    """Headers outside any article or section, unless one holds the page's only title."""
+    headers = body.css(f":is({_SITE_HEADERS}):not(article *, section *)")
+    titles = len(body.css("h1")) or len(body.css("h2"))
+    return [header for header in headers if titles > 1 or not header.css_first("h1, h2")]
+
+
+def _links_above_heading(body: LexborNode) -> list[LexborNode]:
+    """A menu that nothing marks as one."""
+    links = []
+    node = body.css_first(_HEADINGS)
+    while node is not None and node.mem_id != body.mem_id:
+        if (before := node.prev) is None:
+            node = node.parent
+            continue
+        node = before
+        text = node.text(strip=True)
+        linked = linked_size(node) if node.is_element_node else 0
+        if text and linked < sum(map(str.isalnum, text)):
+            links.clear()  # These were links in a sentence.
+        elif text:
+            links.append(node)
+    return links[::-1]

@@ -1,0 +1,102 @@
+"""Content chosen by the scorer, for pages that do not say where theirs is."""
+
+from itertools import accumulate
+
+import numpy as np
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from scrapix_scrapy.content.main_content.evidence import Evidence
+from scrapix_scrapy.content.main_content.layout import Layout, Run, read_layout
+from scrapix_scrapy.content.main_content.model import shipped_model
+from scrapix_scrapy.content.main_content.words import Floats
+from scrapix_scrapy.content.text import HEADING_TAGS
+
+_KEEP_FROM = 0.45
+_KEEP_LEAD_IN_FROM = 0.2
+_LEAST_SHARE = 0.05
+_WHOLES = frozenset({"table", "ul", "ol", "dl"})
+_CONTAINERS = frozenset({"article", "div", "form", "main", "section"})
+_LAYOUT_TAGS = HEADING_TAGS | {"article", "div", "form", "section", "table"}
+
+
+def scored_content(tree: LexborHTMLParser, body: LexborNode) -> LexborNode:
+    layout = read_layout(body)
+    if not layout.runs:
+        return body
+    evidence = Evidence(layout, tree)
+    kept = _choose(layout, shipped_model().probabilities(evidence), evidence.sizes)
+    return _prune(layout, kept)
+
+
+def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
+    for box in _wholes(layout):
+        part = slice(layout.starts[box], layout.ends[box])
+        scores[part] = scores[part] @ sizes[part] / sizes[part].sum()
+    # Where little would survive, the bar comes down until the best twentieth of the text does.
+    ranked = np.argsort(-scores)
+    enough = ranked[np.cumsum(sizes[ranked]).searchsorted(_LEAST_SHARE * sizes.sum())]
+    kept: list[bool] = (scores >= min(_KEEP_FROM, scores[enough])).tolist()
+
+    tags = [layout.tags[run.box] for run in layout.runs]
+    for run in range(1, len(tags)):
+        if tags[run] == "pre" and kept[run - 1]:
+            kept[run] = True
+    for run in reversed(range(len(tags) - 1)):
+        if tags[run] in HEADING_TAGS and kept[run + 1] and scores[run] >= _KEEP_LEAD_IN_FROM:
+            kept[run] = True
+    if titles := [run for run, tag in enumerate(tags) if tag == "h1"]:
+        title = max(titles, key=lambda run: scores[run])
+        kept[title] |= any(kept[title : title + 20])
+    return kept
+
+
+def _wholes(layout: Layout) -> list[int]:
+    """The code blocks, data tables and simple lists, each of which stays or goes as one."""
+    tags, parents = layout.tags, layout.parents
+    holds_layout = [False] * len(tags)
+    for box in range(len(tags) - 1, 0, -1):
+        if tags[box] in _LAYOUT_TAGS or holds_layout[box]:
+            holds_layout[parents[box]] = True
+    wholes, covered = [], 0
+    for box, tag in enumerate(tags):
+        is_whole = tag == "pre" or (tag in _WHOLES and not holds_layout[box])
+        if is_whole and covered <= layout.starts[box] < layout.ends[box] - 1:
+            wholes.append(box)
+            covered = layout.ends[box]
+    return wholes
+
+
+def _prune(layout: Layout, kept: list[bool]) -> LexborNode:
+    """Remove all but the kept runs and the pictures among them; return the box that holds them."""
+    kept_before = [0, *accumulate(kept)]
+    total = kept_before[-1]
+    root = 0
+    gone = [False] * len(layout.boxes)
+    for box, node in enumerate(layout.boxes):
+        start, end, tag = layout.starts[box], layout.ends[box], layout.tags[box]
+        inside = kept_before[end] - kept_before[start]
+        parent = layout.parents[box]
+        if inside == total and tag in _CONTAINERS and parent == root:
+            root = box
+        if inside or gone[parent]:
+            gone[box] = not inside
+            continue
+        beside_content = kept_before[min(end + 1, len(kept))] > kept_before[max(start - 1, 0)]
+        is_picture = beside_content and (start == end or tag == "figure")
+        if not is_picture and tag not in {"td", "th"}:  # An emptied cell keeps columns in line.
+            gone[box] = True
+            node.decompose()
+    for run, keep in zip(layout.runs, kept, strict=True):
+        if not keep and not gone[run.box]:
+            _remove_run(run, layout.boxes[run.box])
+    return layout.boxes[root]
+
+
+def _remove_run(run: Run, box: LexborNode) -> None:
+    """Remove its text, and the inline elements that this leaves empty."""
+    for node in run.nodes:
+        while (parent := node.parent) is not None:
+            node.decompose()
+            if parent.mem_id == box.mem_id or parent.first_child is not None:
+                break
+            node = parent
