@@ -1,5 +1,6 @@
 """The Meilisearch settings that a config calls for."""
 
+import unicodedata
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -25,7 +26,6 @@ _DOCSEARCH_RULES = [
     *("words", "typo", "attribute", "proximity", "exactness"),
     *("page_rank:desc", "level:desc", "position:asc"),
 ]
-_UNORDERED = ("filterableAttributes", "sortableAttributes", "stopWords")
 
 
 def needed_settings(features: Features) -> Settings:
@@ -92,8 +92,11 @@ def _extended(name: str, current: Any, needed: Any, is_empty: bool) -> Any:
 
 
 def _comparable(name: str, value: Any) -> Any:
+    """A setting as the server stores it, so that sending it again is seen to change nothing."""
     if not isinstance(value, list):
         return value
-    if name in _UNORDERED:
+    if name == "stopWords":
+        return {unicodedata.normalize("NFKD", word) for word in value}
+    if name in ("filterableAttributes", "sortableAttributes"):
         return set(map(str, value))
     return ["*"] if "*" in value or (name == "searchableAttributes" and not value) else value

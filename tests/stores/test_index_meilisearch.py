@@ -1,0 +1,216 @@
+"""What is particular to Meilisearch: settings, keys, tasks and outages."""
+
+import uuid
+
+import meilisearch
+import pytest
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
+from scrapix_scrapy.stores.index import meili, open_index
+from tests.support.servers import MeilisearchServer, NginxServer
+
+
+@pytest.fixture
+def uid():
+    return f"t{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def client(meilisearch_server):
+    return meilisearch.Client(meilisearch_server.url, meilisearch_server.key)
+
+
+@pytest.fixture
+def opener(meilisearch_server, uid, state_dir):
+    def open_with(features=None, **keys):
+        server = {"url": meilisearch_server.url, "api_key": meilisearch_server.key} | keys
+        config = {"start_urls": ["https://example.com/"], "index_uid": uid, "features": features}
+        return open_index(CrawlConfig.model_validate(config | {"meilisearch": server}), state_dir)
+
+    return open_with
+
+
+def done(client, task):
+    assert client.wait_for_task(task.task_uid, 60_000, 10).status == "succeeded"
+
+
+def tasks(client, uid, kind):
+    return client.get_tasks({"indexUids": [uid], "types": [kind]}).results
+
+
+def test_default_settings(opener, client, uid):
+    opener().prepare()
+    settings = client.index(uid).get_settings()
+    assert client.get_index(uid).primary_key == "uid"
+    assert settings["searchableAttributes"] == [
+        "title",
+        "content",
+        "h1",
+        "h2",
+        "h3",
+        "content_overflow",
+    ]
+    assert set(settings["filterableAttributes"]) == {
+        *("domain", "source", "urls_tags", "language", "crawled_at", "_crawl_job_id"),
+        *("_owner", "uid"),
+    }
+    assert settings["sortableAttributes"] == ["crawled_at"]
+    assert settings["pagination"] == {"maxTotalHits": 10_000}
+    assert settings["distinctAttribute"] is None
+
+
+def test_docsearch_settings(opener, client, uid):
+    opener({"docsearch": {}}).prepare()
+    settings = client.index(uid).get_settings()
+    assert settings["distinctAttribute"] == "url"
+    assert settings["rankingRules"][-2:] == ["level:desc", "position:asc"]
+    assert settings["searchableAttributes"][0] == "hierarchy_radio_lvl1"
+    assert settings["searchableAttributes"][-3:-1] == ["hierarchy_lvl0", "content"]
+
+
+def test_configs_that_share_an_index_do_not_fight(opener, client, uid):
+    shop = {"custom_selectors": {"selectors": {"price": ".price"}}, "schema": {}}
+    docs = {"block_split": {}, "ai_summary": {}}
+    for features in (shop, docs, shop, docs, None):
+        opener(features).prepare()
+    settings = client.index(uid).get_settings()
+    assert {"custom.price", "h6", "ai_summary"} <= set(settings["searchableAttributes"])
+    assert {"custom.price", "schema", "page_block"} <= set(settings["filterableAttributes"])
+    assert settings["distinctAttribute"] == "parent_document_id"
+    assert len(tasks(client, uid, "settingsUpdate")) == 2
+
+
+def test_named_settings_replace_and_others_are_kept(opener, client, uid):
+    theirs = {"sortableAttributes": ["price"], "filterableAttributes": ["brand"]}
+    done(client, client.index(uid).update_settings(theirs | {"distinctAttribute": "sku"}))
+    named = {
+        "filterable_attributes": ["url", "domain"],
+        "searchable_attributes": ["content", "title"],
+        "stop_words": ["the", "A", "Été"],
+        "synonyms": {"Laptop": ["Note Book", "computer"]},
+        "ranking_rules": ["words", "crawled_at:desc"],
+    }
+    for _ in range(2):
+        opener({"block_split": {}}, settings=named).prepare()
+    settings = client.index(uid).get_settings()
+    assert settings["filterableAttributes"] == ["domain", "url"]
+    assert settings["searchableAttributes"] == ["content", "title"]
+    assert settings["rankingRules"] == named["ranking_rules"]
+    assert settings["sortableAttributes"] == ["crawled_at", "page_block", "price"]
+    assert settings["distinctAttribute"] == "sku"
+    assert len(tasks(client, uid, "settingsUpdate")) == 2
+
+
+@pytest.mark.parametrize("has_documents", [False, True])
+def test_searching_every_field_is_kept_once_an_index_is_in_use(opener, client, uid, has_documents):
+    done(client, client.create_index(uid))
+    if has_documents:
+        done(client, client.index(uid).add_documents([{"uid": "a", "name": "kettle"}]))
+    opener().prepare()
+    assert (client.index(uid).get_searchable_attributes() == ["*"]) == has_documents
+
+
+def test_keep_settings(opener, client, uid):
+    done(client, client.create_index(uid))
+    index = opener(keep_settings=True, settings={"stop_words": ["the"]})
+    index.prepare()
+    documents = [{"uid": "a", "_owner": "me", "id": 1}, {"uid": "b", "_owner": "you"}, {"uid": "c"}]
+    assert index.write(documents) == {}
+    assert list(index.scan("me")) == documents[:1]
+    assert index.get(["c", "unknown", "a"]) == [documents[2], documents[0]]
+    assert tasks(client, uid, "settingsUpdate") == []
+
+
+def test_a_wrong_setting_is_an_error(opener):
+    with pytest.raises(ScrapixError, match="nonsense"):
+        opener(settings={"ranking_rules": ["nonsense"]}).prepare()
+    assert not opener().exists()
+
+
+def test_another_primary_key_is_an_error(opener, client, uid):
+    done(client, client.create_index(uid, {"primaryKey": "id"}))
+    index = opener()
+    for action in (index.prepare, lambda: index.write([{"uid": "a", "id": 1}])):
+        with pytest.raises(ConfigError, match="primary key 'id'"):
+            action()
+
+
+@pytest.mark.parametrize("keep_settings", [False, True])
+def test_a_deleted_index_gets_its_settings_again(opener, client, uid, caplog, keep_settings):
+    index = opener(keep_settings=keep_settings)
+    index.prepare()
+    # Not awaited, so the deletion may land before or during the write.
+    client.delete_index(uid)
+    assert index.write([{"uid": "a"}]) == {}
+    assert "_owner" in client.index(uid).get_filterable_attributes()
+    assert index.get(["a"]) == [{"uid": "a"}]
+    assert "was deleted" in caplog.text
+
+
+def test_a_document_that_only_the_server_refuses(opener):
+    index = opener(settings={"filterable_attributes": ["_geo"]})
+    documents = [{"uid": f"p{n}", "_geo": {"lat": 1, "lng": 2}} for n in range(7)]
+    documents[4]["_geo"] = {"lat": "north", "lng": 2}
+    refused = index.write(documents)
+    assert list(refused) == ["p4"]
+    assert "latitude" in refused["p4"]
+    assert len(list(index.scan())) == 6
+
+
+def test_requests_are_split_by_count_and_bytes(opener, client, uid, monkeypatch):
+    monkeypatch.setattr(meili, "MAX_REQUEST_BYTES", 1000)
+    sizes = [1, 1, 1, 1, 600, 600, 2000]
+    opener(batch_size=3).write([{"uid": f"p{n}", "x": "x" * size} for n, size in enumerate(sizes)])
+    sent = reversed(tasks(client, uid, "documentAdditionOrUpdate"))
+    assert [task.details["receivedDocuments"] for task in sent] == [3, 2, 1, 1]
+
+
+def test_a_key_for_this_index_alone_is_enough(opener, client, uid):
+    actions = ["search", "documents.*", "indexes.create", "indexes.get", "settings.*", "tasks.get"]
+    key = client.create_key({"actions": actions, "indexes": [uid], "expiresAt": None}).key
+    index = opener(api_key=key)
+    index.check()
+    index.write([{"uid": "a", "content": "walrus", "_owner": "me"}, {"uid": "b"}])
+    index.prepare()
+    index.delete(["b"])
+    assert [hit.document for hit in index.search("walrus")] == list(index.scan("me"))
+    assert len(index.get(["a", "b"])) == 1
+
+
+@pytest.mark.parametrize("key", ["wrong-secret", "secret\u2019", None])
+def test_a_wrong_key(opener, key):
+    with pytest.raises(NotAuthorisedError, match="API key") as raised:
+        opener(api_key=key).check()
+    assert "secret" not in str(raised.value)
+
+
+def test_a_small_payload_limit_and_an_outage(opener, tmp_path):
+    options = ["--http-payload-size-limit", "10Kb"]
+    with MeilisearchServer(tmp_path, key=None, options=options) as server:
+        index = opener(url=server.url, api_key=None)
+        sizes = {"a": 6000, "b": 6000, "huge": 20_000}
+        refused = index.write([{"uid": uid, "x": "x" * size} for uid, size in sizes.items()])
+        assert list(refused) == ["huge"]
+        server.kill()
+        with pytest.raises(UnavailableError, match=server.url):
+            index.write([{"uid": "c"}])
+        server.start()
+        assert index.write([{"uid": "c"}]) == {}
+        assert sorted(each["uid"] for each in index.scan()) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind", "message"),
+    [
+        ("return 502;", UnavailableError, "HTTP 502"),
+        ("return 404;", ScrapixError, "does not seem to be Meilisearch"),
+        ("return 200 '<html>';", ScrapixError, "does not seem to be Meilisearch"),
+        ("return 200 '{}';", ScrapixError, "does not seem to be Meilisearch"),
+    ],
+)
+def test_something_else_answers(opener, tmp_path, answer, kind, message):
+    with NginxServer(tmp_path, tmp_path, directives=answer) as other:
+        with pytest.raises(ScrapixError, match=message) as raised:
+            opener(url=other.url).check()
+        assert type(raised.value) is kind
