@@ -8,22 +8,30 @@ BLOCK_TAGS = frozenset(
     nav ol option p pre section summary table tbody td tfoot th thead tr ul""".split()  # noqa: SIM905
 )
 HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_SEPARATING_TAGS = BLOCK_TAGS | {"br"}
+_SEPARATING_TAGS = BLOCK_TAGS | {"br", "button"}
+_UNSHOWN_TAGS = frozenset({"script", "style"})
 
 
 def text_of(node: LexborNode) -> str:
     """The text with single spaces: one at each block, cell and line break, none within a line."""
+    if node.is_text_node:
+        return " ".join((node.text_content or "").split())
     parts: list[str] = []
-    pending: list[LexborNode | None] = [node]
-    while pending:
-        current = pending.pop()
+    # For each open element: its next sibling, and whether a space follows it.
+    outside: list[tuple[LexborNode | None, bool]] = []
+    current = node.first_child
+    while current is not None or outside:
         if current is None:
-            parts.append(" ")
-        elif current.is_text_node:
-            parts.append(current.text_content or "")
+            current, separates = outside.pop()
+        elif (text := current.text_content) is not None:
+            parts.append(text)
+            current = current.next
+            continue
         else:
-            if current.tag in _SEPARATING_TAGS:
-                parts.append(" ")
-                pending.append(None)
-            pending.extend(reversed(list(current.iter(include_text=True))))
+            tag = current.tag
+            separates = tag in _SEPARATING_TAGS
+            outside.append((current.next, separates))
+            current = None if tag in _UNSHOWN_TAGS else current.first_child
+        if separates:
+            parts.append(" ")
     return " ".join("".join(parts).split())

@@ -15,14 +15,14 @@ class Generator(NamedTuple):
 
 _SPHINX_FURNITURE = ".viewcode-link, .sphx-glr-download-link-note"
 
-# The first that matches wins. Each that does not costs a pass over the page.
+# The first that matches wins.
 _GENERATORS = {
     "Sphinx": Generator(
-        "div.body[role=main], .bodywrapper > div.body, div[itemprop=articleBody]:is(.rst-content *),"
+        "div.bodywrapper > div.body, div.rst-content div[itemprop=articleBody],"
         "article#furo-main-content, article.bd-article, article.yue",
         _SPHINX_FURNITURE,
     ),
-    "Django": Generator("#yui-main > .yui-b > div.yui-g, #docs-content", _SPHINX_FURNITURE),
+    "Django": Generator("#yui-main > .yui-b > div.yui-g, article#docs-content", _SPHINX_FURNITURE),
     "DocBook": Generator(
         "#docContent, body:has(> .navheader, > .navfooter)", ".navheader, .navfooter"
     ),
@@ -31,7 +31,7 @@ _GENERATORS = {
         ".md-content__button, .md-source-file, .md-feedback, .md-tags, #__comments",
     ),
     "MkDocs": Generator(
-        ".rst-content > div[role=main], .col-md-9[role=main]:is(body:has(#mkdocs_search_modal) *)",
+        "div.rst-content > div[role=main], .col-md-3:has(> .bs-sidebar) + div[role=main]",
         ".rst-footer-buttons",
     ),
     "Docusaurus": Generator(
@@ -43,7 +43,7 @@ _GENERATORS = {
     ),
     "Starlight": Generator(
         "main:has(> .content-panel .sl-markdown-content)",
-        ".sl-anchor-link, .sl-banner, footer.sl-flex",
+        ".sl-anchor-link, .sl-banner, .sl-markdown-content ~ *",
     ),
     "mdBook": Generator("#mdbook-content > main, .page > #content.content > main", ".buttons"),
     "GitBook": Generator(
@@ -68,28 +68,25 @@ _GENERATORS = {
         "#siteSub, #siteNotice, #contentSub, #jump-to-nav",
     ),
 }
-_TABLES_OF_CONTENTS = "div.toc, div.contents, .table-of-contents"
-_WIDGETS = (
-    "[class]:is([class*=feedback i], .copybtn, .breadcrumb, .breadcrumbs, .edit-this-page,"
-    ".theme-edit-this-page)"
-)
+_ANY_CONTAINER = ",".join(generator.container for generator in _GENERATORS.values())
+_WIDGETS = "div[class*=feedback i], form[class*=feedback i], ul.breadcrumb, ol.breadcrumb"
+_TABLES_OF_CONTENTS = "div.toc, div.contents, div.table-of-contents"
 
 
 def declared_content(body: LexborNode) -> LexborNode | None:
+    if body.css_first(_ANY_CONTAINER) is None:  # One pass is cheaper than one for each.
+        return None
     for generator in _GENERATORS.values():
         root = body.css_first(generator.container)
         if root is not None and text_size(root):
             pruner = Pruner(root)
-            pruner.remove_clutter(generator.furniture)
-            pruner.remove(filter(_is_furniture, root.css(f"{_TABLES_OF_CONTENTS},{_WIDGETS}")))
+            pruner.remove_clutter(generator.furniture, _WIDGETS)
+            pruner.remove(filter(_lists_one_page, root.css(_TABLES_OF_CONTENTS)))
             return root
     return None
 
 
-def _is_furniture(node: LexborNode) -> bool:
-    """A table of contents is, when it lists this page's own headings and no other pages."""
-    classes = (node.attrs.get("class") or "").split()
-    if {"toc", "contents", "table-of-contents"}.isdisjoint(classes):
-        return True
-    targets = [(link.attrs.get("href") or "").partition("#") for link in node.css("a[href]")]
+def _lists_one_page(contents: LexborNode) -> bool:
+    """A list of this page's own headings is navigation. A list of other pages is content."""
+    targets = [(link.attrs.get("href") or "").partition("#") for link in contents.css("a[href]")]
     return len({page for page, _, _ in targets}) == 1 and all(part for _, _, part in targets)
