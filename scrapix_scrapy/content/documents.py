@@ -4,6 +4,8 @@ from itertools import accumulate
 from typing import Any
 
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.features import Feature
+from scrapix_scrapy.urls.globs import matches_any
 from scrapix_scrapy.urls.identity import document_uid, page_url, without_port
 
 Document = dict[str, Any]
@@ -32,3 +34,19 @@ def base_document(url: str, config: CrawlConfig, key: str | None = None) -> Docu
         "source": config.source or domain,
         "urls_tags": list(accumulate(f"/{part}" for part in path_segments(url)[:MAX_PATH_TAGS])),
     }
+
+
+def applies(feature: Feature | None, url: str, config: CrawlConfig) -> bool:
+    """Whether a page gets the feature. Globs may name its fetched or its public address."""
+    if feature is None or not feature.enabled:
+        return False
+    if not feature.include_pages and not feature.exclude_pages:
+        return True
+    forms = {url, public_url(url, config)}
+    return not any(matches_any(feature.exclude_pages, form) for form in forms) and (
+        not feature.include_pages or any(matches_any(feature.include_pages, form) for form in forms)
+    )
+
+
+def without_unset(fields: Document) -> Document:
+    return {name: value for name, value in fields.items() if value not in (None, "", {})}

@@ -1,7 +1,7 @@
 """What a page says about itself: its title, meta tags and canonical address."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -21,19 +21,22 @@ _SHORT_NAMES = {
     "og:site_name": "site_name",
     **{f"twitter:{name}": f"twitter_{name}" for name in ("title", "description", "image")},
 }
-MAX_META_TAGS = 200
+# Every section of a split page repeats its title and metadata, so both are bounded.
+MAX_TITLE_LENGTH = 1000
+MAX_META_LENGTH = 2000
+MAX_METADATA_LENGTH = 16_000
 
 
 @dataclass(frozen=True)
 class Head:
-    title: str
-    meta: dict[str, str]
+    title: str = ""
+    meta: dict[str, str] = field(default_factory=dict)
     """The first value of each meta tag, by lower-case name, less what changes on every request."""
-    language: str
+    language: str = ""
     """As declared, such as `en-GB`."""
-    canonical: str | None
-    refresh: str | None
-    robots: frozenset[str]
+    canonical: str | None = None
+    refresh: str | None = None
+    robots: frozenset[str] = frozenset()
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -46,6 +49,7 @@ def read_head(tree: LexborHTMLParser, base: str) -> Head:
     meta: dict[str, str] = {}
     headers: dict[str, str] = {}
     robots: set[str] = set()
+    room = MAX_METADATA_LENGTH
     for tag in tree.tags("meta"):
         attributes = tag.attributes
         value = (attributes.get("content") or "").strip()
@@ -55,8 +59,11 @@ def read_head(tree: LexborHTMLParser, base: str) -> Head:
             name = (attributes.get(attribute) or "").strip().lower()
             if name in ("robots", "scrapix"):
                 robots.update("".join(word.split()) for word in _DIRECTIVE.findall(value.lower()))
-            if name and value and len(meta) < MAX_META_TAGS and not _PER_REQUEST.search(name):
-                meta.setdefault(name, " ".join(value.split()))
+            if name and value and name not in meta and not _PER_REQUEST.search(name):
+                kept = " ".join(value.split())[:MAX_META_LENGTH]
+                if len(name) + len(kept) <= room:
+                    meta[name] = kept
+                    room -= len(name) + len(kept)
     if "none" in robots:
         robots |= {"noindex", "nofollow"}
     return Head(
@@ -71,7 +78,7 @@ def read_head(tree: LexborHTMLParser, base: str) -> Head:
 
 def _title(tree: LexborHTMLParser) -> str:
     title = tree.css_first("title:not(svg title)")
-    return " ".join(title.text().split()) if title else ""
+    return " ".join(title.text().split())[:MAX_TITLE_LENGTH] if title else ""
 
 
 def _html_language(tree: LexborHTMLParser) -> str:

@@ -1,34 +1,69 @@
-"""Where a page's links lead."""
+"""Where a page's links and images lead."""
 
 from collections.abc import Iterable
 
-from selectolax.lexbor import LexborHTMLParser
+from ada_url import join_url
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.urls.rewrite import Rewriter
+
+_LAZY_SOURCES = ("data-src", "data-lazy-src", "data-original")
+
+
+class Addresses:
+    """Resolves what one page refers to, and gives the public form of it."""
+
+    def __init__(self, base: str, rewriter: Rewriter | None = None) -> None:
+        self._base = base
+        self._rewriter = rewriter or Rewriter()
+        self._resolved: dict[str, str | None] = {}
+
+    def fetchable(self, href: str) -> str | None:
+        """The address to fetch, or None if it is not http(s)."""
+        # Most links of a manual differ only by fragment, so drop that before the costly step.
+        path, mark, _ = href.partition("#")
+        if path not in self._resolved:
+            self._resolved[path] = resolve(self._base, path + mark)
+        return self._resolved[path]
+
+    def absolute(self, href: str) -> str | None:
+        """The address for a reader, or None for a script, inline data or a local file."""
+        href = href.strip()
+        if url := self.fetchable(href):
+            fragment = "".join(href.partition("#")[2].splitlines())
+            return self._rewriter.public(url) + (f"#{fragment}" if fragment else "")
+        if href.lower().startswith(("mailto:", "tel:", "ftp://")):
+            try:
+                return str(join_url(href, href))
+            except ValueError:
+                return None
+        return None
 
 
 def base_url(tree: LexborHTMLParser, url: str) -> str:
     """What the page's relative addresses are resolved against."""
-    base = tree.css_first("base[href]")
-    return (resolve(url, base.attrs.sget("href")) if base else None) or url
+    declared = (base.attrs.sget("href") for base in tree.tags("base") if "href" in base.attrs)
+    return resolve(url, next(declared, "")) or url
 
 
-def followed_links(tree: LexborHTMLParser, base: str) -> list[str]:
-    return _resolved(tree, "a[href]:not([rel~=nofollow i])", base)
+def read_links(tree: LexborHTMLParser, addresses: Addresses, *, nofollow: bool) -> list[str]:
+    """The distinct targets of `a[href]`, with or without those marked `rel=nofollow`."""
+    selector = "a[href]" if nofollow else "a[href]:not([rel~=nofollow i])"
+    return _distinct(addresses.fetchable(link.attrs.sget("href")) for link in tree.css(selector))
 
 
-def all_links(tree: LexborHTMLParser, base: str) -> list[str]:
-    return _resolved(tree, "a[href]", base)
+def read_images(tree: LexborHTMLParser, addresses: Addresses) -> list[str]:
+    return _distinct(image_url(image, addresses) for image in tree.tags("img"))
 
 
-def _resolved(tree: LexborHTMLParser, selector: str, base: str) -> list[str]:
-    # Most links of a manual differ only by fragment, so drop that before the costly step.
-    written = _distinct(_up_to_fragment(link.attrs.sget("href")) for link in tree.css(selector))
-    return _distinct(resolve(base, href) for href in written)
-
-
-def _up_to_fragment(href: str) -> str:
-    return href.partition("#")[0] + "#" if "#" in href or not href else href
+def image_url(image: LexborNode, addresses: Addresses) -> str | None:
+    """The real picture's address, even where a script would have loaded it."""
+    attributes = image.attrs
+    candidates = [attributes.sget(name) for name in (*_LAZY_SOURCES, "src")]
+    candidates += [word.rstrip(",") for word in attributes.sget("srcset").split()[:1]]
+    found = (addresses.absolute(source) for source in candidates if source.strip())
+    return next((url for url in found if url and url.startswith("http")), None)
 
 
 def _distinct(values: Iterable[str | None]) -> list[str]:

@@ -1,19 +1,26 @@
 """Reading one page."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
-
-from selectolax.lexbor import LexborHTMLParser
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.config.features import is_on
-from scrapix_scrapy.content.documents import base_document
-from scrapix_scrapy.content.head import read_head
-from scrapix_scrapy.content.links import base_url, followed_links
-from scrapix_scrapy.content.main_content import main_content
-from scrapix_scrapy.content.text import text_of
+from scrapix_scrapy.content.documents import Document, applies, base_document, without_unset
+from scrapix_scrapy.content.reading import Part, Reading, read
+from scrapix_scrapy.content.split.blocks import block_documents
+from scrapix_scrapy.content.split.docsearch import docsearch_records
+from scrapix_scrapy.content.split.lengths import content_fields
 
-Document = dict[str, Any]
+__all__ = ["Document", "Page", "read_page"]
+
+_PARTS_NEEDED: dict[str, set[Part]] = {
+    "metadata": set(),
+    "markdown": {"markdown"},
+    "schema_": {"schema"},
+    "custom_selectors": {"custom"},
+    "block_split": {"sections"},
+    "docsearch": {"sections"},
+    "chunks": {"sections", "markdown"},
+}
 
 
 @dataclass(frozen=True)
@@ -43,30 +50,67 @@ def read_page(
     converter: type | None = None,
 ) -> Page:
     """Parse once and take all that the config asks for. Raises PageRefusedError past a limit."""
-    from html_to_markdown import ConversionOptions, convert
-
-    tree = LexborHTMLParser(text)
-    base = base_url(tree, url)
-    head = read_head(tree, base)
-    links = followed_links(tree, base)
-    asks_password = tree.css_first("input[type=password i]") is not None
-    root = main_content(tree, config.content)
-    first = root.css_first("h1, h2, h3, h4, h5, h6")
-    heading = text_of(first) if first else ""
-    title, content = head.title or heading, text_of(root)
-    document = base_document(url, config) | {"title": title, "content": content}
-    if is_on(config.features.markdown):
-        options = ConversionOptions(extract_metadata=False, base_url=base)
-        document["markdown"] = convert(root.html or "", options).content
-    documents = [document] if content else []
+    features = {
+        name for name in _PARTS_NEEDED if applies(getattr(config.features, name), url, config)
+    }
+    parts = {part for name in features for part in _PARTS_NEEDED[name]}
+    reading = read(text, url, config, media_type, parts, converter)
     return Page(
-        title,
-        heading,
-        content,
-        documents,
-        links,
-        head.canonical,
-        head.refresh,
-        head.robots,
-        asks_password,
+        title=reading.title,
+        heading=reading.heading,
+        content=reading.content,
+        documents=_documents(reading, url, config, features) if reading.content else [],
+        links=reading.links,
+        canonical=reading.head.canonical,
+        refresh=reading.head.refresh,
+        robots=reading.head.robots,
+        asks_password=reading.asks_password,
     )
+
+
+def _documents(
+    reading: Reading, url: str, config: CrawlConfig, features: set[str]
+) -> list[Document]:
+    shared = base_document(url, config) | without_unset(
+        {
+            "title": reading.title,
+            "language": reading.language,
+            "metadata": reading.head.metadata if "metadata" in features else None,
+        }
+    )
+    schema = config.features.schema_
+    once = without_unset(
+        {
+            "markdown": reading.markdown if features & {"markdown", "chunks"} else None,
+            "schema": reading.schema.chosen(schema) if schema else None,
+            "custom": reading.custom,
+        }
+    )
+    documents = [
+        shared | piece | {"parent_document_id": shared["uid"], "page_block": number}
+        for number, piece in enumerate(_pieces(reading, shared, config, features))
+    ]
+    if not documents:
+        return [shared | content_fields(reading.content) | once]
+    if "markdown" in documents[0]:
+        once["page_markdown"] = once.pop("markdown")
+    documents[0] |= once
+    return documents
+
+
+def _pieces(
+    reading: Reading, page: Document, config: CrawlConfig, features: set[str]
+) -> Iterable[Document]:
+    """The fields that set each document of a split page apart."""
+    if "docsearch" in features:
+        return docsearch_records(page, reading.sections)
+    if "chunks" in features and (chunks := config.features.chunks):
+        from scrapix_scrapy.content.split.chunks import chunk_documents
+
+        is_markdown = reading.syntax != "plain"
+        return chunk_documents(
+            page, reading.markdown, reading.sections, chunks.max_chars, is_markdown=is_markdown
+        )
+    if "block_split" in features:
+        return block_documents(page, reading.sections)
+    return ()

@@ -1,0 +1,25 @@
+"""A page's main content, without a crawl."""
+
+from dataclasses import dataclass
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.content.reading import read
+from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.urls.identity import resolve
+
+
+@dataclass(frozen=True)
+class Extraction:
+    title: str
+    content: str
+    """The main text, with whitespace collapsed."""
+    markdown: str
+
+
+def extract(html: str, url: str) -> Extraction:
+    """What a crawl with default settings makes of a page. `url` makes its links absolute."""
+    address = resolve(url, url)
+    if address is None:
+        raise ConfigError(f"{url!r} is not a whole URL that starts with http:// or https://")
+    reading = read(html, address, CrawlConfig(start_urls=[address]), "text/html", {"markdown"})
+    return Extraction(reading.title, reading.content, reading.markdown)

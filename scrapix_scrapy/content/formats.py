@@ -1,0 +1,99 @@
+"""What a page would become, in the shapes that `scrape` and `parse` print."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.features import Schema
+from scrapix_scrapy.content.documents import without_unset
+from scrapix_scrapy.content.reading import Part, Reading, read
+from scrapix_scrapy.content.split.blocks import blocks_of
+from scrapix_scrapy.errors import ConfigError
+
+DEFAULT_FORMATS = ("markdown", "content", "metadata")
+
+_PART_NEEDED: dict[str, Part | None] = {
+    "markdown": "markdown",
+    "content": None,
+    "html": "html",
+    "raw_html": None,
+    "links": "all_links",
+    "images": "images",
+    "metadata": None,
+    "schema": "schema",
+    "blocks": "sections",
+}
+FORMATS = tuple(_PART_NEEDED)
+
+
+def view_page(
+    text: str,
+    url: str,
+    config: CrawlConfig,
+    formats: Iterable[str],
+    media_type: str = "text/html",
+) -> dict[str, Any]:
+    """A key for each format, and `language` where it is known."""
+    names = ["raw_html" if name == "rawhtml" else name for name in formats]
+    for name in names:
+        if name not in FORMATS:
+            raise ConfigError(f"{name!r} is not a format: choose from {', '.join(FORMATS)}")
+    parts = {part for name in names if (part := _PART_NEEDED[name])}
+    reading = read(text, url, config, media_type, parts)
+    views: dict[str, Callable[[], Any]] = {
+        "markdown": lambda: reading.markdown,
+        "content": lambda: reading.content,
+        "html": lambda: reading.html,
+        "raw_html": lambda: text.encode(errors="replace").decode(),
+        "links": lambda: [config.rewriter.public(link) for link in reading.links],
+        "images": lambda: reading.images,
+        "metadata": lambda: _metadata(reading, config),
+        "schema": lambda: _schema(reading, config.features.schema_ or Schema()),
+        "blocks": lambda: _blocks(reading),
+    }
+    return {name: views[name]() for name in names} | without_unset({"language": reading.language})
+
+
+def _metadata(reading: Reading, config: CrawlConfig) -> dict[str, Any]:
+    meta, canonical = reading.head.meta, reading.head.canonical
+
+    def under(prefix: str) -> dict[str, str]:
+        return {name[len(prefix) :]: meta[name] for name in meta if name.startswith(prefix)}
+
+    return {
+        "title": reading.title or None,
+        "description": meta.get("description") or meta.get("og:description"),
+        "author": meta.get("author") or meta.get("article:author"),
+        "keywords": [word.strip() for word in meta.get("keywords", "").split(",") if word.strip()],
+    } | without_unset(
+        {
+            "canonical_url": canonical and config.rewriter.public(canonical),
+            "published_date": meta.get("article:published_time") or meta.get("date"),
+            "open_graph": under("og:"),
+            "twitter": under("twitter:"),
+        }
+    )
+
+
+def _schema(reading: Reading, options: Schema) -> dict[str, Any]:
+    found = reading.schema
+    lists = {"json_ld": found.json_ld, "items": found.items(options), "microdata": found.microdata}
+    return {name: values for name, values in lists.items() if values} | {
+        "json_ld_count": len(found.json_ld),
+        "microdata_count": len(found.microdata),
+    }
+
+
+def _blocks(reading: Reading) -> list[dict[str, Any]]:
+    return [
+        {"index": index, "content": text}
+        | section.heading_fields
+        | without_unset(
+            {
+                "anchor": section.anchor,
+                "heading": section.path[-1].text if section.path else None,
+                "heading_level": section.path[-1].level if section.path else None,
+            }
+        )
+        for index, (section, text) in enumerate(blocks_of(reading.sections))
+    ]

@@ -1,0 +1,47 @@
+"""HTML to markdown. The tree is simplified first, so that both converters agree."""
+
+from typing import Literal
+
+from selectolax.lexbor import LexborNode
+
+from scrapix_scrapy.config.features import Content
+from scrapix_scrapy.content.links import Addresses, base_url
+from scrapix_scrapy.content.main_content import main_content
+from scrapix_scrapy.content.markdown.simplify import simplify
+from scrapix_scrapy.content.normalise import normalise
+from scrapix_scrapy.content.normalise.admonitions import quote_admonitions
+from scrapix_scrapy.content.tree import parse
+from scrapix_scrapy.errors import ConfigError
+
+__all__ = ["Converter", "markdown_of", "to_markdown"]
+
+Converter = Literal["fast", "markdownify"] | type
+
+
+def to_markdown(html: str, url: str, converter: Converter = "fast") -> str:
+    """All of a fragment or a page's body, with addresses resolved against `url`."""
+    tree = parse(html)
+    addresses = Addresses(base_url(tree, url))
+    normalise(tree)
+    root = main_content(tree, Content(only_main_content=False))
+    quote_admonitions(root)
+    return markdown_of(root, addresses, converter)
+
+
+def markdown_of(root: LexborNode, addresses: Addresses, converter: Converter) -> str:
+    """Convert normalised content. The tree is of no further use afterwards."""
+    html = simplify(root, addresses)
+    if converter == "fast":
+        from scrapix_scrapy.content.markdown.fast import convert
+
+        return convert(html)
+
+    from scrapix_scrapy.content.markdown.converter import MarkdownConverter
+
+    chosen = MarkdownConverter if converter == "markdownify" else converter
+    if not isinstance(chosen, type) or not hasattr(chosen, "convert_soup"):
+        raise ConfigError(
+            f"the markdown converter must be 'fast', 'markdownify' or a subclass of "
+            f"scrapix_scrapy.MarkdownConverter, not {converter!r}"
+        )
+    return str(chosen().convert(html)).strip()

@@ -1,0 +1,128 @@
+"""Code blocks as `<pre><code class="language-x">text</code></pre>`."""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from scrapix_scrapy.content.tree import ancestors, classes, element, retag, select, set_children
+
+_GUTTERS = "td.linenos, td.gutter, td.rouge-gutter, td.lntd:first-child, td.blob-num"
+_OTHER_BLOCKS = "xmp, listing, plaintext, .cm-content, .CodeMirror-code"
+CODE_LAYOUTS = f"{_GUTTERS}, {_OTHER_BLOCKS}"
+
+_NOT_CODE = """button, script, style, svg, .linenos, .lineno, .ln, .lnt, .line-number, .linenumber,
+    .line-numbers-rows, .react-syntax-highlighter-line-number, .hljs-ln-numbers, .gutter,
+    .CodeMirror-gutter-wrapper, .copy-button, .twoslash-popup-container"""
+_LINES = "div, p, li, tr, pre, .line, .token-line, .code-line, [data-line]"
+_MORE_THAN_TEXT = f":is(br, {_NOT_CODE}, {_LINES})"
+
+_NAMED_IN_CLASS = re.compile(r"(?:^|\s)(?:language|highlight(?:-source|-text)?)-([^\s:{]+)")
+_NAMED_IN_OWN_CLASS = re.compile(
+    r"(?:^|\s)(?:lang-|src-|brush:\s*|(?:sourceCode|hljs|highlight) (?=[a-z]+$))([^\s;]+)"
+)
+_LANGUAGE = re.compile(r"[\w+#.-]{1,40}")
+_NOT_LANGUAGES = frozenset({"default", "none", "undefined", "null", "wrapper", "container"})
+_WRAPPER_LEVELS = 4
+
+
+def unwrap_code_layouts(body: LexborNode) -> None:
+    """Turn editors, and tables that set line numbers beside code, into `pre` elements."""
+    tables = {}
+    for gutter in select(body, _GUTTERS):
+        table = next((node for node in ancestors(gutter, 3) if node.tag == "table"), None)
+        if table and re.fullmatch(r"[\d\s]*", gutter.text()) and _numbers_code(gutter):
+            tables[table.mem_id] = table
+            gutter.decompose(recursive=False)
+    for table in tables.values():
+        holds_pre = table.css_first("pre") is not None
+        table.unwrap_tags(["td", "tbody"])
+        for row in table.css("tr"):
+            for blank in [node for node in row.iter(include_text=True) if _is_line_feed(node)]:
+                blank.decompose()
+            retag(row, "div")
+        for blank in [node for node in table.iter(include_text=True) if node.is_text_node]:
+            blank.decompose()
+        _retag_with_class(table, "div" if holds_pre else "pre")
+    for block in select(body, _OTHER_BLOCKS):
+        _retag_with_class(block, "pre")
+
+
+def _numbers_code(gutter: LexborNode) -> bool:
+    """Mail and page layouts have empty cells named `gutter` too."""
+    return "gutter" not in classes(gutter) or bool(gutter.text().strip())
+
+
+def _is_line_feed(node: LexborNode) -> bool:
+    return node.is_empty_text_node and "\n" in (node.text_content or "")
+
+
+def _retag_with_class(node: LexborNode, tag: str) -> None:
+    attributes = node.attributes
+    replacement = retag(node, tag)
+    for name in ("class", "data-language"):
+        if value := attributes.get(name):
+            replacement.attrs[name] = value
+
+
+def normalise_code_blocks(tree: LexborHTMLParser) -> None:
+    nested: set[int] = set()
+    for pre in tree.tags("pre"):
+        if pre.mem_id in nested:
+            continue
+        language = _language(pre)
+        # The `pre` itself is always the first match.
+        marked = pre.css(_MORE_THAN_TEXT)[1:]
+        nested.update(node.mem_id for node in marked)
+        code = element(pre, "code", _text_by_lines(pre) if marked else pre.text())
+        if language:
+            code.attrs["class"] = f"language-{language}"
+        set_children(pre, code)
+
+
+def _text_by_lines(pre: LexborNode) -> str:
+    """The text of a block whose lines are elements, or that holds line numbers and buttons."""
+    skipped = {node.mem_id for node in select(pre, _NOT_CODE)} - {pre.mem_id}
+    skipped -= {node.mem_id for node in pre.css("code")}
+    lines = {node.mem_id for node in select(pre, _LINES)} - {pre.mem_id}
+    parts: list[str] = []
+
+    def read(node: LexborNode) -> None:
+        start = len(parts)
+        if node.is_text_node:
+            parts.extend(filter(None, [node.text_content]))
+        elif node.tag == "br":
+            parts.append("\n")
+        elif node.mem_id not in skipped:
+            for child in node.iter(include_text=True):
+                read(child)
+            ended = len(parts) > start and parts[-1].endswith("\n")
+            if node.mem_id in lines and not ended and not _breaks_line(node.next):
+                parts.append("\n")
+
+    read(pre)
+    return "".join(parts)
+
+
+def _breaks_line(node: LexborNode | None) -> bool:
+    return node is not None and (node.tag == "br" or (node.text_content or "").startswith("\n"))
+
+
+def _language(pre: LexborNode) -> str:
+    own = [node for node in (pre.css_first("code"), pre) if node]
+    for node in own + ancestors(pre, _WRAPPER_LEVELS):
+        if node.tag not in ("code", "pre", "div", "figure"):
+            break
+        attributes = node.attributes
+        class_names = attributes.get("class") or ""
+        match = _NAMED_IN_CLASS.search(class_names)
+        if node.tag != "div":
+            match = match or _NAMED_IN_OWN_CLASS.search(class_names)
+        name = (
+            attributes.get("data-language")
+            or attributes.get("data-lang")
+            or (match and match[1])
+            or (node.tag == "pre" and attributes.get("lang"))
+        )
+        if name and _LANGUAGE.fullmatch(name) and name not in _NOT_LANGUAGES:
+            return name.lower()
+    return ""

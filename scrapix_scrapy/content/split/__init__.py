@@ -1,0 +1,1 @@
+"""One page as several documents: blocks, DocSearch records or chunks."""

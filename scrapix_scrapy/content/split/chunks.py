@@ -1,0 +1,143 @@
+"""`features.chunks`: markdown in pieces of bounded size that follow the headings."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from scrapix_scrapy.content.documents import Document
+from scrapix_scrapy.content.split.anchors import link_to
+from scrapix_scrapy.content.split.blocks import Uids, section_fields
+from scrapix_scrapy.content.split.lengths import content_fields, cut
+from scrapix_scrapy.content.split.outline import Block, outline, plain_text
+from scrapix_scrapy.content.split.sections import MAX_HEADING_LENGTH, Heading, Section, enter
+
+_Path = tuple[Heading, ...]
+_MAX_UNWRAPPED_LEVELS = 8
+_ITEM_MARKER = re.compile(r" *(?:[-+*]|\d+[.)]) {0,4}")
+
+
+def chunk_documents(
+    page: Document, markdown: str, sections: list[Section], limit: int, *, is_markdown: bool
+) -> Iterator[Document]:
+    """`sections` are those of the same content, and give the headings their anchors."""
+    blocks = outline(markdown) if is_markdown else _paragraphs(markdown)
+    uids = Uids()
+    for path, group in _grouped(_anchored(blocks, sections)):
+        section = Section(path, "")
+        for packed in _packed(group, limit):
+            text = _joined(packed)
+            # Only its own words name a chunk: not its place, nor the headings above it.
+            body = _joined([block for block in packed if not block.heading])
+            name = f"{page['url']} chunk {path[-1].text if path else ''} {body}"
+            content = plain_text(text) if is_markdown else ""
+            yield section_fields(page, section) | {
+                "uid": uids.next(name),
+                "block_url": link_to(page["url"], section.anchor),
+                "heading_path": [heading.text for heading in path],
+                "markdown": text,
+                **content_fields(content or " ".join(text.split())),
+            }
+
+
+def _paragraphs(text: str) -> Iterator[Block]:
+    for paragraph in re.split(r"\n(?:[ \t]*+\n)+", text):
+        if paragraph.strip():
+            yield Block("paragraph", paragraph.rstrip())
+
+
+def _anchored(blocks: Iterable[Block], sections: list[Section]) -> Iterator[Block]:
+    anchors: defaultdict[tuple[int, str], deque[str | None]] = defaultdict(deque)
+    for section in sections:
+        if section.path:
+            anchors[_key(section.path[-1])].append(section.anchor)
+    for block in blocks:
+        if block.heading and (waiting := anchors.get(_key(block.heading))):
+            yield replace(block, heading=replace(block.heading, anchor=waiting.popleft()))
+        else:
+            yield block
+
+
+def _key(heading: Heading) -> tuple[int, str]:
+    return heading.level, re.sub(r"[\W_]+", "", heading.text[:MAX_HEADING_LENGTH])[:100]
+
+
+def _grouped(blocks: Iterable[Block]) -> Iterator[tuple[_Path, list[Block]]]:
+    """The blocks of each section. A bare heading stays with the subsection that follows it."""
+    path: _Path = ()
+    group: list[Block] = []
+    for block in blocks:
+        if block.heading:
+            leads_in = group and group[-1].heading and path[-1].level < block.heading.level
+            if group and not leads_in:
+                yield path, group
+                group = []
+            path = enter(path, block.heading)
+        group.append(block)
+    if group:
+        yield path, group
+
+
+def _packed(blocks: list[Block], limit: int) -> Iterator[list[Block]]:
+    packed: list[Block] = []
+    length = 0
+    for block in blocks:
+        # What has to be cut anyway leaves room for its heading, which is of no use alone.
+        only_headings = bool(packed and packed[-1].heading) and length < limit // 2
+        room = limit - length - 2 if only_headings else limit
+        prose = block.kind == "paragraph"
+        too_long = len(block.markdown) > (room if prose else limit)
+        for piece in _pieces(block, limit, room, depth=0) if too_long else [block]:
+            if packed and length + len(piece.gap) + len(piece.markdown) > limit:
+                yield packed
+                packed, length = [], 0
+            length += len(piece.markdown) + (len(piece.gap) if packed else 0)
+            packed.append(piece)
+    yield packed
+
+
+def _joined(blocks: list[Block]) -> str:
+    return "".join((block.gap if n else "") + block.markdown for n, block in enumerate(blocks))
+
+
+def _pieces(block: Block, limit: int, room: int, depth: int) -> Iterator[Block]:
+    """Parts of at most `room` characters, or `limit` for what must not be cut."""
+    lines = block.markdown.split("\n")
+    if block.kind in ("blockquote", "list_item") and depth < _MAX_UNWRAPPED_LEVELS:
+        for inner in outline(_unwrapped(block.kind, lines)):
+            if len(inner.markdown) <= limit:
+                yield Block(inner.kind, inner.markdown, inner.gap if depth else "\n\n")
+            else:
+                yield from _pieces(inner, limit, room, depth + 1)
+        return
+    head, tail = "", ""
+    if block.kind == "fence" and (fence := re.match(r" *(`+|~+)", lines[0])):
+        head, tail = lines.pop(0) + "\n", "\n" + fence[1]
+        lines = lines[:-1] if lines and lines[-1].strip().startswith(fence[1]) else lines
+    elif block.kind == "table":
+        head, lines = "\n".join(lines[:2]) + "\n", lines[2:]
+    if len(head + tail) > room * 2 // 3 or not lines:
+        head, tail, lines = "", "", block.markdown.split("\n")
+    for text in _runs_of_lines(lines, room - len(head + tail)):
+        if tail or text.strip():
+            yield Block(block.kind, head + (text if head else text.rstrip()) + tail)
+
+
+def _unwrapped(kind: str, lines: list[str]) -> str:
+    if kind == "blockquote":
+        return "\n".join(re.sub(r"^ {0,3}> ?", "", line) for line in lines)
+    width = marker.end() if (marker := _ITEM_MARKER.match(lines[0])) else 0
+    rest = (line[:width].lstrip(" ") + line[width:] for line in lines[1:])
+    return "\n".join([lines[0][width:], *rest])
+
+
+def _runs_of_lines(lines: list[str], limit: int) -> Iterator[str]:
+    run: list[str] = []
+    length = -1
+    for line in (piece for whole in lines for piece in cut(whole, limit)):
+        if run and length + 1 + len(line) > limit:
+            yield "\n".join(run)
+            run, length = [], -1
+        run.append(line)
+        length += 1 + len(line)
+    yield "\n".join(run)

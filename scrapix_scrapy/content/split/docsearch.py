@@ -1,0 +1,47 @@
+"""`features.docsearch`: the records that DocSearch front ends read."""
+
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from scrapix_scrapy.content.documents import Document, path_segments
+from scrapix_scrapy.content.split.anchors import link_to
+from scrapix_scrapy.content.split.blocks import Uids
+from scrapix_scrapy.content.split.lengths import block_texts
+from scrapix_scrapy.content.split.sections import Heading, Section
+
+_LEVELS = range(7)
+
+
+def docsearch_records(page: Document, sections: list[Section]) -> Iterator[Document]:
+    """A record for the title, then one for each section, or several for a long one."""
+    url, page_title = page["url"], page.get("title", "")
+    group = unquote(" > ".join(path_segments(url)[:-1]))
+    opening = next((section.path[0] for section in sections if section.path), None)
+    own_title = opening if opening and opening.level == 1 else None
+    title = own_title.text if own_title else page_title or url
+    uids = Uids()
+
+    def record(path: tuple[Heading, ...], content: str | None, *, is_text: bool) -> Document:
+        level = path[-1].level if path else 1
+        anchor = path[-1].anchor if path and path[-1] is not own_title else None
+        hierarchy = {0: group, 1: title} | {heading.level: heading.text for heading in path}
+        link, kind = link_to(url, anchor), "content" if is_text else f"lvl{level}"
+        return {
+            "uid": uids.next(f"{link_to(url, anchor or 'top')} {kind}"),
+            "url": link,
+            "anchor": link.removeprefix(url),
+            "type": kind,
+            "level": 110 - 10 * level,
+            "content": content,
+            **{f"hierarchy_lvl{n}": hierarchy.get(n) for n in _LEVELS},
+            **{f"hierarchy_radio_lvl{n}": hierarchy[n] if n == level else None for n in _LEVELS},
+        }
+
+    # Front ends search no `title`, so words that only the title tag has go in `content`.
+    records = [record((), page_title if page_title not in title else None, is_text=False)]
+    for section in sections:
+        records += [record(section.path, text, is_text=True) for text in block_texts(section.text)]
+        if not section.text and section.path[-1] is not own_title:
+            records.append(record(section.path, None, is_text=False))
+    for position, each in enumerate(records):
+        yield each | {"position": position}
