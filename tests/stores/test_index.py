@@ -139,7 +139,7 @@ def test_what_a_query_finds(index):
             page("chinese", "本文介绍数据库迁移的方法"),
             page("japanese", "東京都の天気予報です"),
             page("hindi", "यह हिन्दी में है"),
-            page("long", content_overflow={"1": "far beyond lies a narwhal"}),
+            page("long", "Go. " * 9000 + "a narwhal", content_overflow={"2": "a narwhal"}),
         ]
     )
     for query, uid in {

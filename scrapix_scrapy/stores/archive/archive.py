@@ -10,8 +10,9 @@ from scrapix_scrapy.stores.archive.entries import pack_entry, pack_segment, unpa
 from scrapix_scrapy.stores.archive.prune import Moved, PruneResult, prune
 from scrapix_scrapy.stores.archive.records import Capture, Headers, Position, Removal
 from scrapix_scrapy.stores.archive.segments import SEGMENT_NAME, Segments, new_segment_name
-from scrapix_scrapy.stores.archive.survey import bytes_at, load_segment, scratch_database
+from scrapix_scrapy.stores.archive.survey import bytes_at, load_segment
 from scrapix_scrapy.stores.archive.warc import DamagedError
+from scrapix_scrapy.stores.index.files import scratch_database
 
 _CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 _USER_INFO = re.compile(r"^(\w+://)[^/?#]*@")

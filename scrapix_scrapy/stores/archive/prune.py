@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from scrapix_scrapy.stores.archive.entries import pack_segment
 from scrapix_scrapy.stores.archive.records import Position
 from scrapix_scrapy.stores.archive.segments import Segments, new_segment_name
-from scrapix_scrapy.stores.archive.survey import bytes_at, load_segment, scratch_database
+from scrapix_scrapy.stores.archive.survey import bytes_at, load_segment
+from scrapix_scrapy.stores.index.files import scratch_database
 
 Moved = Callable[[list[tuple[str, Position]]], None]
 

@@ -1,9 +1,14 @@
-"""Places on disk for the embedded index and the archive."""
+"""Places on disk for the embedded index, the archive and exports."""
 
 import re
+import sqlite3
 import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from hashlib import blake2b
 from pathlib import Path
+
+from scrapix_scrapy.errors import ScrapixError
 
 
 def safe_name(text: str) -> str:
@@ -19,3 +24,15 @@ def probe_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     with tempfile.TemporaryFile(dir=nearest):
         pass
+
+
+@contextmanager
+def scratch_database(schema: str) -> Iterator[sqlite3.Connection]:
+    """A database in a temporary file, which SQLite removes even if we are killed."""
+    try:
+        with closing(sqlite3.connect("", isolation_level=None, check_same_thread=False)) as db:
+            db.executescript(f"PRAGMA temp_store = FILE; PRAGMA journal_mode = OFF; {schema}")
+            yield db
+    except sqlite3.OperationalError as error:
+        message = f"Cannot write a temporary file: {error}. TMPDIR says where those go"
+        raise ScrapixError(message) from error

@@ -45,7 +45,7 @@ def columns(document: Document) -> tuple[str, str, str, str]:
     return (
         _indexable(document.get("title")),
         _indexable(headings),
-        _indexable([document.get("content", markdown), document.get("content_overflow")]),
+        _indexable(document.get("content", markdown)),
         _indexable([v for k, v in document.items() if k in own_fields and str(k)[:1] != "_"]),
     )
 

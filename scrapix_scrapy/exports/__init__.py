@@ -1,0 +1,75 @@
+"""Indexed documents as files for other programs. Memory stays flat, and no reader sees a part."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, get_args
+
+from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.exports.changes import change_rows
+from scrapix_scrapy.exports.llms_txt import write_llms_txt
+from scrapix_scrapy.exports.markdown_tree import write_markdown_tree
+from scrapix_scrapy.exports.output import write_lines
+from scrapix_scrapy.exports.parquet import write_parquet
+from scrapix_scrapy.exports.rag import MAX_CHARS, By, rag_rows
+from scrapix_scrapy.stores.index import Document
+
+__all__ = ["FORMATS", "Format", "export", "export_changes"]
+
+Format = Literal["jsonl", "rag", "parquet", "markdown", "llms-txt"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+
+def export(
+    documents: Iterable[Document],
+    format: Format,
+    output: Path,
+    *,
+    by: By = None,
+    max_chars: int = MAX_CHARS,
+) -> int:
+    """Write documents, given in any order, and return how many rows or pages that made.
+
+    `by` makes a `rag` row of each page or chunk; unset, each document is a row. `max_chars` bounds
+    the chunks that are cut here, from pages that the index holds whole. `-` is standard output.
+    """
+    _check(format, FORMATS, by, max_chars)
+    match format:
+        case "jsonl":
+            return write_lines(documents, output)
+        case "rag":
+            return write_lines(rag_rows(documents, by, max_chars), output)
+        case "parquet":
+            return write_parquet(documents, output)
+        case "markdown":
+            return write_markdown_tree(documents, output)
+        case "llms-txt":
+            return write_llms_txt(documents, output)
+
+
+def export_changes(
+    deletions: Iterable[Document],
+    upserts: Iterable[Document],
+    format: Literal["jsonl", "rag"],
+    output: Path,
+    *,
+    by: By = None,
+    max_chars: int = MAX_CHARS,
+) -> int:
+    """Write what brings an earlier `export` with the same options up to date. Returns the lines.
+
+    A deletion has the `uid` and `url` of a document that left the index. `upserts` has every
+    document of each new or changed page.
+    """
+    _check(format, ("jsonl", "rag"), by, max_chars)
+    return write_lines(change_rows(deletions, upserts, format, by, max_chars), output)
+
+
+def _check(format: str, formats: tuple[str, ...], by: By, max_chars: int) -> None:
+    if format not in formats:
+        raise ConfigError(f"The format must be one of {', '.join(formats)}, not {format!r}")
+    if by not in (None, "page", "chunk"):
+        raise ConfigError(f"An export can be by page or by chunk, not by {by!r}")
+    if by is not None and format != "rag":
+        raise ConfigError(f"Only the rag format can be by {by}")
+    if max_chars < 100:
+        raise ConfigError("A chunk must be allowed at least 100 characters")

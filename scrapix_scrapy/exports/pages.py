@@ -1,0 +1,116 @@
+"""Pages put together again from their documents."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import orjson
+
+from scrapix_scrapy.stores.index import Document
+from scrapix_scrapy.stores.index.files import scratch_database
+
+_SCHEMA = """
+CREATE TABLE documents (url, page, block, json);
+CREATE INDEX in_order ON documents (url, page, block);
+"""
+
+
+@dataclass(frozen=True)
+class Page:
+    documents: list[Document]
+    """The page's one document, or its blocks, chunks or DocSearch records in order."""
+
+    @property
+    def first(self) -> Document:
+        return self.documents[0]
+
+    @property
+    def id(self) -> str:
+        return page_id(self.first)
+
+    @property
+    def url(self) -> str:
+        return page_address(self.first)
+
+    @property
+    def title(self) -> str:
+        """A section's title is the page's, then its own heading."""
+        first = self.first
+        title = text_of(first, "title") or text_of(first, "hierarchy_lvl1")
+        return title.removesuffix(f" - {_deepest(first, 'h', 2)}") if is_part(first) else title
+
+    @property
+    def description(self) -> str:
+        metadata = self.first.get("metadata")
+        return text_of(metadata, "description") if isinstance(metadata, dict) else ""
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, map(plain_text, self.documents)))
+
+    @property
+    def markdown(self) -> str:
+        """Plain text where the crawl made no markdown."""
+        if is_chunk(self.first):
+            return text_of(self.first, "page_markdown") or "\n\n".join(map(body, self.documents))
+        return text_of(self.first, "markdown") or self.text
+
+
+def pages(documents: Iterable[Document]) -> Iterator[Page]:
+    """In the order of their URLs, sorted on disk."""
+    with scratch_database(_SCHEMA) as db:
+        db.executemany(
+            "INSERT INTO documents VALUES (?, ?, ?, ?)",
+            (
+                (page_address(each), page_id(each), _block(each), orjson.dumps(each))
+                for each in documents
+            ),
+        )
+        rows = db.execute("SELECT page, json FROM documents ORDER BY url, page, block")
+        for _, group in groupby(rows, key=lambda row: row[0]):
+            yield Page([orjson.loads(json) for _, json in group])
+
+
+def text_of(document: Document, name: str) -> str:
+    """A field that should be text. Spiders and other writers may have put anything there."""
+    value = document.get(name)
+    return value if isinstance(value, str) else ""
+
+
+def is_part(document: Document) -> bool:
+    return bool(text_of(document, "parent_document_id"))
+
+
+def is_chunk(document: Document) -> bool:
+    return is_part(document) and "heading_path" in document
+
+
+def page_id(document: Document) -> str:
+    return text_of(document, "parent_document_id") or str(document["uid"])
+
+
+def page_address(document: Document) -> str:
+    """The URL of a DocSearch record ends in its anchor."""
+    url = text_of(document, "url")
+    return url.partition("#")[0] if "hierarchy_lvl0" in document else url
+
+
+def plain_text(document: Document) -> str:
+    """A DocSearch record may be no more than its heading."""
+    return text_of(document, "content") or _deepest(document, "hierarchy_lvl", 1)
+
+
+def _deepest(document: Document, prefix: str, least: int) -> str:
+    headings = (text_of(document, f"{prefix}{level}") for level in range(6, least - 1, -1))
+    return next(filter(None, headings), "")
+
+
+def body(document: Document) -> str:
+    """The document's own text, as markdown if it has that. A first block's is the whole page's."""
+    has_own = is_chunk(document) or not is_part(document)
+    return (has_own and text_of(document, "markdown")) or plain_text(document)
+
+
+def _block(document: Document) -> int:
+    number = document.get("page_block")
+    return number if isinstance(number, int) else 0

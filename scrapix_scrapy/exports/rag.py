@@ -1,0 +1,71 @@
+"""Rows for a vector store."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+from scrapix_scrapy.exports.pages import Page, body, is_part, page_id, pages, plain_text, text_of
+from scrapix_scrapy.stores.index import Document
+from scrapix_scrapy.urls.identity import document_uid
+
+By = Literal["page", "chunk"] | None
+Row = dict[str, Any]
+
+MAX_CHARS = 2000
+_EXCERPT_CHARACTERS = 200
+
+
+def rag_rows(documents: Iterable[Document], by: By, max_chars: int) -> Iterator[Row]:
+    if by == "page":
+        yield from map(_page_row, pages(documents))
+        return
+    for document in documents:
+        if by == "chunk" and not is_part(document):
+            yield from _chunk_rows(document, max_chars)
+        else:
+            yield _document_row(document)
+
+
+def _page_row(page: Page) -> Row:
+    row = _row(page.first, page.markdown, page.text)
+    return row | {"id": page.id, "url": page.url, "title": page.title}
+
+
+def _document_row(document: Document) -> Row:
+    row = _row(document, body(document), plain_text(document))
+    if is_part(document):
+        row["metadata"] |= {"page_id": page_id(document), "chunk": document.get("page_block", 0)}
+        if text_of(document, "anchor"):
+            row["url"] = text_of(document, "block_url") or row["url"]
+    return row
+
+
+def _chunk_rows(document: Document, max_chars: int) -> Iterator[Row]:
+    from scrapix_scrapy.content.split.chunks import chunk_documents
+
+    page = {"url": text_of(document, "url"), "title": text_of(document, "title")}
+    is_markdown = bool(text_of(document, "markdown"))
+    chunks = chunk_documents(page, body(document), [], max_chars, is_markdown=is_markdown)
+    for number, chunk in enumerate(chunks):
+        # Records that a spider made from one URL can hold the same text.
+        uid = document_uid(f"{document['uid']} {chunk['uid']}")
+        place = {"uid": uid, "parent_document_id": document["uid"], "page_block": number}
+        yield _document_row(document | chunk | place)
+
+
+def _row(document: Document, content: str, text: str) -> Row:
+    return {
+        "id": document["uid"],
+        "url": text_of(document, "url"),
+        "title": text_of(document, "title") or text_of(document, "hierarchy_lvl1"),
+        "content": content,
+        "metadata": {"domain": text_of(document, "domain"), "excerpt": excerpt(text)},
+        "timestamp": document.get("crawled_at"),
+    }
+
+
+def excerpt(text: str) -> str:
+    start = " ".join(text[: 10 * _EXCERPT_CHARACTERS].split())
+    if len(start) <= _EXCERPT_CHARACTERS:
+        return start
+    space = start.rfind(" ", _EXCERPT_CHARACTERS // 2, _EXCERPT_CHARACTERS)
+    return start[: space if space > 0 else _EXCERPT_CHARACTERS - 1] + "…"
