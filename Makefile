@@ -1,0 +1,51 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LOCK := requirements-dev.txt
+
+.PHONY: help demo test lint servers lock
+.NOTPARALLEL:
+
+help:
+	@echo "make demo [URL=...]  crawl a small site and search it, with no server"
+	@echo "make test            set everything up, then run the linters and the tests"
+	@echo "make lint            run the linters alone"
+	@echo "make servers         get the programs that the tests start"
+	@echo "make lock            pin the development environment again"
+
+# The URL goes through the environment, so that neither make nor the shell reads its signs.
+unexport URL
+demo: export DEMO_URL := $(value URL)
+demo: .demo/venv/.installed
+	@.demo/venv/bin/python examples/demo.py $${DEMO_URL:+"$$DEMO_URL"}
+
+test: servers lint
+	$(BIN)/pytest -n 2
+
+lint: .venv/.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+servers:
+	@bash scripts/get-servers.sh
+
+# Keeps the pins that still fit. `make lock UPGRADE=1` moves them all on.
+lock: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet setup.cfg requirements-dev.in --all-extras --universal \
+		--python-version 3.11 --no-annotate --custom-compile-command "make lock" \
+		$(if $(UPGRADE),--upgrade) --output-file $(LOCK)
+
+.venv/.installed: setup.cfg $(LOCK)
+	@bash scripts/make-venv.sh "$(PYTHON)" .venv
+	$(BIN)/python -m pip install --quiet --requirement $(LOCK) --editable ".[all]"
+	@touch $@
+
+.demo/venv/.installed: setup.cfg
+	@bash scripts/make-venv.sh "$(PYTHON)" .demo/venv
+	.demo/venv/bin/python -m pip install --quiet --constraint $(LOCK) --editable .
+	@touch $@
+
+$(BIN)/uv:
+	@bash scripts/make-venv.sh "$(PYTHON)" .venv
+	$(BIN)/python -m pip install --quiet uv

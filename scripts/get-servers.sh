@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Get the programs that the tests start. Those on PATH are used as they are.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+# shellcheck source=scripts/debian.sh
+source scripts/debian.sh
+
+servers=$PWD/.servers
+manual=/usr/share/doc/python-django-doc/html/index.html
+missing=()
+
+have() {
+    PATH=$PATH:$servers/bin:/usr/sbin command -v "$1" >/dev/null
+}
+
+from_conda_forge() {
+    local conda action=create
+    conda=$(command -v micromamba || command -v mamba || command -v conda) || return 1
+    echo "Installing $1 from conda-forge into .servers"
+    # A prefix of its own, since conda refuses a folder that holds anything else.
+    [ -d "$servers/conda/conda-meta" ] && action=install
+    mkdir -p "$servers/bin"
+    "$conda" "$action" --quiet --yes --prefix "$servers/conda" \
+        --override-channels --channel conda-forge "$1" >/dev/null || return 1
+    ln -sf "../conda/bin/$2" "$servers/bin/$2"
+}
+
+# Debian starts what it installs, and nginx would serve the whole network. Tests start their own.
+service_from_debian() {
+    apt_install "$1" || return 1
+    if [ -d /run/systemd/system ]; then
+        as_root systemctl disable --now --quiet "$1" || echo "The $1 service is left running" >&2
+    fi
+}
+
+needs_conda="needs micromamba, mamba or conda on PATH, and conda-forge"
+needs_apt="needs apt-get, as root or through sudo"
+
+have meilisearch || from_conda_forge meilisearch meilisearch ||
+    missing+=("meilisearch ($needs_conda)")
+have minio || from_conda_forge minio-server minio || missing+=("minio ($needs_conda)")
+have redis-server || service_from_debian redis-server ||
+    from_conda_forge redis-server redis-server ||
+    missing+=("redis-server ($needs_apt, or conda-forge)")
+have nginx || service_from_debian nginx || missing+=("nginx ($needs_apt)")
+have openssl || apt_install openssl || missing+=("openssl ($needs_apt)")
+have chromium || apt_install chromium || missing+=("chromium ($needs_apt)")
+# Slim images tell dpkg to leave out /usr/share/doc, which is all that this package holds.
+[ -f "$manual" ] ||
+    apt_install --reinstall -o "Dpkg::Options::=--path-include=/usr/share/doc/*" python-django-doc ||
+    missing+=("python-django-doc ($needs_apt)")
+
+if [ ${#missing[@]} -gt 0 ]; then
+    echo "Could not get:" >&2
+    printf '  %s\n' "${missing[@]}" >&2
+    echo "The tests that need these will be skipped, or with CI=true will fail." >&2
+fi
