@@ -82,12 +82,17 @@ def test_bad_documents_do_not_cost_their_batch(index):
         page("object", extra=object()),
         page("huge-number", n=10**30),
         page("deep", schema=deep),
+        page("wide", metadata={f"name{n}": n for n in range(66_000)}),
     ]
     refused = index.write([page("a"), *bad, {"title": "no uid"}, page("z", n=float("nan"))])
     assert sorted(refused) == sorted([*uids(bad), ""])
     assert "100 levels" in refused["deep"]
     assert index.get(["a", "z"]) == [page("a"), page("z", n=None)]
     assert uids(index.scan()) == ["a", "z"]
+
+
+def test_a_long_list_of_like_objects_is_no_fault(index):
+    assert index.write([page("a", schema=[{"name": "x", "price": 1}] * 11_000)]) == {}
 
 
 def test_the_longest_uid_works(index):

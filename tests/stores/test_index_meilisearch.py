@@ -8,6 +8,7 @@ import pytest
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
 from scrapix_scrapy.stores.index import meili, open_index
+from scrapix_scrapy.stores.index.meili_server import Server
 from tests.support.servers import MeilisearchServer, NginxServer
 
 
@@ -137,14 +138,33 @@ def test_another_primary_key_is_an_error(opener, client, uid):
 
 
 @pytest.mark.parametrize("keep_settings", [False, True])
-def test_a_deleted_index_gets_its_settings_again(opener, client, uid, caplog, keep_settings):
+@pytest.mark.parametrize("when", ["earlier", "just before", "just after"])
+def test_a_deleted_index_gets_its_settings_again(
+    opener, client, uid, caplog, monkeypatch, keep_settings, when
+):
     index = opener(keep_settings=keep_settings)
-    index.prepare()
-    # Not awaited, so the deletion may land before or during the write.
-    client.delete_index(uid)
+    index.write([{"uid": "lost"}])
+    assert caplog.text == ""
+    moments, call = {when}, Server.call
+
+    def delete_once(moment):
+        if moment in moments:
+            moments.clear()
+            done(client, client.delete_index(uid))
+
+    def call_with_a_deletion(server, method, path, *body):
+        if "documents?" not in path:
+            return call(server, method, path, *body)
+        delete_once("just before")
+        task = call(server, method, path, *body)
+        delete_once("just after")
+        return task
+
+    monkeypatch.setattr(Server, "call", call_with_a_deletion)
+    delete_once("earlier")
     assert index.write([{"uid": "a"}]) == {}
-    assert "_owner" in client.index(uid).get_filterable_attributes()
-    assert index.get(["a"]) == [{"uid": "a"}]
+    assert list(index.scan()) == [{"uid": "a"}]
+    assert client.index(uid).get_searchable_attributes()[0] == "title"
     assert "was deleted" in caplog.text
 
 
@@ -163,7 +183,7 @@ def test_requests_are_split_by_count_and_bytes(opener, client, uid, monkeypatch)
     sizes = [1, 1, 1, 1, 600, 600, 2000]
     opener(batch_size=3).write([{"uid": f"p{n}", "x": "x" * size} for n, size in enumerate(sizes)])
     sent = reversed(tasks(client, uid, "documentAdditionOrUpdate"))
-    assert [task.details["receivedDocuments"] for task in sent] == [3, 2, 1, 1]
+    assert [task.details["receivedDocuments"] for task in sent] == [0, 3, 2, 1, 1]
 
 
 def test_a_key_for_this_index_alone_is_enough(opener, client, uid):

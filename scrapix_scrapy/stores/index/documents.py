@@ -11,6 +11,8 @@ from scrapix_scrapy.stores.index.base import Document
 MAX_DOCUMENT_BYTES = 95_000_000
 MAX_DEPTH = 100
 """Meilisearch's JSON parser stops at 128 levels."""
+MAX_FIELDS = 10_000
+"""A Meilisearch index has room for 65,535 field names, and one page must not use them up."""
 
 _UID = re.compile(r"[A-Za-z0-9_-]{1,511}")
 
@@ -45,18 +47,26 @@ def _encode(document: Document) -> bytes:
         raise ValueError(f"it cannot be written as JSON: {error}") from None
     if len(json) > MAX_DOCUMENT_BYTES:
         raise ValueError(f"it is larger than {MAX_DOCUMENT_BYTES // 1_000_000} MB")
-    if _is_deeper(document, MAX_DEPTH):
-        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
+    _check_shape(document, 0, 1, {})
     return json
 
 
-def _is_deeper(value: Any, levels: int) -> bool:
-    children = value.values() if isinstance(value, dict) else value
-    return levels == 0 or any(
-        _is_deeper(child, levels - 1)
-        for child in children
-        if isinstance(child, dict | list | tuple)
-    )
+def _check_shape(value: Any, field: int, depth: int, fields: dict[tuple[int, Any], int]) -> None:
+    """`fields` numbers each dotted name, such as `schema.author.name`, by its parent and key."""
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it nests more than {MAX_DEPTH} levels deep")
+    if isinstance(value, dict):
+        children = [
+            (fields.setdefault((field, key), len(fields) + 1), child)
+            for key, child in value.items()
+        ]
+    else:
+        children = [(field, child) for child in value]
+    if len(fields) > MAX_FIELDS:
+        raise ValueError(f"it has more than {MAX_FIELDS:,} different fields")
+    for number, child in children:
+        if isinstance(child, dict | list | tuple):
+            _check_shape(child, number, depth + 1, fields)
 
 
 def cut(document: Document, fields: Sequence[str] | None) -> Document:

@@ -25,6 +25,9 @@ _DOCUMENTS_A_PAGE = 200
 _CUT_DOCUMENTS_A_PAGE = 2000
 # A filter finds nothing for a long value, and cannot spell every other one.
 _FILTER_VALUE = re.compile(r"[A-Za-z0-9_.:/~%@+=\[\]-]{1,200}")
+_FAULT_OF_A_DOCUMENT = re.compile(
+    r"invalid_(document|vector)\w+|\w*fields_limit_\w+|malformed_payload|payload_too_large"
+)
 _NOT_FILTERABLE = "invalid_document_filter"
 _SNIPPET_FIELDS = ["content", "content_overflow", "ai_summary", "custom"]
 
@@ -51,20 +54,20 @@ class MeilisearchIndex(Index):
 
     def prepare(self) -> None:
         with self._preparing:
-            self._prepare(self._config.keep_settings)
+            self._prepare()
 
     def write(self, documents: Sequence[Document]) -> dict[str, str]:
         accepted, refused = encode_all(documents)
         if not accepted:
             return refused
-        self._prepare_if_replaced(self._config.keep_settings)
-        # All are sent before any is awaited, so that the server can index them as one.
-        sent = [(batch, self._send(batch)) for batch in self._batches(accepted)]
-        for batch, outcome in sent:
-            refused |= self._settle(batch, outcome)
-        # Had the index gone meanwhile, our own write made a bare one, with no settings to keep.
-        self._prepare_if_replaced(keep_settings=False)
-        return refused
+        self._prepare_if_replaced(after_write=False)
+        while True:
+            # All are sent before any is awaited, so that the server can index them as one.
+            sent = [(batch, self._send(batch)) for batch in self._batches(accepted)]
+            for batch, outcome in sent:
+                refused |= self._settle(batch, outcome)
+            if not self._prepare_if_replaced(after_write=True):
+                return refused
 
     def delete(self, uids: Sequence[str]) -> None:
         with _ignoring("index_not_found"):
@@ -125,41 +128,43 @@ class MeilisearchIndex(Index):
             return info
         return None
 
-    def _prepare(self, keep_settings: bool) -> None:
+    def _prepare(self, may_be_bare: bool = False) -> None:
+        """A write to an index that has just gone makes a bare one, with no settings to keep."""
         server, given = self._server, self._config.settings
         info = self._info()
         if info is None:
-            created = server.call("post", "indexes", {"uid": self._uid, "primaryKey": "uid"})
-            # Sent at once: a kill between the two would leave `keep_settings` a bare index.
+            # Sending settings makes the index, so it never exists without them.
             changes = settings_changes(FACTORY_SETTINGS, True, self._features, given)
-            configured = server.call("patch", f"{self._path}/settings", changes)
-            with _ignoring("index_already_exists"):
-                server.finish(created)
-            server.finish(configured)
+            server.finish(server.call("patch", f"{self._path}/settings", changes))
+            server.finish(self._post("documents?primaryKey=uid", b"[]"))
             info = server.call("get", self._path)
         elif info["primaryKey"] not in (None, "uid"):
             raise ConfigError(
                 f"The {self.location} has the primary key {info['primaryKey']!r}, and Scrapix "
                 "needs 'uid': choose another index_uid, or delete that index"
             )
-        elif not keep_settings:
+        elif may_be_bare or not self._config.keep_settings:
             current = server.call("get", f"{self._path}/settings")
-            is_empty = not self._post("documents/fetch", {"limit": 0})["total"]
-            if changes := settings_changes(current, is_empty, self._features, given):
+            is_bare = may_be_bare and current["searchableAttributes"] == ["*"]
+            is_unused = is_bare or not self._post("documents/fetch", {"limit": 0})["total"]
+            changes = settings_changes(current, is_unused, self._features, given)
+            if changes and (is_bare or not self._config.keep_settings):
                 server.finish(server.call("patch", f"{self._path}/settings", changes))
         self._prepared = info["createdAt"]
 
-    def _prepare_if_replaced(self, keep_settings: bool) -> None:
+    def _prepare_if_replaced(self, after_write: bool) -> bool:
         with self._preparing:
             info = self._info()
-            if info is None or info["createdAt"] != self._prepared:
-                if self._prepared is not None:
-                    logger.warning(
-                        "The %s was deleted or replaced during the job. It is set up again, and "
-                        "the next crawl brings back the documents that it lost.",
-                        self.location,
-                    )
-                self._prepare(keep_settings)
+            if info is not None and info["createdAt"] == self._prepared:
+                return False
+            if self._prepared is not None:
+                logger.warning(
+                    "The %s was deleted or replaced during the job. It is set up again, and "
+                    "the next crawl brings back the documents that it lost.",
+                    self.location,
+                )
+            self._prepare(may_be_bare=after_write)
+            return True
 
     def _batches(self, documents: list[Encoded]) -> Iterator[list[Encoded]]:
         batch: list[Encoded] = []
@@ -188,7 +193,7 @@ class MeilisearchIndex(Index):
                 raise outcome
             self._server.finish(outcome)
         except RefusalError as refusal:
-            if not re.search("document|payload|vector|geo", refusal.code):
+            if not _FAULT_OF_A_DOCUMENT.fullmatch(refusal.code):
                 raise
             if alone:
                 return {batch[0].uid: refusal.reason}

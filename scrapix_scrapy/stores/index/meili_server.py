@@ -17,10 +17,11 @@ _PASSING_STATUSES = (408, 429, 502, 503, 504)
 class RefusalError(ScrapixError):
     """The server understood a request or ran a task, and said no."""
 
-    def __init__(self, url: str, reason: str, code: str, kind: str) -> None:
-        self.reason = " ".join("".join(c if c.isprintable() else " " for c in reason[:500]).split())
+    def __init__(self, url: str, reason: str, code: str) -> None:
+        # The server quotes what it was sent, which may be long, or text from a crawled page.
+        words = "".join(sign if sign.isprintable() else " " for sign in reason).split()
+        self.reason = " ".join(word[:80] for word in words)[:500]
         self.code = code
-        self.kind = kind
         super().__init__(f"Meilisearch at {url} refused: {self.reason} ({code})")
 
 
@@ -74,7 +75,7 @@ class Server:
                 raise ScrapixError(f"Task {task['uid']} was cancelled on Meilisearch at {self.url}")
             if task["status"] == "failed":
                 error = task["error"]
-                raise RefusalError(self.url, error["message"], error["code"], error["type"])
+                raise RefusalError(self.url, error["message"], error["code"])
 
     def _explain(self, error: MeilisearchApiError, request: str) -> ScrapixError:
         status = error.status_code
@@ -88,10 +89,10 @@ class Server:
             return UnavailableError(f"Meilisearch at {self.url} is unavailable: HTTP {status}")
         if status == 413:
             reason = "it is larger than the server takes in one request"
-            return RefusalError(self.url, reason, "payload_too_large", "invalid_request")
+            return RefusalError(self.url, reason, "payload_too_large")
         if not error.code:
             return self._not_meilisearch(f"it answers HTTP {status} to {request}")
-        return RefusalError(self.url, str(error.message), str(error.code), str(error.type))
+        return RefusalError(self.url, str(error.message), str(error.code))
 
     def _not_meilisearch(self, reason: str) -> ScrapixError:
         return ScrapixError(f"{self.url} does not seem to be Meilisearch: {reason}")

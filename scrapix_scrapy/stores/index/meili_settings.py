@@ -63,11 +63,11 @@ def needed_settings(features: Features) -> Settings:
 
 
 def settings_changes(
-    current: Settings, is_empty: bool, features: Features, given: MeilisearchSettings | None
+    current: Settings, is_unused: bool, features: Features, given: MeilisearchSettings | None
 ) -> Settings:
     """What to send: the config's own settings, and what its features need added to the others."""
     wanted = {
-        name: _extended(name, current.get(name), needed, is_empty)
+        name: _extended(name, current.get(name), needed, is_unused)
         for name, needed in needed_settings(features).items()
     }
     for name in MeilisearchSettings.model_fields:
@@ -80,9 +80,9 @@ def settings_changes(
     }
 
 
-def _extended(name: str, current: Any, needed: Any, is_empty: bool) -> Any:
+def _extended(name: str, current: Any, needed: Any, is_unused: bool) -> Any:
     # An index with documents may be serving searches that count on a factory setting.
-    if current is None or (is_empty and current == FACTORY_SETTINGS.get(name)):
+    if current is None or (is_unused and current == FACTORY_SETTINGS.get(name)):
         return needed
     if not isinstance(current, list) or "*" in current:
         return current
