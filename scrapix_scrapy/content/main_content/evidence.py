@@ -6,7 +6,7 @@ import numpy as np
 from selectolax.lexbor import LexborHTMLParser
 
 from scrapix_scrapy.content.main_content.layout import Layout
-from scrapix_scrapy.content.main_content.words import Floats, Ints, Marks, name_marks, text_marks
+from scrapix_scrapy.content.main_content.words import BUCKETS, Floats, Ints, Marks
 
 _TAG_CODES = {
     tag: code
@@ -18,7 +18,9 @@ _TAG_CODES = {
 _FULL_STOPS = (".", "!", "。", "\uff01", "।", "”", '"')
 _ENDINGS = {**dict.fromkeys(_FULL_STOPS, 1), ":": 2, "?": 3, "\uff1f": 3, "…": 4}
 _TEXT_SHARES = (0.04, 0.15, 0.45)
-_PROSE_BYTES = 80
+_PROSE_BYTES = 160
+_OPENING_LENGTH = 240
+_RARITY_BUCKETS = 1 << 14
 
 
 class Evidence:
@@ -28,9 +30,8 @@ class Evidence:
         runs = layout.runs
         texts = [" ".join(run.parts) for run in runs]
         # Sizes are in UTF-8 bytes, which weigh a Chinese sentence about as an English one.
-        encoded = [text.encode() for text in texts]
+        self.sizes: Floats = np.array([len(text.encode()) for text in texts], float)
         self.count = len(runs)
-        self.sizes: Floats = np.array(list(map(len, encoded)), float)
         self._box: Ints = np.array([run.box for run in runs])
         self._parents: Ints = np.maximum(layout.parents, 0)
         self._starts: Ints = np.array(layout.starts)
@@ -42,11 +43,11 @@ class Evidence:
         self._kinds = self._kinds_of_run(layout)
         self.headings: Ints = np.maximum.accumulate((self._tags < 6) * np.arange(self.count))
         """For each run, the heading that it follows."""
-        self.marks = self._marks(layout, encoded)
+        self.marks = self._marks(layout, texts)
 
         text_rows = _text_rows(layout, texts)
         linked = text_rows[0]
-        prose = (1 - linked) * np.minimum(self.sizes / (2 * _PROSE_BYTES), 1) ** 2
+        prose = (1 - linked) * np.minimum(self.sizes / _PROSE_BYTES, 1) ** 2
         rows = [
             self.sizes,
             *text_rows,
@@ -132,21 +133,22 @@ class Evidence:
         styles = ((names[run.box], names[parents[run.box]]) for run in layout.runs)
         return np.array(path_of)[self._box], _numbered(styles)
 
-    def _marks(self, layout: Layout, encoded: list[bytes]) -> tuple[Marks, Marks, Marks]:
+    def _marks(self, layout: Layout, texts: list[str]) -> tuple[Marks, Marks, Marks]:
         """The names of all the boxes around each run, those nearest to it, and its words."""
         # Names on a wrapper of the whole page describe the site, not the run.
         boxes = np.flatnonzero((self._box_sizes > 0) & (self._box_sizes < self._box_sizes[0]))
         names, parents = layout.names, layout.parents
-        around = name_marks(
+        around = Marks.of(
             [names[box] for box in boxes.tolist()], self._starts[boxes], self._ends[boxes]
         )
         near = [
-            name
-            for run in layout.runs
-            for name in (run.inline_names, names[run.box], names[parents[run.box]])
+            f"{run.inline_names} {names[run.box]} {names[parents[run.box]]}" for run in layout.runs
         ]
-        index = np.arange(self.count).repeat(3)
-        return around.outermost(self.count), name_marks(near, index, index + 1), text_marks(encoded)
+        return (
+            around.outermost(self.count),
+            Marks.of_runs(near).outermost(self.count),
+            Marks.of_runs([text[:_OPENING_LENGTH] for text in texts]),
+        )
 
     def _role_rows(self) -> list[Floats]:
         around, near = (marks.roles(self.count) > 0 for marks in self.marks[:2])
@@ -168,17 +170,19 @@ class Evidence:
     def _topic_rows(self, tree: LexborHTMLParser) -> list[Floats]:
         """How much of each run's wording is in the title, the description and other runs."""
         text = self.marks[2]
-        counts = text.total(np.ones(len(text.words)), self.count) + 0.5
+        counts = np.bincount(text.starts, minlength=self.count) + 0.5
         head = tree.head
         title = head.css_first("title") if head else None
         summary = head.css_first("meta[name=description i]") if head else None
         rows = []
         for about in (title and title.text(), summary and summary.attrs.get("content")):
-            words = text_marks([str(about or "").encode()]).words
-            shared = text.total(np.isin(text.words, words, kind="table") * 1.0, self.count)
+            words = Marks.of_runs([str(about or "")[:_OPENING_LENGTH]]).words
+            is_about = np.zeros(BUCKETS, bool)
+            is_about[words] = True
+            shared = np.bincount(text.starts, is_about[text.words], self.count)
             rows += [shared / counts, shared / (len(words) + 1)]
-        _, word, uses = np.unique(text.words, return_inverse=True, return_counts=True)
-        rows.append(text.total((uses[word] == 1) * 1.0, self.count) / counts)
+        folded = text.words % _RARITY_BUCKETS
+        rows.append(np.bincount(text.starts, np.bincount(folded)[folded] == 1, self.count) / counts)
         in_boxes = self._box_totals(rows[0] * self.sizes) / (self._box_sizes + 1)
         headline = np.argmax(rows[0] * rows[1] * np.where(self._tags == 0, 3, 1))
         return [*rows, *in_boxes[self._levels[[1, 3]]], *self._from_run(int(headline))]

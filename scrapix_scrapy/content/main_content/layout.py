@@ -1,10 +1,10 @@
 """A page as the scorer sees it: runs of text, and the nested boxes that hold them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from selectolax.lexbor import LexborNode
 
-from scrapix_scrapy.content.text import BLOCK_TAGS
+from scrapix_scrapy.content.text import BLOCK_TAGS, HEADING_TAGS
 
 
 @dataclass(slots=True)
@@ -14,8 +14,8 @@ class Run:
     box: int
     inline_names: str
     """The tags and classes of the inline elements around its first words."""
-    nodes: list[LexborNode] = field(default_factory=list)
-    parts: list[str] = field(default_factory=list)
+    nodes: list[LexborNode]
+    parts: list[str]
     linked: int = 0
     """How many of its characters are in links."""
     emphasised: int = 0
@@ -26,43 +26,51 @@ class Run:
 class Layout:
     """Boxes are block elements, in document order. Box `b` holds `runs[starts[b]:ends[b]]`."""
 
-    runs: list[Run] = field(default_factory=list)
-    boxes: list[LexborNode] = field(default_factory=list)
-    tags: list[str] = field(default_factory=list)
-    names: list[str] = field(default_factory=list)
+    runs: list[Run]
+    boxes: list[LexborNode]
+    tags: list[str]
+    names: list[str]
     """Each box's tag, class, id, role and the like."""
-    parents: list[int] = field(default_factory=list)
-    starts: list[int] = field(default_factory=list)
-    ends: list[int] = field(default_factory=list)
-    images: list[int] = field(default_factory=list)
+    parents: list[int]
+    starts: list[int]
+    ends: list[int]
+    images: list[int]
     """For each image, the number of runs that begin before it."""
 
 
 _EMPHASIS = frozenset({"b", "strong", "em", "i", "small"})
-_NAMING_ATTRIBUTES = ("class", "id", "role", "itemprop", "data-testid")
-_MOST_NAME_LENGTH = 200
+_MOST_NAME_LENGTH = 150
 
 
 def read_layout(root: LexborNode) -> Layout:
-    layout = Layout()
-    runs = layout.runs
+    layout = Layout(
+        runs=[],
+        boxes=[root],
+        tags=["body"],
+        names=[""],
+        parents=[-1],
+        starts=[0],
+        ends=[0],
+        images=[],
+    )
+    runs, boxes, parents, starts = layout.runs, layout.boxes, layout.parents, layout.starts
     run: Run | None = None
-    box, href, emphasised, inline_names = -1, "", False, ""
-    # For each open element: its next sibling, whether it is a box, and the state outside it.
-    outside: list[tuple[LexborNode | None, bool, str, bool, str]] = []
-    node: LexborNode | None = root
-    while outside or not layout.boxes:
+    box, href, emphasised, inline_names = 0, "", False, ""
+    # For each open element: itself, whether it is a box, and the state outside it.
+    outside: list[tuple[LexborNode, bool, str, bool, str]] = []
+    node = root.first_child
+    while node is not None or outside:
         if node is None:
             node, is_box, href, emphasised, inline_names = outside.pop()
             if is_box:
                 layout.ends[box] = len(runs)
-                box, run = layout.parents[box], None
-            continue
-        tag = node.tag or ""
-        if tag == "-text":
-            if text := (node.text_content or "").strip():
+                if starts[box] < len(runs):
+                    layout.names[box] = _names(node, layout.tags[box])
+                box, run = parents[box], None
+        elif (text := node.text_content) is not None:
+            if text := text.strip():
                 if run is None:
-                    run = Run(box, inline_names)
+                    run = Run(box, inline_names, [], [])
                     runs.append(run)
                 run.nodes.append(node)
                 run.parts.append(text)
@@ -71,42 +79,42 @@ def read_layout(root: LexborNode) -> Layout:
                     run.href = href
                 if emphasised:
                     run.emphasised += len(text)
-            node = node.next
+        elif (tag := node.tag) in BLOCK_TAGS:
+            outside.append((node, True, href, emphasised, inline_names))
+            parents.append(box)
+            box, run, inline_names = len(boxes), None, ""
+            boxes.append(node)
+            layout.tags.append(tag)
+            layout.names.append("")
+            starts.append(len(runs))
+            layout.ends.append(0)
+            node = node.first_child
             continue
-        is_box = tag in BLOCK_TAGS or box < 0
-        child = node.first_child
-        if not is_box and (child is None or tag == "svg"):
-            if tag == "img":
-                layout.images.append(len(runs))
-            node = node.next
-            continue
-        outside.append((node.next, is_box, href, emphasised, inline_names))
-        if is_box:
-            _open_box(layout, node, tag, box)
-            box, run, inline_names = len(layout.boxes) - 1, None, ""
-        else:
+        elif tag == "img":
+            layout.images.append(len(runs))
+        elif tag != "svg" and (child := node.first_child) is not None:
+            outside.append((node, False, href, emphasised, inline_names))
             if tag == "a":
                 href = node.attrs.get("href") or ""
             elif tag in _EMPHASIS:
                 emphasised = True
-            if run is None and len(inline_names) < _MOST_NAME_LENGTH:
-                inline_names = f"{inline_names} tag{tag} {node.attrs.get('class') or ''}"
-        node = child
+            if run is None:
+                inline_names = f"tag{tag} {node.attrs.get('class') or ''} {inline_names}"
+                inline_names = inline_names[:_MOST_NAME_LENGTH]
+            node = child
+            continue
+        node = node.next
+    layout.ends[0] = len(runs)
     return layout
 
 
-def _open_box(layout: Layout, node: LexborNode, tag: str, parent: int) -> None:
-    name = f"tag{tag}"
-    if attributes := node.attributes:
-        for key in _NAMING_ATTRIBUTES:
-            # The id of a heading or a section is made of its words, and says nothing of its role.
-            if key in attributes and not (key == "id" and tag[0] == "h" and len(tag) == 2):
-                name = f"{name} {attributes[key]}"
-        if attributes.get("aria-hidden") == "true":
-            name = f"ariahidden {name}"
-    layout.boxes.append(node)
-    layout.tags.append(tag)
-    layout.names.append(name[:_MOST_NAME_LENGTH])
-    layout.parents.append(parent)
-    layout.starts.append(len(layout.runs))
-    layout.ends.append(len(layout.runs))
+def _names(node: LexborNode, tag: str) -> str:
+    attributes = node.attributes
+    if not attributes:
+        return f"tag{tag}"
+    get = attributes.get
+    hidden = "ariahidden" if get("aria-hidden") == "true" else ""
+    # A heading's id is made of its words, and says nothing of its role.
+    identity = "" if tag in HEADING_TAGS else get("id") or ""
+    role = get("role") or get("itemprop") or get("data-testid") or ""
+    return f"tag{tag} {hidden} {role} {identity} {get('class') or ''}"[:_MOST_NAME_LENGTH]

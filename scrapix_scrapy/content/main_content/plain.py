@@ -6,9 +6,8 @@ from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.main_content.clutter import Pruner, linked_size, text_size
 
-_MOST_NAMED_BOXES = 6
-_NAMED_BOXES = ":is(div, section, aside, form, article)[class], div[id]"
-_CODE_WRAPPERS = "div[class]:has(> pre, > div > pre)"
+_MOST_NAMED_BOXES = 7
+_BOXES = frozenset({"article", "aside", "div", "form", "section"})
 _LAYOUT_TABLES = "td > :is(table, h1, h2, center, font)"
 _MAY_BE_FURNITURE = (
     ":is(div, ul, ol, p, form, table):is([class], [id]), section[class], article ~ section[id],"
@@ -42,9 +41,18 @@ def plain_content(body: LexborNode) -> LexborNode | None:
     return body
 
 
-def _is_plain(node: LexborNode) -> bool:
-    named = len(node.css(_NAMED_BOXES))
-    return named <= _MOST_NAMED_BOXES or named - len(node.css(_CODE_WRAPPERS)) <= _MOST_NAMED_BOXES
+def _is_plain(root: LexborNode) -> bool:
+    """Whether few of its boxes are named for a style sheet, the wrappers of code aside."""
+    named = 0
+    for node in root.traverse():
+        tag = node.tag
+        if tag == "pre":
+            named = max(named - 2, 0)
+        elif tag in _BOXES and ("class" in node.attrs or (tag == "div" and node.id)):
+            named += 1
+            if named > _MOST_NAMED_BOXES:
+                return False
+    return True
 
 
 def _holds_the_text(main: LexborNode, body: LexborNode) -> bool:

@@ -1,10 +1,6 @@
 """The words of a page's text and of its class names, hashed to numbers."""
 
-import re
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,17 +9,6 @@ Ints = NDArray[np.intp]
 Floats = NDArray[np.floating]
 
 BUCKETS = 1 << 18
-_MOST_BYTES_READ = 240
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]{2,}[1-6]?|[A-Z]{2,}(?![a-z])")
-# Lower-cases ASCII, makes every digit 0 and punctuation a space; other scripts pass as they are.
-_FOLD = bytes(
-    byte
-    if byte > 127
-    else ord("0")
-    if char.isdigit()
-    else ord(char.lower() if char.isalpha() else " ")
-    for byte, char in enumerate(map(chr, range(256)))
-)
 
 _ROLES = (
     "comment comments commentlist disqus respond replies discussion",
@@ -55,13 +40,53 @@ _ROLES = (
 ROLE_COUNT = len(_ROLES)
 
 
-def _bucket(word: str) -> int:
-    return crc32(word.encode()) % BUCKETS
+def _letter_table() -> bytes:
+    """Lower-cases ASCII, makes all digits alike and the rest of ASCII zero."""
+    ascii_part = (
+        c.lower() if c.isalpha() else "0" if c.isdigit() else "\0" for c in map(chr, range(128))
+    )
+    return "".join(ascii_part).encode() + bytes(range(128, 256))
 
 
-_ROLE_OF_BUCKET = np.full(BUCKETS, -1, np.int8)
-for _role, _words in enumerate(_ROLES):
-    _ROLE_OF_BUCKET[[_bucket(word) for word in _words.split()]] = _role
+def _pair_table() -> NDArray[np.uint32]:
+    """A number that looks random for each pair of bytes, and zero unless the second is a letter."""
+    pairs = np.arange(1 << 16, dtype=np.uint32)
+    mixed = pairs
+    for _ in range(3):
+        mixed = mixed * np.uint32(0x9E3779B1)
+        mixed ^= mixed >> 15
+    return np.where(pairs & 0xFF, mixed, np.uint32(0))
+
+
+_LETTERS = _letter_table()
+_PAIRS = _pair_table()
+
+
+def _hash_words(texts: list[str]) -> tuple[Ints, Ints]:
+    """Each word's bucket, and the text it is in. `postBody` and `post-body` are both two words.
+
+    A word's hash is the sum over its pairs of bytes, so numpy does a whole page at once.
+    """
+    joined = "\0".join(["", *texts, ""]).encode()
+    raw = np.frombuffer(joined, np.uint8)
+    letters = np.frombuffer(joined.translate(_LETTERS), np.uint8)
+    before, current = letters[:-1].astype(np.uint16), letters[1:]
+    is_capital = raw != letters
+    before[is_capital[1:] & ~is_capital[:-1]] = 0
+    starts = np.flatnonzero((before == 0) & (current != 0))
+    sums = np.add.reduceat(_PAIRS.take(before << 8 | current), starts, dtype=np.uint32)
+    owners = np.flatnonzero(raw == 0).searchsorted(starts, side="right") - 1
+    return (sums % BUCKETS).astype(np.intp), owners
+
+
+def _role_table() -> NDArray[np.int8]:
+    table = np.full(BUCKETS, -1, np.int8)
+    words, roles = _hash_words(list(_ROLES))
+    table[words] = roles
+    return table
+
+
+_ROLE_OF_BUCKET = _role_table()
 
 
 @dataclass(frozen=True)
@@ -72,6 +97,17 @@ class Marks:
     starts: Ints
     ends: Ints
 
+    @classmethod
+    def of(cls, texts: list[str], starts: Ints, ends: Ints) -> "Marks":
+        words, owners = _hash_words(texts)
+        return cls(words, starts[owners], ends[owners])
+
+    @classmethod
+    def of_runs(cls, texts: list[str]) -> "Marks":
+        """From one text for each run."""
+        words, owners = _hash_words(texts)
+        return cls(words, owners, owners + 1)
+
     def total(self, values: Floats, run_count: int) -> Floats:
         """For each run, the sum of the values of the marks that apply to it."""
         size = run_count + 1
@@ -80,7 +116,8 @@ class Marks:
 
     def outermost(self, run_count: int) -> "Marks":
         """Without the marks that lie within an earlier mark of the same word."""
-        order = np.argsort(self.words, kind="stable")
+        count = len(self.words)
+        order = np.sort(self.words * count + np.arange(count)) % count
         words, starts, ends = self.words[order], self.starts[order], self.ends[order]
         offsets = words * (run_count + 1)
         new = np.diff(np.maximum.accumulate(offsets + ends), prepend=-1) > 0
@@ -95,29 +132,3 @@ class Marks:
         steps = np.bincount(rows + self.starts[known], minlength=size)
         steps -= np.bincount(rows + self.ends[known], minlength=size)
         return np.cumsum(steps.reshape(ROLE_COUNT, -1)[:, :-1], axis=1, dtype=float)
-
-
-def name_marks(names: list[str], starts: Ints, ends: Ints) -> Marks:
-    words = list(map(_name_words, names))
-    counts = np.fromiter(map(len, words), np.intp, len(words))
-    flat = np.fromiter(chain.from_iterable(words), np.intp)
-    return Marks(flat, starts.repeat(counts), ends.repeat(counts))
-
-
-def text_marks(texts: list[bytes]) -> Marks:
-    """The opening words of each text."""
-    words = [text[:_MOST_BYTES_READ].translate(_FOLD).split() for text in texts]
-    counts = np.fromiter(map(len, words), np.intp, len(words))
-    flat = np.fromiter(map(crc32, chain.from_iterable(words)), np.intp) % BUCKETS
-    runs = np.arange(len(texts)).repeat(counts)
-    return Marks(flat, runs, runs + 1)
-
-
-@lru_cache(maxsize=8192)
-def _name_words(name: str) -> tuple[int, ...]:
-    return tuple(set(map(_name_bucket, _NAME_WORD.findall(name))))
-
-
-@lru_cache(maxsize=8192)
-def _name_bucket(word: str) -> int:
-    return _bucket(word.lower())
