@@ -1,12 +1,15 @@
 """What a page says about itself: its title, meta tags and canonical address."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
-from selectolax.lexbor import LexborHTMLParser
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapix_scrapy.urls.identity import resolve
 
+_TAGS = """:is(meta, base, title, link, input):is(meta, base[href], title:not(svg title),
+    link[rel~=canonical i][href], input[type=password i])"""
 _IMMEDIATE_REFRESH = re.compile(
     r"""\s*0+(?:\.\d*)?[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""",
     re.IGNORECASE | re.DOTALL,
@@ -29,6 +32,9 @@ MAX_METADATA_LENGTH = 16_000
 
 @dataclass(frozen=True)
 class Head:
+    base: str = ""
+    """What the page's relative addresses are resolved against."""
+    asks_password: bool = False
     title: str = ""
     meta: dict[str, str] = field(default_factory=dict)
     """The first value of each meta tag, by lower-case name, less what changes on every request."""
@@ -45,12 +51,17 @@ class Head:
         return renamed | {name: self.meta[name] for name in renamed if name in self.meta}
 
 
-def read_head(tree: LexborHTMLParser, base: str) -> Head:
+def read_head(tree: LexborHTMLParser, url: str) -> Head:
+    # Sites put these tags anywhere, and one search of the tree is cheaper than five.
+    found: defaultdict[str | None, list[LexborNode]] = defaultdict(list)
+    for node in tree.css(_TAGS):
+        found[node.tag].append(node)
+    base = _address(found["base"], url) or url
     meta: dict[str, str] = {}
     headers: dict[str, str] = {}
     robots: set[str] = set()
     room = MAX_METADATA_LENGTH
-    for tag in tree.tags("meta"):
+    for tag in found["meta"]:
         attributes = tag.attributes
         value = (attributes.get("content") or "").strip()
         if header := attributes.get("http-equiv"):
@@ -66,19 +77,17 @@ def read_head(tree: LexborHTMLParser, base: str) -> Head:
                     room -= len(name) + len(kept)
     if "none" in robots:
         robots |= {"noindex", "nofollow"}
+    title = " ".join(found["title"][0].text().split()) if found["title"] else ""
     return Head(
-        title=_title(tree) or meta.get("og:title", ""),
+        base=base,
+        asks_password=bool(found["input"]),
+        title=title[:MAX_TITLE_LENGTH] or meta.get("og:title", ""),
         meta=meta,
         language=_html_language(tree) or headers.get("content-language", ""),
-        canonical=_canonical(tree, base),
+        canonical=_address(found["link"], base),
         refresh=_refresh(headers.get("refresh", ""), base),
         robots=frozenset(robots),
     )
-
-
-def _title(tree: LexborHTMLParser) -> str:
-    title = tree.css_first("title:not(svg title)")
-    return " ".join(title.text().split())[:MAX_TITLE_LENGTH] if title else ""
 
 
 def _html_language(tree: LexborHTMLParser) -> str:
@@ -86,9 +95,8 @@ def _html_language(tree: LexborHTMLParser) -> str:
     return attributes.get("lang") or attributes.get("xml:lang") or ""
 
 
-def _canonical(tree: LexborHTMLParser, base: str) -> str | None:
-    link = tree.css_first("link[rel~=canonical i][href]")
-    href = link.attrs.sget("href").strip() if link else ""
+def _address(tags: list[LexborNode], base: str) -> str | None:
+    href = tags[0].attrs.sget("href").strip() if tags else ""
     return resolve(base, href) if href else None
 
 

@@ -41,12 +41,6 @@ class Addresses:
         return None
 
 
-def base_url(tree: LexborHTMLParser, url: str) -> str:
-    """What the page's relative addresses are resolved against."""
-    declared = (base.attrs.sget("href") for base in tree.tags("base") if "href" in base.attrs)
-    return resolve(url, next(declared, "")) or url
-
-
 def read_links(tree: LexborHTMLParser, addresses: Addresses, *, nofollow: bool) -> list[str]:
     """The distinct targets of `a[href]`, with or without those marked `rel=nofollow`."""
     selector = "a[href]" if nofollow else "a[href]:not([rel~=nofollow i])"

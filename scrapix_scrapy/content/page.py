@@ -64,7 +64,7 @@ def read_page(
         canonical=reading.head.canonical,
         refresh=reading.head.refresh,
         robots=reading.head.robots,
-        asks_password=reading.asks_password,
+        asks_password=reading.head.asks_password,
     )
 
 

@@ -11,7 +11,7 @@ from scrapix_scrapy.content.custom import read_custom
 from scrapix_scrapy.content.documents import path_segments
 from scrapix_scrapy.content.head import MAX_TITLE_LENGTH, Head, read_head
 from scrapix_scrapy.content.language import language_of
-from scrapix_scrapy.content.links import Addresses, base_url, read_images, read_links
+from scrapix_scrapy.content.links import Addresses, read_images, read_links
 from scrapix_scrapy.content.main_content import main_content
 from scrapix_scrapy.content.markdown import Converter, markdown_of
 from scrapix_scrapy.content.normalise import normalise
@@ -44,7 +44,6 @@ class Reading:
     heading: str = ""
     content: str = ""
     links: list[str] = field(default_factory=list)
-    asks_password: bool = False
     custom: dict[str, str] = field(default_factory=dict)
     html: str = ""
     images: list[str] = field(default_factory=list)
@@ -77,13 +76,12 @@ def _read_html(
     text: str, url: str, config: CrawlConfig, parts: Collection[Part], converter: Converter
 ) -> Reading:
     tree = parse(text)
-    base = base_url(tree, url)
-    addresses = Addresses(base, config.rewriter)
+    head = read_head(tree, url)
+    addresses = Addresses(head.base, config.rewriter)
     reading = Reading(
         "html",
-        head=read_head(tree, base),
+        head=head,
         links=read_links(tree, addresses, nofollow="all_links" in parts),
-        asks_password=tree.css_first("input[type=password i]") is not None,
     )
     if "schema" in parts:
         reading.schema = read_structured_data(tree, addresses)

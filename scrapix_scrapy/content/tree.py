@@ -15,10 +15,11 @@ HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
 MAX_NESTING = 10_000
 _KEPT_OUTER_LEVELS = 96
 _KEPT_INNER_LEVELS = 32
-_TOO_DEEP = " > ".join("*" * (_KEPT_OUTER_LEVELS + _KEPT_INNER_LEVELS + 1))
+_TOO_DEEP = " > ".join("*" * (_KEPT_OUTER_LEVELS + _KEPT_INNER_LEVELS + 1)) + ":first-child"
 
 _TAG = re.compile(
-    r"<(?:(script|style)\b.*?(?:</\1|\Z)|!--.*?(?:-->|\Z)|(/?)([a-z][^\s<>/]*+)[^<>]*+>)",
+    r"(?:<span\b[^<>]*+>[^<]*+</span>[^<]*+)++"  # Highlighted code, passed over in one step.
+    r"|<(?:(script|style)\b.*?(?:</\1|\Z)|!--.*?(?:-->|\Z)|(/?)([a-z][^\s<>/]*+)[^<>]*+>)",
     re.IGNORECASE | re.DOTALL,
 )
 _NEED_NO_END_TAG = frozenset(
@@ -41,11 +42,19 @@ def _refuse_deep_nesting(html: str) -> None:
     """Count before parsing: the HTML algorithm takes time in the square of the depth."""
     stack: list[str] = []
     open_count: Counter[str] = Counter()
-    for _, closing, written in _TAG.findall(html):
-        name = written.lower()
-        if not name or name in _NEED_NO_END_TAG:
+    opened_at: dict[str, int] = {}
+    for match in _TAG.finditer(html):
+        closing, name = match[2], (match[3] or "").lower()
+        if not name:
             continue
-        if not closing:
+        if name in _NEED_NO_END_TAG:
+            if not closing:
+                opened_at[name] = len(stack)
+            else:  # It closes whatever was left open inside it.
+                depth = opened_at.pop(name, len(stack))
+                while len(stack) > depth:
+                    open_count[stack.pop()] -= 1
+        elif not closing:
             stack.append(name)
             open_count[name] += 1
             if len(stack) > MAX_NESTING:

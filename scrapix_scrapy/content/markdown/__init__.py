@@ -5,7 +5,8 @@ from typing import Literal
 from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.config.features import Content
-from scrapix_scrapy.content.links import Addresses, base_url
+from scrapix_scrapy.content.head import read_head
+from scrapix_scrapy.content.links import Addresses
 from scrapix_scrapy.content.main_content import main_content
 from scrapix_scrapy.content.markdown.simplify import simplify
 from scrapix_scrapy.content.normalise import normalise
@@ -21,7 +22,7 @@ Converter = Literal["fast", "markdownify"] | type
 def to_markdown(html: str, url: str, converter: Converter = "fast") -> str:
     """All of a fragment or a page's body, with addresses resolved against `url`."""
     tree = parse(html)
-    addresses = Addresses(base_url(tree, url))
+    addresses = Addresses(read_head(tree, url).base)
     normalise(tree)
     root = main_content(tree, Content(only_main_content=False))
     quote_admonitions(root)

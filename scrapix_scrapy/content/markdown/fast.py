@@ -1,7 +1,8 @@
 """The fast converter: html-to-markdown.
 
-The library trims code blocks, escapes either too little or every full stop, and turns some tables
-into lists. So those parts pass through it as placeholders, made of Unicode noncharacters.
+The library trims code blocks, escapes either too little or every full stop,
+runs a quote's paragraphs together and turns some tables into lists. So those parts pass
+through it as placeholders, made of Unicode noncharacters.
 """
 
 import re
@@ -28,74 +29,89 @@ _OPTIONS = ConversionOptions(
 _OPEN, _CLOSE, _BAR = "\ufdd0", "\ufdd1", "\ufdd2"
 _OWN_CHARACTERS = re.compile(f"[{_OPEN}{_CLOSE}{_BAR}]")
 _PLACEHOLDER = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
-_CODE_PLACEHOLDER = re.compile(rf"```\n([ >]*){_OPEN}(\d+){_CLOSE}\n[ >]*```")
+_BLOCK_PLACEHOLDER = re.compile(rf"```\n( *){_OPEN}(\d+){_CLOSE}\n *```")
 
 # The HTML is the parser's own output, in which every `<` and `>` belongs to a tag.
 _CODE_BLOCK = re.compile(r'<pre\b[^>]*><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>')
 _TEX = re.compile(r'<span data-tex="">([^<]*)</span>')
 _SPAN = re.compile(r"</?span(?: [^>]*)?>")
-_TEXT = re.compile(r"(<code(?: [^>]*)?>[^<]*<)|>([^<]*[\\`*_~&\[\]][^<]*)(?=</?([\w-]*))")
+_TEXT_THAT_MAY_BE_MARKUP = re.compile(
+    r"(<code(?: [^>]*)?>[^<]*<)"
+    r"|>([^<\\`*_~&#\[\]]*+[^<]++| ?[-+\d][-+\d.) ]{0,12}+)(?=</?([\w-]*))"
+)
+_TAG_NAME = re.compile(r"</?(\w+)")
+_QUOTE_TAG = re.compile(r"<(/?)blockquote(?: [^>]*)?>")
 _TABLE = re.compile(r"<table\b[^>]*>(.*?)</table>")
 _ROW = re.compile(r"<tr\b[^>]*>(.*?)</tr>")
 _CELL = re.compile(r"<t[dh]\b[^>]*>(.*?)</t[dh]>")
 
 
 def convert(html: str) -> str:
-    held: list[str] = []
+    return _Conversion().run(_OWN_CHARACTERS.sub("\ufffd", html))
 
-    def hold(markdown: str) -> str:
-        held.append(markdown)
-        return f"{_OPEN}{len(held) - 1}{_CLOSE}"
 
-    def hold_code(match: re.Match[str]) -> str:
-        return f"<pre>{hold(syntax.fenced(_decoded(match[2]), match[1] or ''))}</pre>"
+class _Conversion:
+    def __init__(self) -> None:
+        self._held: list[str] = []
 
-    def hold_text(match: re.Match[str]) -> str:
-        if match[1] or not syntax.may_be_markup(text := _decoded(match[2])):
+    def run(self, html: str) -> str:
+        html = _CODE_BLOCK.sub(self._hold_code, html)
+        html = _TEX.sub(lambda match: self._hold(syntax.inert_tex(unescape(match[1]))), html)
+        html = _SPAN.sub("", html).replace("\n", " ").replace("\t", " ").replace("\r", " ")
+        html = html.replace("!<a ", self._hold("\\!") + "<a ")
+        html = _TEXT_THAT_MAY_BE_MARKUP.sub(self._hold_text, html)
+        html = _TABLE.sub(_table_as_lines, html)
+        return self._through_library(self._hold_quotes(html))
+
+    def _hold(self, markdown: str) -> str:
+        self._held.append(markdown)
+        return f"{_OPEN}{len(self._held) - 1}{_CLOSE}"
+
+    def _hold_block(self, markdown: str) -> str:
+        """As code, the placeholder gets a line of its own with the indentation of its place."""
+        return f"<pre>{self._hold(markdown)}</pre>" if markdown else "<p></p>"
+
+    def _hold_code(self, match: re.Match[str]) -> str:
+        return self._hold_block(syntax.fenced(unescape(match[2]), match[1] or ""))
+
+    def _hold_text(self, match: re.Match[str]) -> str:
+        if match[1]:
             return match[0]
+        text = unescape(match[2])
         escaped = syntax.escape(text, runs_on=match[3] not in BLOCK_TAGS)
+        words = " ".join(filter(None, escaped.split(" ")))
+        before = _TAG_NAME.match(match.string, match.string.rfind("<", 0, match.start()))
+        if before and (before[1] in BLOCK_TAGS or before[1] == "br"):
+            words = syntax.escape_block_start(words)
+        if "\\" not in words and "$" not in words:
+            return match[0]
         # Leading and trailing spaces stay outside, where the library can move them past emphasis.
-        words = " ".join(filter(None, syntax.escape_block_start(escaped).split(" ")))
-        return f">{' ' * text.startswith(' ')}{hold(words)}{' ' * text.endswith(' ')}"
+        return f">{' ' * text.startswith(' ')}{self._hold(words)}{' ' * text.endswith(' ')}"
 
-    def restore_code(match: re.Match[str]) -> str:
-        indent = match[1]
-        first, *lines = held[int(match[2])].split("\n")
-        return "\n".join([first, *(indent + line if line else indent.rstrip() for line in lines)])
+    def _hold_quotes(self, html: str) -> str:
+        first, *rest = _QUOTE_TAG.split(html)
+        levels = [[first]]
+        for closing, following in zip(rest[::2], rest[1::2], strict=True):
+            if closing:
+                lines = self._through_library("".join(levels.pop())).split("\n")
+                quote = "\n".join(f"> {line}" if line else ">" for line in lines)
+                levels[-1] += [self._hold_block(quote if any(lines) else ""), following]
+            else:
+                levels.append([following])
+        return "".join(levels[0])
 
-    html = _CODE_BLOCK.sub(hold_code, _OWN_CHARACTERS.sub("\ufffd", html))
-    html = _TEX.sub(lambda match: hold(syntax.inert_tex(_decoded(match[1]))), html)
-    html = _SPAN.sub("", html).replace("\n", " ").replace("\t", " ").replace("\r", " ")
-    html = _TEXT.sub(hold_text, html.replace("!<a ", hold("\\!") + "<a "))
-    html = _TABLE.sub(_table_as_lines, html)
+    def _through_library(self, html: str) -> str:
+        markdown = html_to_markdown.convert(html, _OPTIONS).content or ""
+        markdown = _BLOCK_PLACEHOLDER.sub(self._restore_block, markdown)
+        while _OPEN in markdown:
+            markdown = _PLACEHOLDER.sub(lambda match: self._held[int(match[1])], markdown)
+        if _BAR in markdown:
+            markdown = "\n".join(map(_finish_row, markdown.split("\n")))
+        return markdown.strip()
 
-    markdown = html_to_markdown.convert(html, _OPTIONS).content or ""
-    if "> " in markdown:
-        markdown = _space_quotes(markdown)
-    markdown = _CODE_PLACEHOLDER.sub(restore_code, markdown)
-    while _OPEN in markdown:
-        markdown = _PLACEHOLDER.sub(lambda match: held[int(match[1])], markdown)
-    if _BAR in markdown:
-        markdown = "\n".join(map(_finish_row, markdown.split("\n")))
-    return markdown.strip()
-
-
-def _decoded(text: str) -> str:
-    return unescape(text) if "&" in text else text
-
-
-def _space_quotes(markdown: str) -> str:
-    """One blank line before a quote and between its blocks: the library gives none, or several."""
-    lines: list[str] = []
-    for line in markdown.split("\n"):
-        previous = lines[-1] if lines else ""
-        if not line.strip("> ") and not previous.strip("> ") and lines:
-            lines[-1] = min(previous, line, key=len)
-            continue
-        if line.startswith(">") and previous[:1] not in ("", ">"):
-            lines.append("")
-        lines.append(line)
-    return "\n".join(lines)
+    def _restore_block(self, match: re.Match[str]) -> str:
+        indent, block = match[1], self._held[int(match[2])]
+        return re.sub(r"\n(?=[^\n])", "\n" + indent, block) if indent else block
 
 
 def _table_as_lines(table: re.Match[str]) -> str:

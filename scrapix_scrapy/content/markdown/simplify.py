@@ -25,7 +25,7 @@ from scrapix_scrapy.content.tree import (
 
 _DROPPED = "-comment script style template noscript noembed noframes svg canvas title".split()  # noqa: SIM905
 _EMBEDDED = ("iframe", "video", "audio", "embed")
-_INLINE_CODE = ("code", "tt", "samp", "kbd")
+_IRREGULAR_CODE = "code:has(:not(span)), tt, samp, kbd"
 _EMPHASIS = {"b": "strong", "strong": "strong", "i": "em", "em": "em", "var": "em", "dfn": "em"}
 _PLAIN_BLOCKS = """address aside caption center dd details dialog dir dl fieldset figcaption figure
     footer form header hgroup legend main menu nav option""".split()  # noqa: SIM905
@@ -62,7 +62,7 @@ def simplify(root: LexborNode, addresses: Addresses) -> str:
             node.decompose(recursive=False)
     for node in each(*_EMPHASIS):
         _simplify_emphasis(node)
-    for node in each(*_INLINE_CODE):
+    for node in reversed(select(holder, _IRREGULAR_CODE)):
         _simplify_code(node)
     for node in each("dt", "summary"):
         _simplify_term(node)
@@ -162,10 +162,7 @@ def _simplify_emphasis(node: LexborNode) -> None:
 
 def _simplify_code(code: LexborNode) -> None:
     """Inline code is plain text, inside the link that it held if that was all it held."""
-    first = code.first_child
-    if code.tag == "code" and first and first.is_text_node and first.next is None:
-        return
-    if code.css_first("pre"):
+    if code.css_first("pre, table"):
         code.unwrap()
         return
     link = code.css_first("a")

@@ -2,22 +2,18 @@
 
 import re
 
-_MAY_BE_MARKUP = re.compile(r"[\\`*_~<&\[\]]")
 _TEX = r"""(?P<tex>\$\$[^$`]+\$\$ | \$(?![\s$])[^$`]+(?<!\s)\$(?!\w)
     | \\\( (?:[^\\`]|\\[^()])++ \\\) | \\\[ (?:[^\\`]|\\[^\[\]])++ \\\])"""
 _MARKUP = rf"""{_TEX}
     | (?P<harmless>(?<=[^\W_])_++(?=[^\W_]) | (?<=\S\ )\*(?=\ ) | \[[^\[\]\\`*_~<&$]*\](?![(:]%s))
-    | [`*_\[\]] | ~(?=~) | (?<=~)~ | \\(?![\w ]) | \\(?=_) | <(?![\s\d=]) | &(?=\#?\w+;)"""
+    | [`*_\[\]] | ~(?=~) | (?<=~)~ | \\(?![^\W_]|\ \S) | <(?![\s\d=]) | &(?=\#?\w+;)
+    | (?<!\S)\#(?=\#*+\s*+\Z)"""
 _MARKUP_BEFORE_A_BREAK = re.compile(_MARKUP % "", re.VERBOSE)
 _MARKUP_BEFORE_MORE_TEXT = re.compile(_MARKUP % r"|\Z", re.VERBOSE)
 _BLOCK_START = re.compile(
     r"^( ?)(?:(\d{1,9})(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+ ?$))"
 )
 _TAG_OR_LINK_IN_TEX = re.compile(r"<(?=[/!?]|[a-zA-Z][\w-]*+(?:\s+[a-zA-Z_:]|\s*/?>|:))|\](?=\()")
-
-
-def may_be_markup(text: str) -> bool:
-    return _MAY_BE_MARKUP.search(text) is not None
 
 
 def escape(text: str, *, runs_on: bool) -> str:

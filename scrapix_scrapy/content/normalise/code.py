@@ -6,15 +6,21 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapix_scrapy.content.tree import ancestors, classes, element, retag, select, set_children
 
-_GUTTERS = "td.linenos, td.gutter, td.rouge-gutter, td.lntd:first-child, td.blob-num"
-_OTHER_BLOCKS = "xmp, listing, plaintext, .cm-content, .CodeMirror-code"
-CODE_LAYOUTS = f"{_GUTTERS}, {_OTHER_BLOCKS}"
+_GUTTERS = "td:is(.linenos, .gutter, .rouge-gutter, .lntd:first-child, .blob-num)"
+_OTHER_BLOCKS = "xmp, listing, plaintext, div:is(.cm-content, .CodeMirror-code)"
 
-_NOT_CODE = """button, script, style, svg, .linenos, .lineno, .ln, .lnt, .line-number, .linenumber,
-    .line-numbers-rows, .react-syntax-highlighter-line-number, .hljs-ln-numbers, .gutter,
-    .CodeMirror-gutter-wrapper, .copy-button, .twoslash-popup-container"""
-_LINES = "div, p, li, tr, pre, .line, .token-line, .code-line, [data-line]"
-_MORE_THAN_TEXT = f":is(br, {_NOT_CODE}, {_LINES})"
+_CONTROLS = frozenset({"button", "script", "style", "svg"})
+_NOT_CODE = frozenset(
+    """linenos lineno ln lnt line-number linenumber line-numbers-rows hljs-ln-numbers gutter
+    CodeMirror-gutter-wrapper copy-button twoslash-popup-container""".split()  # noqa: SIM905
+)
+_LINE_TAGS = frozenset({"div", "p", "li", "tr", "pre"})
+_LINES = frozenset({"line", "token-line", "code-line"})
+# Cheap for the thousands of token spans, and true of all that the sets above name.
+_MORE_THAN_TEXT = ":is(:not(span), [class*=l], [class*=-], .gutter, [data-line])"
+
+_LINE_START, _LINE_END = "\ufdd3", "\ufdd4"
+_NEEDLESS_ENDS = re.compile(f"(?<=\n){_LINE_END}+|(?<!{_LINE_END}){_LINE_END}++(?=\n|\\Z)")
 
 _NAMED_IN_CLASS = re.compile(r"(?:^|\s)(?:language|highlight(?:-source|-text)?)-([^\s:{]+)")
 _NAMED_IN_OWN_CLASS = re.compile(
@@ -27,6 +33,8 @@ _WRAPPER_LEVELS = 4
 
 def unwrap_code_layouts(body: LexborNode) -> None:
     """Turn editors, and tables that set line numbers beside code, into `pre` elements."""
+    if not body.css_first(f":is({_GUTTERS}, {_OTHER_BLOCKS})"):
+        return
     tables = {}
     for gutter in select(body, _GUTTERS):
         table = next((node for node in ancestors(gutter, 3) if node.tag == "table"), None)
@@ -73,38 +81,25 @@ def normalise_code_blocks(tree: LexborHTMLParser) -> None:
         # The `pre` itself is always the first match.
         marked = pre.css(_MORE_THAN_TEXT)[1:]
         nested.update(node.mem_id for node in marked)
-        code = element(pre, "code", _text_by_lines(pre) if marked else pre.text())
+        code = element(pre, "code", _text_by_lines(pre, marked) if marked else pre.text())
         if language:
             code.attrs["class"] = f"language-{language}"
         set_children(pre, code)
 
 
-def _text_by_lines(pre: LexborNode) -> str:
+def _text_by_lines(pre: LexborNode, marked: list[LexborNode]) -> str:
     """The text of a block whose lines are elements, or that holds line numbers and buttons."""
-    skipped = {node.mem_id for node in select(pre, _NOT_CODE)} - {pre.mem_id}
-    skipped -= {node.mem_id for node in pre.css("code")}
-    lines = {node.mem_id for node in select(pre, _LINES)} - {pre.mem_id}
-    parts: list[str] = []
-
-    def read(node: LexborNode) -> None:
-        start = len(parts)
-        if node.is_text_node:
-            parts.extend(filter(None, [node.text_content]))
-        elif node.tag == "br":
-            parts.append("\n")
-        elif node.mem_id not in skipped:
-            for child in node.iter(include_text=True):
-                read(child)
-            ended = len(parts) > start and parts[-1].endswith("\n")
-            if node.mem_id in lines and not ended and not _breaks_line(node.next):
-                parts.append("\n")
-
-    read(pre)
-    return "".join(parts)
-
-
-def _breaks_line(node: LexborNode | None) -> bool:
-    return node is not None and (node.tag == "br" or (node.text_content or "").startswith("\n"))
+    for node in marked:
+        names = classes(node)
+        if node.tag == "br":
+            node.replace_with("\n")
+        elif node.tag in _CONTROLS or (node.tag != "code" and not _NOT_CODE.isdisjoint(names)):
+            node.decompose(recursive=False)
+        elif node.tag in _LINE_TAGS or "data-line" in node.attrs or _LINES.intersection(names):
+            node.insert_before(_LINE_START)
+            node.insert_after(_LINE_END)
+    text = _NEEDLESS_ENDS.sub("", pre.text())
+    return re.sub(f"{_LINE_END}+", "\n", text).replace(_LINE_START, "")
 
 
 def _language(pre: LexborNode) -> str:

@@ -5,7 +5,7 @@ from collections import deque
 from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.text import text_of
-from scrapix_scrapy.content.tree import ancestors, classes, label, prepend, retag, select
+from scrapix_scrapy.content.tree import ancestors, label, prepend, retag, select
 
 PANELS = """[role=tabpanel], .tab-pane, .tabbed-block, .sd-tab-content,
     .tabbed-set:not(.tabbed-alternate) > label + .tabbed-content, .tab-label + .tab-content,
@@ -21,16 +21,12 @@ def open_tabs(body: LexborNode) -> None:
         if not text.isprintable() or not text:
             text = tab.attrs.sget("title")
         tab.decompose(recursive=False)
-        # A new element sheds whatever hid the panel, but the class may name a code language.
-        languages = [name for name in classes(panel) if name.startswith("language-")]
         if panel.tag == "pre":
             panel.insert_before(label(panel, text), move=True)
             for name in {"hidden", "aria-hidden", "style"} & set(panel.attributes):
                 del panel.attrs[name]
             continue
-        opened = retag(panel, "div")
-        if languages:
-            opened.attrs["class"] = languages[0]
+        opened = retag(panel, "div")  # A new element sheds whatever hid the panel.
         if text:
             prepend(opened, label(opened, text))
 

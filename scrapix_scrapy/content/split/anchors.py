@@ -45,7 +45,7 @@ def find_anchors(tree: LexborHTMLParser) -> dict[int, str]:
         is_title = heading.tag == "h1" and not seen_title
         seen_title = seen_title or is_title
         if not is_title:
-            found += [name for name in names(_before(heading)) if not _LAYOUT_ID.fullmatch(name)]
+            found += names(node for node in _before(heading) if not _is_layout(node, heading))
         if found:
             anchors[heading.mem_id] = _preferred(heading, found)
     return anchors
@@ -66,6 +66,11 @@ def _before(heading: LexborNode) -> Iterator[LexborNode]:
         else:
             return
         yield node
+
+
+def _is_layout(node: LexborNode, heading: LexborNode) -> bool:
+    name = (node.id or "").lower() if node.is_element_node and node.tag != "section" else ""
+    return bool(_LAYOUT_ID.fullmatch(name)) and name != heading.text(strip=True).lower()
 
 
 def _preferred(heading: LexborNode, found: list[str]) -> str:

@@ -8,9 +8,8 @@ from scrapix_scrapy.content.documents import Document
 MAX_BLOCK_LENGTH = 10_000
 
 # Meilisearch ignores what lies past 65,535 positions in one attribute. A word takes one position
-# and a sentence break eight, so no text of _ALWAYS_FITS characters can reach the limit.
+# and a sentence break eight.
 _MAX_POSITIONS = 60_000
-_ALWAYS_FITS = 14_000
 _STEP = 1000
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+|[^\x00-\x7f]")
 _SENTENCE_BREAK = re.compile(r"[.,](?!\w)|[!;?(){}\[\]|]|[^\w\x00-\x7f]")
@@ -36,9 +35,15 @@ def block_texts(text: str) -> list[str]:
     return [piece for part in cut(text, MAX_BLOCK_LENGTH) if (piece := part.strip())]
 
 
+def _surely_fits(text: str) -> bool:
+    """A quick bound: a word takes two characters or more, and any sign may end a sentence."""
+    signs = sum(map(text.count, ".,!;?(){}[]|")) + len(text.encode()) - len(text)
+    return len(text) // 2 + 8 * signs <= _MAX_POSITIONS
+
+
 def content_fields(content: str) -> Document:
     """`content` whole, and what Meilisearch would not index of it again, in parts that fit."""
-    if len(content) <= _ALWAYS_FITS:
+    if _surely_fits(content):
         return {"content": content}
     parts: list[list[str]] = [[]]
     positions = 0

@@ -1,0 +1,199 @@
+"""Markdown from both converters, checked where it matters by parsing it again."""
+
+import random
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+from selectolax.lexbor import LexborHTMLParser
+
+from scrapix_scrapy import MarkdownConverter, extract
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.content.markdown import to_markdown
+from scrapix_scrapy.content.page import read_page
+from scrapix_scrapy.errors import ConfigError
+
+URL = "https://example.com/guide/intro"
+COMMONMARK = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+@pytest.fixture(params=["fast", "markdownify"])
+def converter(request):
+    return request.param
+
+
+@pytest.fixture
+def convert(converter):
+    return lambda html: to_markdown(html, URL, converter)
+
+
+def fences(markdown):
+    return [(t.info, t.content) for t in COMMONMARK.parse(markdown) if t.type == "fence"]
+
+
+def rendered(markdown):
+    return LexborHTMLParser(COMMONMARK.render(markdown))
+
+
+def cells(markdown):
+    return [[cell.text() for cell in row.iter()] for row in rendered(markdown).css("tr")]
+
+
+HIGHLIGHTED = {
+    "spaces in spans": '<pre class="language-yaml"><span>a:</span>\n<span> </span><span> </span>'
+    "<span>b:</span><span> </span><span>1</span></pre>",
+    "sphinx": '<div class="highlight-yaml notranslate"><div class="highlight"><pre>'
+    '<span class="linenos">1</span>a:\n<span class="linenos">2</span>  b: 1\n</pre></div></div>',
+    "pygments table": '<div class="language-yaml"><table class="highlighttable"><tr>'
+    '<td class="linenos"><pre>1\n2</pre></td><td class="code"><div><pre>a:\n  b: 1</pre></div>'
+    "</td></tr></table></div>",
+    "rouge": '<pre><code class="language-yaml"><table><tr><td class="rouge-gutter"><pre>1\n2\n'
+    '</pre></td><td class="rouge-code"><pre>a:\n  b: 1\n</pre></td></tr></table></code></pre>',
+    "chroma": '<pre><code data-lang="yaml"><span class="line"><span class="ln">1</span>a:\n</span>'
+    '<span class="line"><span class="ln">2</span>  b: 1\n</span></code></pre>',
+    "shiki": '<pre data-language="yaml"><code><span class="line">a:</span>\n'
+    '<span class="line">  b: 1</span></code><button>Copy</button></pre>',
+    "lines as blocks": '<pre lang="yaml"><div><div class="gutter">1</div><div>a:</div></div>'
+    "<div><div>  b: 1</div></div></pre>",
+    "line breaks": '<pre class="brush: yaml;">a:<br>  b: 1<br></pre>',
+    "gist": '<table data-language="yaml"><tr>\n<td class="blob-num"></td>\n<td>a:</td>\n</tr>\n'
+    '<tr><td class="blob-num"></td><td>  b: 1</td></tr></table>',
+}
+
+
+@pytest.mark.parametrize("html", HIGHLIGHTED.values(), ids=HIGHLIGHTED)
+def test_code_is_identical_whatever_highlighted_it(convert, html):
+    assert convert(html) == "```yaml\na:\n  b: 1\n```"
+
+
+@pytest.mark.parametrize("around", ["{}", "<ol><li>x{}</ol>", "<ul><li><blockquote>{}"])
+def test_code_keeps_blank_lines_tabs_and_fences(convert, around):
+    code = "\n    a  \n\n\n\n\t```\n<b> &amp; \\1 | *\n\n"
+    html = "<pre><code>" + code.replace("&", "&amp;").replace("<", "&lt;") + "</code></pre>"
+    assert fences(convert(around.format(html))) == [("", code)]
+
+
+EXACT = [
+    ("<p>Call <code>a_b(*c)</code> now.</p>", "Call `a_b(*c)` now."),
+    ("<code><a href=x><b>y</b></a></code>", "[`y`](https://example.com/guide/x)"),
+    (
+        "<p>snake_case, 1.5 - 2 * 3, a[0] &amp; b &lt; c</p>",
+        "snake_case, 1.5 - 2 * 3, a[0] & b < c",
+    ),
+    ("<p>&lt;script&gt; *x* [a](b)</p>", r"\<script> \*x\* \[a\](b)"),
+    ("<p>10<sup>6</sup></p>", "10<sup>6</sup>"),
+    ("<p>See $a_1 * b_{2}$ and \\(x_*\\).</p>", "See $a_1 * b_{2}$ and \\(x_*\\)."),
+    ("<p>$&lt;img src=x&gt;$</p>", "$< img src=x>$"),
+    ('<span class="math">\\(a_1 &lt; b\\)</span>', "$a_1 < b$"),
+    ('<span class="MathJax_Preview">x</span><script type="math/tex">x_1</script>', "$x_1$"),
+    ('<math display="block" alttext="x^2"><mi>x</mi></math>', "$$x^2$$"),
+    ("<math><mfrac><mi>a</mi><msup><mi>b</mi><mn>2</mn></msup></mfrac></math>", r"$\frac{a}{b^2}$"),
+    ("<ul><li>a<ul><li>b</ul><li>c</ul>", "- a\n  - b\n- c"),
+    ("<ul><li>a</li><ul><li>b</ul></ul>", "- a\n  - b"),
+    ('<ol start="3"><li>a<li>b</ol>', "3. a\n4. b"),
+    ("<dl><dt>Term<dd>Meaning</dl>", "**Term**\n\nMeaning"),
+    ('<div class="note"><h3 class="title">Note</h3><p>Hot</p></div>', "> **Note**\n>\n> Hot"),
+    ('<base href="/v2/"><a href="a b#c">x</a>', "[x](https://example.com/v2/a%20b#c)"),
+    ('<a href="javascript:go()">x</a> <a href="mailto:a@b.c">y</a>', "x [y](mailto:a@b.c)"),
+    ('<a href="/p"><h2>T</h2><p>b</p></a>', "## [T](https://example.com/p)\n\nb"),
+    ('<img src="data:image/png;base64,AAAA" alt="Logo"><svg><text>z</text></svg>', "Logo"),
+    ('<img src="data:," data-src="/a.png" alt="A">', "![A](https://example.com/a.png)"),
+    ("<table><tr><td><p>Only layout</p></td></tr></table>", "Only layout"),
+    (
+        '<div role="tablist"><button role="tab" id="a">Go</button><button role="tab" id="b">C'
+        '</button></div><div role="tabpanel" aria-labelledby="b" hidden><pre>c</pre></div>'
+        '<div role="tabpanel" aria-labelledby="a"><pre>go</pre></div>',
+        "**C**\n\n```\nc\n```\n\n**Go**\n\n```\ngo\n```",
+    ),
+]
+
+
+@pytest.mark.parametrize(("html", "markdown"), EXACT)
+def test_exact_markdown(convert, html, markdown):
+    assert convert(html) == markdown
+
+
+def test_spans_leave_values_in_their_columns(convert):
+    html = """<table><tr><th>A<th>B<th>C<tr><td rowspan=2>a<td>b<td>c<tr><td colspan=2>d
+        <tr><td colspan=2>e<td>f<tr><td>g</table>"""
+    assert cells(convert(html)) == [
+        ["A", "B", "C"],
+        ["a", "b", "c"],
+        ["a", "d", ""],
+        ["e", "", "f"],
+        ["g", "", ""],
+    ]
+
+
+def test_pipes_and_formulas_stay_in_their_cells(convert):
+    html = """<table><tr><th>a|b<th>F<tr><td><code>int | None</code><td><math><semantics><mi>x</mi>
+        <annotation encoding="application/x-tex">|x_1|</annotation></semantics></math></table>"""
+    assert cells(convert(html)) == [["a|b", "F"], ["int | None", "$|x_1|$"]]
+
+
+def test_a_huge_span_adds_no_columns(convert):
+    html = "<table><tr><td colspan=1000000 rowspan=1000000>a<td>b<tr><td>c</table>"
+    assert cells(convert(html)) == [["a", "b"], ["a", "c"]]
+
+
+def test_a_table_that_holds_a_program_gives_way_to_it(convert):
+    markdown = convert("<table><tr><th>Name<th>Use<tr><td>f<td><pre>a\n b</pre></table>")
+    assert markdown == "**Name**\n\nf\n\n**Use**\n\n```\na\n b\n```"
+
+
+@pytest.mark.parametrize("generator", ["mkdocs-material", "docusaurus"])
+def test_pages_of_real_generators(converter, generator):
+    html = (Path(__file__).parent / "pages" / "generators" / f"{generator}.html").read_text()
+    config = CrawlConfig(start_urls=[URL], features={"markdown": {"converter": converter}})
+    [document] = read_page(html, URL, config).documents
+    markdown = document["markdown"]
+    assert fences(markdown) == [
+        ("python", "def boil(litres):\n    if litres:\n        return litres * 2\n"),
+        ("bash", "kettle --boil | tee log\n"),
+        ("yaml", "kettle:\n  litres: 2\n\n  modes: [fast, quiet]\n"),
+    ]
+    assert markdown.startswith("# Brewing\n\nCall `boil()` before you pour.\n\n## Install\n")
+    assert "**Shell**\n\n```bash" in markdown
+    assert "> **Hot water**\n>\n> Keep the lid shut." in markdown
+    assert "- [x] Fill\n- [ ] Pour" in markdown
+    assert markdown.endswith("It takes $E_k = m_w * c_p$ joules.\n\n$$\\sum_{i=1}^{n} t_i$$")
+    assert "Chapter" not in document["content"]
+    assert extract(html, URL).content == document["content"]
+
+
+def test_a_subclass_wins_over_the_config():
+    class Shouting(MarkdownConverter):
+        def convert_p(self, el, text, parent_tags):
+            return text.upper() if "loud" in el.get("class", []) else text
+
+    page = read_page(
+        '<p class="loud">hey</p>', URL, CrawlConfig(start_urls=[URL]), converter=Shouting
+    )
+    assert page.documents[0]["markdown"] == "HEY"
+    with pytest.raises(ConfigError, match="subclass"):
+        to_markdown("x", URL, dict)
+
+
+AWKWARD = r"a * **x** _ _y_ a_b ` [ ](u) ] &lt;b&gt; &amp;amp; # 1. - + &gt; | \ ~~ ! === [x]:"
+WORDS = AWKWARD.split()
+INLINE = ["{}", "<b>w{}w</b>", "<code>{}</code>", "<a href=/x>{}</a>", "{}<br>z", "z<br>{}"]
+LEAVES = ["<p>{}</p>", "<h2>{}</h2>", "<table><tr><td>{}<td>q</table>", "<pre> c\n\n.</pre>{} "]
+CONTAINERS = ["<ul><li>{}<li>{}</ul>", "<blockquote>{}{}</blockquote>", "<dl><dt>t<dd>{}{}</dl>"]
+
+
+def random_html(chance, depth):
+    if depth:
+        inner = (random_html(chance, chance.randrange(depth)) for _ in range(2))
+        return chance.choice(CONTAINERS).format(*inner)
+    line = (chance.choice(INLINE).format(" ".join(chance.choices(WORDS, k=2))) for _ in range(2))
+    return chance.choice(LEAVES).format(" ".join(line))
+
+
+def test_text_and_structure_survive_a_round_trip(convert):
+    def summary(tree):
+        counts = [len(tree.css(tags)) for tags in ("td, th", "li", "h1, h2", "pre", "a")]
+        return "".join(tree.body.text().split()), counts
+
+    for seed in range(300):
+        html = random_html(random.Random(seed), seed % 3)
+        assert summary(rendered(convert(html))) == summary(LexborHTMLParser(html)), html
