@@ -1,5 +1,12 @@
 """Failures that a user can act on. Each message is one line, fit to print without a traceback."""
 
+EXIT_CODE_STAT = "scrapix/exit_code"
+
+
+def printable(text: object) -> str:
+    """One line that no terminal or log will act on."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in str(text))
+
 
 class ScrapixError(Exception):
     exit_code = 1

@@ -1,7 +1,9 @@
 import os
 import re
+import secrets
 
 import pytest
+import redis
 
 from tests.support.servers import (
     DJANGO_MANUAL,
@@ -10,6 +12,7 @@ from tests.support.servers import (
     MissingProgramError,
     RedisServer,
 )
+from tests.support.site import Site
 
 PRODUCT_VARIABLE = re.compile(
     r"(SCRAPIX|SCRAPY|SCRAPYD|MEILI|MEILISEARCH|REDIS|AWS|CLICKHOUSE|WEBHOOK|DEDUP|OCR|AI"
@@ -74,6 +77,42 @@ def django_manual():
     if not DJANGO_MANUAL.is_dir():
         pytest.skip("Debian's python-django-doc is not installed: run `make servers`")
     return DJANGO_MANUAL
+
+
+@pytest.fixture
+def site():
+    with Site() as served:
+        yield served
+
+
+@pytest.fixture
+def other_site():
+    with Site() as served:
+        yield served
+
+
+@pytest.fixture
+def on_redis(redis_server, monkeypatch):
+    """Keeps the test's jobs in an empty Redis database, and returns a client for it."""
+    monkeypatch.setenv("REDIS_URL", redis_server.url)
+    with redis.Redis.from_url(redis_server.url) as client:
+        client.flushdb()
+        yield client
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def back_end(request):
+    """Runs the test with its state in each back end."""
+    if request.param == "redis":
+        request.getfixturevalue("on_redis")
+    return request.param
+
+
+@pytest.fixture
+def in_meilisearch(meilisearch_server):
+    """The config keys for a new index in a real Meilisearch."""
+    server = {"url": meilisearch_server.url, "api_key": meilisearch_server.key}
+    return {"meilisearch": server, "index_uid": f"test-{secrets.token_hex(6)}"}
 
 
 def in_ci():

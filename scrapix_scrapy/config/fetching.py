@@ -24,6 +24,8 @@ class UrlPatterns(Section):
     """Never crawl URLs that match. It wins over `include`."""
     index_only: list[Glob] = Field(default=[])
     """Follow every page in scope, but index only those that match."""
+    index_exclude: list[Glob] = Field(default=[])
+    """Follow pages that match, but do not index them."""
     allowed_domains: list[str] = Field(default=[])
     """Used when the top-level `allowed_domains` is empty."""
 

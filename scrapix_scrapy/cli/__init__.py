@@ -1,0 +1,28 @@
+"""The `scrapix` command. Each command's module is imported only when it runs."""
+
+import os
+import sys
+from importlib import import_module
+
+from scrapix_scrapy.cli.parser import build_parser
+from scrapix_scrapy.errors import ScrapixError, printable
+
+
+def main(argv: list[str] | None = None) -> int:
+    try:
+        arguments = build_parser().parse_args(argv)
+        arguments.json = getattr(arguments, "json", False)
+        if state_dir := getattr(arguments, "state_dir", None):
+            os.environ["SCRAPIX_STATE_DIR"] = state_dir
+        module, function = arguments.handler.split(".")
+        getattr(import_module(f"{__name__}.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except ScrapixError as error:
+        print(f"error: {printable(error)}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        # The reader has had enough, as `head` does. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return 0

@@ -1,0 +1,5 @@
+import sys
+
+from scrapix_scrapy.cli import main
+
+sys.exit(main())

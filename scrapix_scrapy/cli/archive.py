@@ -1,0 +1,17 @@
+"""`scrapix archive prune`."""
+
+from argparse import Namespace
+from dataclasses import asdict
+
+from scrapix_scrapy.cli.terminal import load, say, say_json
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.control.state import State
+from scrapix_scrapy.jobs.results import prune_archive
+
+
+def prune(arguments: Namespace) -> None:
+    result = asdict(prune_archive(load(arguments.file), State.open(Environment.read())))
+    if arguments.json:
+        say_json(result)
+    else:
+        say(", ".join(f"{name.replace('_', ' ')}: {count:,}" for name, count in result.items()))

@@ -1,0 +1,33 @@
+"""`scrapix export`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from scrapix_scrapy import exports
+from scrapix_scrapy.cli.indexes import named_index
+from scrapix_scrapy.cli.terminal import say_json, tell
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.features import Chunks
+from scrapix_scrapy.control.state import State
+from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.jobs.results import changes_since
+
+
+def export(arguments: Namespace) -> None:
+    if arguments.since and not arguments.file:
+        raise ConfigError("--since needs the crawl config: give -f FILE")
+    if arguments.output == "-" and arguments.json:
+        raise ConfigError("--output - and --json would both print on standard output")
+    index, config = named_index(arguments)
+    output = Path(arguments.output).expanduser()
+    shape = {"by": arguments.by, "max_chars": (config.features.chunks or Chunks()).max_chars}
+    if arguments.since:
+        changes = changes_since(config, arguments.since, index, State.open(Environment.read()))
+        count = exports.export_changes(*changes, arguments.format, output, **shape)
+    else:
+        documents = index.scan(config.owner if arguments.file else None)
+        count = exports.export(documents, arguments.format, output, **shape)
+    if arguments.json:
+        say_json({"records": count, "output": arguments.output})
+    else:
+        tell(f"Wrote {count:,} records to {arguments.output}")

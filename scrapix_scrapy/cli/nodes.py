@@ -1,0 +1,70 @@
+"""`scrapix crawl --nodes`: one job on several scrapyd servers."""
+
+import json
+import time
+from argparse import Namespace
+from contextlib import suppress
+from typing import Any
+
+from scrapix_scrapy.cli.progress import display
+from scrapix_scrapy.cli.terminal import tell
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.loading import merge
+from scrapix_scrapy.control.job import Job
+from scrapix_scrapy.control.joining import join_job
+from scrapix_scrapy.control.state import State
+from scrapix_scrapy.control.summary import failure_of
+from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
+from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.launch import Launch
+from scrapix_scrapy.jobs.scrapyd import Node
+from scrapix_scrapy.stores.patience import patiently
+from scrapix_scrapy.wiring import DEFAULTS
+
+_POLL_SECONDS = 0.5
+_SPIDER = "site"
+
+
+def run_on_nodes(
+    arguments: Namespace, launch: Launch, given: dict[str, Any]
+) -> tuple[Job, ScrapixError | None]:
+    """`given` goes as it was written: scrapyd logs it, so nodes fill in their own `${NAMES}`."""
+    environment = Environment.read()
+    if not environment.redis_url:
+        raise ConfigError("--nodes needs REDIS_URL, here and on every node, to share the job")
+    nodes = [Node(url, arguments.project) for url in arguments.nodes.split(",") if url.strip()]
+    for node in nodes:
+        node.check(_SPIDER)
+    if launch.config.meilisearch and "meilisearch_url" not in given:
+        given = merge({"meilisearch": {"url": launch.config.meilisearch.url}}, given)
+    job = join_job(State.open(environment), launch.config, _SPIDER, launch.options)
+    fields = {"config": json.dumps(given), "job": job.id, "force": str(launch.options.force)}
+    runs = [
+        (node, node.schedule(_SPIDER, fields)) for node in nodes for _ in range(arguments.workers)
+    ]
+    if not arguments.silent:
+        tell(f"Job {job.id} runs on {len(nodes)} nodes; Ctrl-C stops only this display")
+    with display() as show:
+        while True:
+            is_deserted = not _any_active(runs)
+            status = patiently(job.status, DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
+            if job.state().status not in UNFINISHED:
+                return job, failure_of(job.status())
+            if is_deserted and not status["workers"]:
+                cause = status.get("error_message", "do they all have this REDIS_URL?")
+                log = runs[0][0].log_url(_SPIDER, runs[0][1])
+                return job, ScrapixError(
+                    f"every node stopped before the job's end: {cause} (see {log})"
+                )
+            if not arguments.silent:
+                show(status)
+            time.sleep(_POLL_SECONDS)
+
+
+def _any_active(runs: list[tuple[Node, str]]) -> bool:
+    for node, run in runs:
+        # A node that is down has no run; the others take its work over.
+        with suppress(UnavailableError):
+            if node.is_active(run):
+                return True
+    return False

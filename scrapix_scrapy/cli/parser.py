@@ -1,0 +1,157 @@
+"""The commands and their options."""
+
+import argparse
+from collections.abc import Callable
+from typing import NoReturn
+
+from scrapix_scrapy import __version__
+from scrapix_scrapy.errors import ConfigError
+
+AddCommand = Callable[..., argparse.ArgumentParser]
+
+_JOB_OPTIONS = {
+    "--resume": "carry on a job that stopped at max_pages, by as many pages again",
+    "--retry-failed": "try the failed pages of the last job again",
+    "--fresh": "drop an unfinished job, and fetch every page anew",
+    "--force": "remove pages past the guard, and take over those of other owners",
+    "--dry-run": "show what would change, and write nothing",
+    "--changes-only": "keep --output to the documents that this job wrote",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ConfigError(f"{message} (see `{self.prog} --help`)")
+
+
+def _at_least(least: int) -> Callable[[str], int]:
+    def number(text: str) -> int:
+        if not least <= int(text) < 10**12:
+            raise argparse.ArgumentTypeError(f"must be a number from {least} up")
+        return int(text)
+
+    return number
+
+
+def build_parser() -> argparse.ArgumentParser:
+    common = _Parser(add_help=False, argument_default=argparse.SUPPRESS)
+    common.add_argument("--json", action="store_true", help="print JSON on standard output")
+    common.add_argument(
+        "--state-dir", metavar="DIR", help="where state is kept (SCRAPIX_STATE_DIR)"
+    )
+    parser = _Parser(
+        "scrapix", parents=[common], description="Keep a search index in step with a website."
+    )
+    parser.add_argument("--version", action="version", version=f"scrapix {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, parents=[common], help=summary, description=summary)
+        added.set_defaults(handler=handler)
+        return added
+
+    _add_crawling(command)
+    _add_reading(command)
+    _add_jobs(command)
+    return parser
+
+
+def _add_crawling(command: AddCommand) -> None:
+    crawl = command("crawl", "crawl.crawl", "crawl a site and bring its index up to date")
+    crawl.add_argument("urls", nargs="*", metavar="URL", help="where to start")
+    crawl.add_argument("-f", "--file", help="a crawl config")
+    crawl.add_argument(
+        "--start-url", action="append", default=[], metavar="URL", help="where to start"
+    )
+    crawl.add_argument("--max-pages", type=int, metavar="N", help="fetch at most N pages")
+    crawl.add_argument("--max-depth", type=int, metavar="N", help="follow at most N links in a row")
+    crawl.add_argument(
+        "--concurrency", type=int, metavar="N", help="requests at once, for each worker"
+    )
+    crawl.add_argument(
+        "--delay-ms", type=int, metavar="N", help="time between requests to one host"
+    )
+    crawl.add_argument("--user-agent", metavar="UA", help="the User-Agent to send")
+    crawl.add_argument("--nodes", metavar="URL,URL", help="run on these scrapyd servers, not here")
+    crawl.add_argument(
+        "--project", default="scrapix", help="the scrapyd project (default: scrapix)"
+    )
+    crawl.add_argument("--sync", action="store_true", help="wait for the job, as is the default")
+    reextract = command(
+        "reextract", "crawl.reextract", "make every document again from the archive"
+    )
+    reextract.add_argument("-f", "--file", required=True, help="a crawl config")
+    for each in (crawl, reextract):
+        each.add_argument("--index-uid", metavar="I", help="the index to write")
+        each.add_argument("--output", metavar="FILE", help="export the documents as JSON lines")
+        each.add_argument(
+            "--workers",
+            type=_at_least(1),
+            default=1,
+            metavar="N",
+            help="worker processes, on each node",
+        )
+        each.add_argument("--job", metavar="ID", help="work on this job and no other")
+        for option, summary in _JOB_OPTIONS.items():
+            each.add_argument(option, action="store_true", help=summary)
+        each.add_argument("--silent", action="store_true", help="print only errors")
+
+    validate = command("validate", "validate.validate", "check a crawl config")
+    validate.add_argument("file", metavar="FILE")
+    archive = command("archive", "archive.prune", "drop superseded captures from the archive")
+    archive.add_argument("action", choices=["prune"])
+    archive.add_argument("-f", "--file", required=True, help="a crawl config")
+
+
+def _add_reading(command: AddCommand) -> None:
+    search = command("search", "search.search", "search an index")
+    search.add_argument("query", metavar="QUERY")
+    search.add_argument("--limit", type=_at_least(1), default=10, metavar="N", help="hits to show")
+    search.add_argument("--offset", type=_at_least(0), default=0, metavar="N", help="hits to skip")
+    export = command("export", "export.export", "write an index's documents to files")
+    formats = ["jsonl", "rag", "parquet", "markdown", "llms-txt"]
+    export.add_argument("--format", choices=formats, default="jsonl", help="(default: jsonl)")
+    export.add_argument("--output", required=True, metavar="PATH", help="a file or folder, or -")
+    export.add_argument("--by", choices=["page", "chunk"], help="what a row of the rag format is")
+    export.add_argument("--since", metavar="JOB", help="only upserts and deletions after this job")
+    for each in (search, export):
+        which = each.add_mutually_exclusive_group(required=True)
+        which.add_argument("-f", "--file", help="the crawl config of the index")
+        which.add_argument("--index-uid", metavar="I", help="the index")
+
+    scrape = command("scrape", "scrape.scrape", "show what a page would become")
+    scrape.add_argument("url", metavar="URL")
+    parse = command("parse", "scrape.parse", "show what a saved page would become")
+    parse.add_argument("path", metavar="FILE")
+    parse.add_argument("--url", help="the address that its links are relative to")
+    for each in (scrape, parse):
+        each.add_argument(
+            "--format",
+            action="append",
+            metavar="F,F",
+            help="markdown (the default), content, html, raw_html, links, images, metadata, "
+            "schema, blocks",
+        )
+        each.add_argument("-f", "--file", help="a crawl config, for its `content` and features")
+        each.add_argument("--selector", metavar="CSS", help="the element that holds the content")
+        each.add_argument("--whole-page", action="store_true", help="keep the navigation too")
+
+
+def _add_jobs(command: AddCommand) -> None:
+    jobs = command("jobs", "jobs.jobs", "list jobs, newest first")
+    jobs.add_argument("--limit", type=_at_least(1), default=20, metavar="N", help="jobs to show")
+    jobs.add_argument("--offset", type=_at_least(0), default=0, metavar="N", help="jobs to skip")
+    jobs.add_argument("--status", help="only jobs with this status")
+    status = command("status", "jobs.status", "show a job's progress")
+    status.add_argument("--watch", action="store_true", help="follow it until it stops")
+    report = command("report", "report.report", "list what became of each URL, and why")
+    report.add_argument("--all", action="store_true", help="list every URL, not a few of each kind")
+    for each in (
+        status,
+        report,
+        command("events", "jobs.events", "print a job's events, and follow them until it stops"),
+        command("pause", "jobs.pause", "pause a job on every node"),
+        command("resume", "jobs.resume", "carry a paused job on"),
+        command("cancel", "jobs.cancel", "end a job on every node, removing nothing"),
+    ):
+        each.add_argument("job", metavar="JOB", help="its id, or the start of it")

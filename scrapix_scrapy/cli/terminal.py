@@ -1,0 +1,51 @@
+"""Printing. Text from users and crawled pages is never markup, nor a control sequence."""
+
+import json
+import logging
+import sys
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.loading import ConfigSource, load_config
+from scrapix_scrapy.errors import printable
+
+
+def say(line: object = "") -> None:
+    """A result, on standard output."""
+    print(printable(line))
+
+
+def tell(line: object = "") -> None:
+    """A remark, on standard error."""
+    print(printable(line), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def load(source: ConfigSource, overrides: dict[str, object] | None = None) -> CrawlConfig:
+    loaded = load_config(source, overrides)
+    for warning in loaded.warnings:
+        tell(f"warning: {warning}")
+    return loaded.config
+
+
+class _Remarks(logging.Handler):
+    def __init__(self, *, silent: bool) -> None:
+        super().__init__()
+        self._silent = silent
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if hasattr(record, "is_last_word"):
+            return
+        if record.levelno >= (logging.ERROR if self._silent else logging.WARNING):
+            for line in f"{record.levelname.lower()}: {self.format(record)}".splitlines():
+                tell(line)
+        elif hasattr(record, "notice") and not self._silent:
+            tell(record.getMessage())
+
+
+def show_log(*, silent: bool = False) -> None:
+    """Show warnings and notices. The error that ends a command is printed when it does."""
+    logging.getLogger().addHandler(_Remarks(silent=silent))
+    logging.getLogger("scrapix_scrapy").setLevel(logging.INFO)

@@ -1,0 +1,39 @@
+"""`scrapix validate`."""
+
+from argparse import Namespace
+
+from scrapix_scrapy.cli.terminal import say, say_json, tell
+from scrapix_scrapy.config.loading import load_config
+from scrapix_scrapy.config.support import unsupported_keys
+from scrapix_scrapy.config.views import without_secrets
+
+
+def validate(arguments: Namespace) -> None:
+    loaded = load_config(arguments.file)
+    config, shown = loaded.config, without_secrets(loaded.config)
+    warnings = loaded.warnings + [
+        f"this release does not support {key}, so a crawl will refuse to start"
+        for key in unsupported_keys(config)
+    ]
+    for warning in warnings:
+        tell(f"warning: {warning}")
+    if arguments.json:
+        say_json(
+            {
+                "valid": True,
+                "index_uid": config.index,
+                "owner": config.owner,
+                "warnings": warnings,
+                "config": shown,
+            }
+        )
+    elif loaded.was_upgraded:
+        tell(f"{arguments.file} is a TypeScript Scrapix config. It means (secrets as ***):")
+        say_json(shown)
+    else:
+        place = (
+            f"Meilisearch at {config.meilisearch.url}"
+            if config.meilisearch
+            else "the embedded index"
+        )
+        say(f"{arguments.file} is valid: {config.owner} goes to {config.index!r} in {place}")

@@ -1,0 +1,1 @@
+"""Scrapy commands. A project opts in with `COMMANDS_MODULE = "scrapix_scrapy.commands"`."""

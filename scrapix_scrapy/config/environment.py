@@ -1,0 +1,71 @@
+"""The environment variables of the original Scrapix, and ours."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_data_path
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from scrapix_scrapy import __version__
+from scrapix_scrapy.config.fetching import Concurrency
+from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl
+from scrapix_scrapy.errors import ConfigError
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Environment(BaseModel):
+    """Each field is the variable of that name in upper case. An empty variable is unset."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+    scrapix_state_dir: Path | None = None
+    """The state directory. The default is `scrapix` in the user's data directory."""
+    redis_url: str | None = Field(default=None, repr=False)
+    """Keep jobs, the frontier and the ledger in this Redis, so that nodes can share them."""
+    meilisearch_url: HttpUrl | None = None
+    """The default for `meilisearch.url`."""
+    meilisearch_api_key: HeaderValue | None = Field(default=None, repr=False)
+    """The default for `meilisearch.api_key`."""
+    concurrency: Concurrency | None = None
+    """The default for `concurrency.max_concurrent_requests`."""
+    user_agent: HeaderValue = f"Scrapix/{__version__} (search indexer; scrapix-scrapy)"
+    """The default for `user_agents`."""
+    request_timeout: Positive = 30
+    """Seconds that one fetch may take."""
+    max_retries: Count = 3
+    """Further tries after a fetch fails for a passing reason."""
+    max_depth: Count = 100
+    """The default for `max_depth`."""
+    respect_robots: bool | None = None
+    """The default for `rate_limit.respect_robots_txt`."""
+    max_body_size_mb: Positive = 32
+    """The largest page, compressed or not."""
+
+    @classmethod
+    def read(cls, variables: Mapping[str, str] = os.environ) -> "Environment":
+        values = {name: variables.get(name.upper(), "").strip() for name in cls.model_fields}
+        try:
+            return cls.model_validate({name: value for name, value in values.items() if value})
+        except ValidationError as error:
+            first = error.errors()[0]
+            message = first["msg"].removeprefix("Value error, ")
+            raise ConfigError(f"{str(first['loc'][0]).upper()}: {message}") from None
+
+    @property
+    def state_dir(self) -> Path:
+        return (self.scrapix_state_dir or user_data_path("scrapix")).expanduser().absolute()
+
+    def config_defaults(self, wants_meilisearch: bool) -> dict[str, Any]:
+        """The part of a crawl config that the environment supplies."""
+        defaults: dict[str, Any] = {}
+        if self.respect_robots is not None:
+            defaults["rate_limit"] = {"respect_robots_txt": self.respect_robots}
+        if self.meilisearch_url or wants_meilisearch:
+            defaults["meilisearch"] = {
+                "url": self.meilisearch_url,
+                "api_key": self.meilisearch_api_key,
+            }
+        return defaults

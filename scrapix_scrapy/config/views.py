@@ -1,0 +1,78 @@
+"""Parts of a config: what names a job, what decides a page's result, and what may be shown."""
+
+import json
+from typing import Any
+
+from scrapix_scrapy import __version__
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.urls.identity import short_hash
+
+# Secrets, rates and limits: changing one carries the same job on.
+_NOT_THE_JOB: dict[str, Any] = {
+    "max_pages": True,
+    "max_query_variants": True,
+    "max_removed_fraction": True,
+    "concurrency": True,
+    "rate_limit": True,
+    "proxy": True,
+    "headers": True,
+    "user_agents": True,
+    "auth": True,
+    "webhooks": True,
+    "meilisearch": {"api_key", "batch_size"},
+}
+_THE_RESULT = {
+    "source",
+    "crawler_type",
+    "allowed_domains",
+    "start_urls",
+    "url_patterns",
+    "url_rewrite",
+    "response_filter",
+    "content",
+    "features",
+    "archive",
+}
+
+
+def job_digest(config: CrawlConfig, spider: str) -> str:
+    """Equal for configs that share a job."""
+    return _digest(spider, config.model_dump(exclude=_NOT_THE_JOB, exclude_defaults=True))
+
+
+def recipe_digest(config: CrawlConfig, spider: str) -> str:
+    """While it stays the same, a page that has not changed need not be read again."""
+    return _digest(__version__, spider, config.model_dump(include=_THE_RESULT))
+
+
+def site_id(config: CrawlConfig) -> str:
+    """Names what locks, duplicates and removals belong to: an index and an owner."""
+    return _digest(config.index, config.owner)
+
+
+def without_secrets(config: CrawlConfig) -> dict[str, Any]:
+    """The config as it was given, with every credential as `***` and no unknown key."""
+    shown: dict[str, Any] = _shown(config)
+    return shown
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_shown(item) for item in value]
+    if not hasattr(value, "model_fields_set"):
+        return value
+    return {
+        field.alias or name: (_shown if field.repr else _masked)(getattr(value, name))
+        for name, field in type(value).model_fields.items()
+        if name in value.model_fields_set
+    }
+
+
+def _masked(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _masked(item) for key, item in value.items()}
+    return [_masked(item) for item in value] if isinstance(value, list) else "***"
+
+
+def _digest(*parts: object) -> str:
+    return short_hash(json.dumps(parts, sort_keys=True))

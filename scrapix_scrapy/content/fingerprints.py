@@ -1,0 +1,177 @@
+"""Fingerprints of a text, and when two of them are the same page."""
+
+import operator
+import re
+import struct
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, Self
+
+from xxhash import xxh3_64_intdigest
+
+from scrapix_scrapy.config.features import Dedup
+from scrapix_scrapy.urls.identity import short_hash
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+MIN_WORDS_FOR_NEAR_MATCH = 50
+PERMUTATIONS = 128
+MIN_RECALL = 0.95
+_SHINGLES_AT_ONCE = 8192
+
+# Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han have no spaces: each character is a word.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_WORD = re.compile(rf"[^\W{_UNSPACED}]+|[{_UNSPACED}]")
+
+
+@dataclass(frozen=True)
+class SimHash:
+    """64 bits, of which similar texts differ in few."""
+
+    value: int
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        return cls(_simhash(_shingle_hashes(_words(text))))
+
+    def distance(self, other: Self) -> int:
+        return (self.value ^ other.value).bit_count()
+
+
+@dataclass(frozen=True)
+class MinHash:
+    """128 minimums, of which two texts share about the same part as of their word trigrams."""
+
+    signature: bytes
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        return cls(_minhash(_shingle_hashes(_words(text))))
+
+    def similarity(self, other: Self) -> float:
+        ours, theirs = memoryview(self.signature).cast("I"), memoryview(other.signature).cast("I")
+        return int(sum(map(operator.eq, ours, theirs))) / PERMUTATIONS
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    text_hash: str
+    simhash: SimHash
+    names: tuple[int, int]
+    """Hashes of the title and the first heading. Both are 0 for a text too short to near-match."""
+    minhash: MinHash | None
+
+    _HEAD = struct.Struct("<16sQQQ")
+
+    @classmethod
+    def of(cls, text: str, title: str, heading: str, rules: Dedup) -> Self:
+        words = _words(text)
+        shingles = _shingle_hashes(words)
+        text_hash, simhash = short_hash(" ".join(text.split())), SimHash(_simhash(shingles))
+        if len(words) < MIN_WORDS_FOR_NEAR_MATCH:
+            return cls(text_hash, simhash, (0, 0), None)
+        names = (_name_hash(title or heading), _name_hash(heading or title))
+        needs_minhash = rules.enabled and rules.method != "simhash"
+        return cls(
+            text_hash, simhash, names, MinHash(_minhash(shingles)) if needs_minhash else None
+        )
+
+    def matches(self, other: Self, rules: Dedup) -> bool:
+        if self.text_hash == other.text_hash:
+            return True
+        if not any(
+            ours and ours == theirs for ours, theirs in zip(self.names, other.names, strict=True)
+        ):
+            return False
+        if (
+            rules.method != "minhash"
+            and self.simhash.distance(other.simhash) <= rules.simhash_threshold
+        ):
+            return True
+        if rules.method == "simhash" or not (self.minhash and other.minhash):
+            return False
+        return self.minhash.similarity(other.minhash) >= rules.minhash_threshold
+
+    def buckets(self, rules: Dedup) -> list[bytes]:
+        """Look-up keys, of which matching fingerprints share at least one.
+
+        Each holds a name, so that thousands of look-alike products do not pile up in one bucket.
+        """
+        pieces: list[bytes] = []
+        if self.minhash:
+            size = 4 * rows_per_band(rules.minhash_threshold)
+            signature = self.minhash.signature
+            pieces += [
+                signature[at : at + size] for at in range(0, len(signature) - size + 1, size)
+            ]
+        if rules.method != "minhash":
+            # Hashes that differ in at most n bits agree on one of n + 1 pieces.
+            bits, count = f"{self.simhash.value:064b}".encode(), rules.simhash_threshold + 1
+            pieces += [bits[start::count] for start in range(count)]
+        hashes = [xxh3_64_intdigest(self.text_hash.encode())] + [
+            xxh3_64_intdigest(bytes([number]) + piece, seed=name)
+            for name in sorted(set(self.names) - {0})
+            for number, piece in enumerate(pieces)
+        ]
+        return [value.to_bytes(8) for value in hashes]
+
+    def to_bytes(self) -> bytes:
+        head = self._HEAD.pack(self.text_hash.encode(), self.simhash.value, *self.names)
+        return head + (self.minhash.signature if self.minhash else b"")
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        text_hash, simhash, title, heading = cls._HEAD.unpack_from(data)
+        signature = data[cls._HEAD.size :]
+        minhash = MinHash(signature) if signature else None
+        return cls(text_hash.decode(), SimHash(simhash), (title, heading), minhash)
+
+
+@cache
+def rows_per_band(threshold: float) -> int:
+    """The widest LSH bands that still find 95% of the pairs that lie just at the threshold."""
+    return max(
+        rows
+        for rows in range(1, PERMUTATIONS + 1)
+        if 1 - (1 - threshold**rows) ** (PERMUTATIONS // rows) >= MIN_RECALL
+    )
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text.lower())
+
+
+def _name_hash(name: str) -> int:
+    return xxh3_64_intdigest(" ".join(name.lower().split()).encode(errors="replace"))
+
+
+def _shingle_hashes(words: list[str]) -> "NDArray[np.uint64]":
+    import numpy as np
+
+    trigrams = set(map(" ".join, zip(words, words[1:], words[2:], strict=False)))
+    shingles = map(str.encode, trigrams or {" ".join(words)})
+    return np.fromiter(map(xxh3_64_intdigest, shingles), dtype="<u8")
+
+
+def _simhash(shingles: "NDArray[np.uint64]") -> int:
+    import numpy as np
+
+    votes = np.unpackbits(shingles.view(np.uint8)).reshape(-1, 64).sum(axis=0, dtype=np.uint32)
+    return int.from_bytes(np.packbits(votes > len(shingles) / 2).tobytes())
+
+
+@cache
+def empty_sketch() -> Any:
+    from datasketch.minhash import MinHash as Sketch
+
+    # Signatures are stored, so the scheme must not follow the library's default.
+    return Sketch(num_perm=PERMUTATIONS, scheme="affine32", hashfunc=int)
+
+
+def _minhash(shingles: "NDArray[np.uint64]") -> bytes:
+    sketch = empty_sketch().copy()
+    for start in range(0, len(shingles), _SHINGLES_AT_ONCE):
+        sketch.update_batch((shingles[start : start + _SHINGLES_AT_ONCE] >> 32).tolist())
+    return bytes(sketch.hashvalues.astype("<u4").tobytes())

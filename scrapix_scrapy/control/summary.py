@@ -1,0 +1,58 @@
+"""A job in a few lines of plain text."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from scrapix_scrapy.control.job import Job
+from scrapix_scrapy.errors import ScrapixError
+
+_CHANGES_LISTED = 200
+
+
+def page_counts(status: dict[str, Any]) -> str:
+    return (
+        ", ".join(f"{count:,} {name}" for name, count in status["pages"].items() if count)
+        or "no pages"
+    )
+
+
+def failure_of(status: dict[str, Any]) -> ScrapixError | None:
+    """None if the job has completed."""
+    match status["status"]:
+        case "completed":
+            return None
+        case "failed":
+            return ScrapixError(status["error_message"])
+        case "cancelled":
+            return ScrapixError("the job was cancelled")
+        case _:
+            return ScrapixError("stopped before the job's end: the same command carries it on")
+
+
+def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
+    status = job.status()
+    name = "Dry run" if dry_run else f"Job {job.id}"
+    state = f"{status['status']} after {status['duration_seconds']:.1f} s"
+    yield f"{name} {state}: {page_counts(status)}"
+    if status["broken_links"]:
+        yield f"Broken links: {status['broken_links']:,}"
+    if status["capped"]:
+        limit = (
+            f"max_pages, with {status['queued']:,} URLs left"
+            if status["queued"]
+            else "max_query_variants"
+        )
+        yield f"Stopped at {limit}, so no page was removed"
+    if dry_run:
+        changes = (
+            each for each in job.frontier.outcomes() if each.status in ("new", "changed", "removed")
+        )
+        listed = sorted(islice(changes, _CHANGES_LISTED), key=lambda each: (each.status, each.url))
+        for outcome in listed:
+            yield f"  {outcome.status:<8} {outcome.url}" + (
+                f" ({outcome.reason})" if outcome.reason else ""
+            )
+        if unlisted := sum(1 for _ in changes):
+            yield f"  and {unlisted:,} more"
+        yield "Nothing was written"

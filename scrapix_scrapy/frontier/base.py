@@ -1,0 +1,91 @@
+"""The contract that both frontiers keep."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from scrapix_scrapy.frontier.messages import (
+    Decree,
+    JobState,
+    JobStatus,
+    Orders,
+    Outcome,
+    Report,
+    Rules,
+)
+
+HORIZON = 0.5
+"""Turns at a host are handed out up to this many seconds ahead, so that claims come in batches."""
+SUSPECT_DEATHS = 3
+"""After this many deaths of its holders a task is tried alone, to tell poison from bad luck."""
+KEPT_EVENTS = 50_000
+
+
+class Frontier(ABC):
+    """The queue, counters and events of one job. Each method is one atomic change, and blocks.
+
+    A task is queued, delayed, leased or done. A lease lasts while its worker keeps exchanging.
+
+    When nothing is queued, delayed or leased, and first of all, one worker becomes the steward.
+    No lease is given out until it has taken its step; if it dies, another takes the step again.
+
+    The live workers of a site all belong to one job: that is the lock on an index and owner.
+    """
+
+    @abstractmethod
+    def open(self, budget: int | None) -> None:
+        """Create the job if need be, and set how many tasks it may charge in all."""
+
+    @abstractmethod
+    def exchange(self, worker: str, report: Report, rules: Rules) -> Orders:
+        """Renew the worker's leases, take back those of the dead, apply the report, and claim.
+
+        A finished job ignores reports.
+        """
+
+    @abstractmethod
+    def decree(self, worker: str, decree: Decree, rules: Rules) -> bool:
+        """Apply it, and return True, only if the worker is the steward of an unfinished job."""
+
+    @abstractmethod
+    def release(self, worker: str, keep: Collection[int]) -> None:
+        """Queue again the worker's leases, but for these tokens. It mends a lost reply."""
+
+    @abstractmethod
+    def leave(self, worker: str, *, died: bool = False) -> None:
+        """Take back all that the worker holds, without waiting for its lease to run out."""
+
+    @abstractmethod
+    def steer(
+        self,
+        status: JobStatus,
+        allowed_from: Collection[JobStatus],
+        facts: Mapping[str, str] | None = None,
+        events: Sequence[str] = (),
+    ) -> bool:
+        """Change the status if it is one of those allowed. A job that reopens is seeded again."""
+
+    @abstractmethod
+    def state(self) -> JobState | None:
+        """None if the job was never opened."""
+
+    @abstractmethod
+    def outcomes(self) -> Iterator[Outcome]: ...
+
+    @abstractmethod
+    def visited(self, keys: Sequence[str]) -> dict[str, Outcome]:
+        """The outcomes of those keys that were admitted and are done."""
+
+    @abstractmethod
+    def events(self, after: int = 0, limit: int = 1000) -> list[tuple[int, str]]:
+        """Events with their ids, which count from 1. The last KEPT_EVENTS are kept."""
+
+    @abstractmethod
+    def drop_queue(self) -> None:
+        """Forget the tasks and hosts of a finished job."""
+
+    @abstractmethod
+    def drop_details(self) -> None:
+        """Forget the outcomes and events of a finished job too. Its state remains."""
+
+    @abstractmethod
+    def destroy(self) -> None: ...

@@ -1,0 +1,221 @@
+"""What workers and the frontier tell each other."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple, Self
+
+import orjson
+
+from scrapix_scrapy.urls.identity import short_hash, site_host
+
+ARCHIVE_HOST = "(archive)"
+MAX_PRIORITY = 499_999
+
+JobStatus = Literal["running", "paused", "completed", "failed", "cancelled"]
+UNFINISHED: tuple[JobStatus, ...] = ("running", "paused")
+Step = Literal["seed", "review"]
+
+
+@dataclass(frozen=True)
+class Task:
+    """One request to make."""
+
+    key: str
+    url: str
+    depth: int = 0
+    priority: int = 0
+    """Within a host, higher goes first, then shallower, then older."""
+    free: bool = False
+    """Not charged to max_pages."""
+    kind: Literal["page", "sitemap", "guessed sitemap"] = "page"
+    referrer: str = ""
+    start: str = ""
+    """The start URL that this is, or that redirected here."""
+    hops: list[str] = field(default_factory=list)
+    """The keys of the redirects that led here."""
+    tries: int = 0
+    request: str | None = None
+    """The rest of the request, as JSON, for one that a per-site spider made."""
+    probe: bool = False
+    """A known page that no link led to, fetched only to see whether it is still there."""
+    doubted: bool = False
+    """Reached from a page that may be a login wall."""
+    second_look: bool = False
+    """Judged again at the end of the job, when nothing more will hold it back."""
+    capture: list[str | int] | None = None
+    """Read from this position in the archive, not from the site."""
+
+    @property
+    def host(self) -> str:
+        return ARCHIVE_HOST if self.capture else site_host(self.url)
+
+    @property
+    def variant_of(self) -> str:
+        """What the URLs of one path with different queries have in common; empty for others."""
+        path, _, query = self.url.partition("?")
+        return short_hash(path) if query and not self.free else ""
+
+    def to_json(self) -> str:
+        fields = {name: value for name, value in vars(self).items() if value}
+        for name in ("key", "depth", "free"):
+            fields.pop(name, None)
+        return orjson.dumps(fields).decode()
+
+    @classmethod
+    def from_json(cls, key: str, depth: int, payload: str) -> Self:
+        return cls(key, depth=depth, **orjson.loads(payload))
+
+
+@dataclass(frozen=True)
+class Lease:
+    task: Task
+    token: int
+    """Tells this lease from an earlier or later one of the same task."""
+    deaths: int
+    """How many workers died while they held the task."""
+    start_in: float
+    """Seconds until its turn at the host."""
+    gap: float
+    """The seconds that politeness puts between it and the next request."""
+    remembered: bytes | None
+    """Its ledger entry, which comes along to spare a round trip."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a URL."""
+
+    key: str
+    url: str
+    status: str
+    reason: str = ""
+    http_status: int = 0
+    referrer: str = ""
+    depth: int = 0
+    probed: bool = False
+    """The crawl did not reach it in the usual way, so `replace` does not keep it."""
+    retry: str = ""
+    """The task of a failed URL, as JSON."""
+
+    def to_json(self) -> str:
+        fields = {name: value for name, value in vars(self).items() if value and name != "key"}
+        return orjson.dumps(fields).decode()
+
+    @classmethod
+    def from_json(cls, key: str, payload: str | bytes) -> Self:
+        return cls(key, **orjson.loads(payload))
+
+
+def too_many_variants(task: Task) -> Outcome:
+    return Outcome(task.key, task.url, "skipped", "past max_query_variants", referrer=task.referrer)
+
+
+class Ack(NamedTuple):
+    """Ends a lease. Its tally and events count only if the lease was still ours."""
+
+    token: int
+    outcome: Outcome
+    tally: dict[str, int]
+    events: list[str]
+
+
+class Retry(NamedTuple):
+    """Ends a lease and queues the task again, free of charge, after `wait` seconds."""
+
+    token: int
+    task: Task
+    wait: float
+
+
+@dataclass(frozen=True)
+class Rules:
+    """A worker's limits. They are not stored, so that a resumed job can have others."""
+
+    per_host: int = 16
+    interval: float = 0
+    """Seconds between any two requests of the job."""
+    lease_seconds: float = 20
+    max_variants: int = 10_000
+    exact_depth: bool = False
+    """Visit a page again when a shorter path to it turns up, as a depth limit requires."""
+
+
+@dataclass
+class Report:
+    """All that a worker has to say since its last exchange. Applied in the order of its fields."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    """For all workers to know."""
+    admit: list[Task] = field(default_factory=list)
+    """Queued unless the job has had them."""
+    notes: list[Outcome] = field(default_factory=list)
+    """URLs that were refused. They stay open to admission."""
+    delays: dict[str, float] = field(default_factory=dict)
+    """Seconds between requests, by host. Until it is told, a host gets one request at a time."""
+    pauses: dict[str, float] = field(default_factory=dict)
+    fetched: list[tuple[str, int]] = field(default_factory=list)
+    """The key and token of leases that no longer take up a slot at their host."""
+    retries: list[Retry] = field(default_factory=list)
+    acks: list[Ack] = field(default_factory=list)
+    events: list[str] = field(default_factory=list)
+
+    want: int = 0
+    fetching: dict[str, int] = field(default_factory=dict)
+    """The slots that the worker holds, by host. It gets no more than its share of a host."""
+    empty_handed: bool = False
+    """It holds no lease, so it can try a task that is suspected of killing workers."""
+    seeding: bool = False
+    """It still has start requests to give."""
+    facts_version: int = -1
+
+
+@dataclass(frozen=True)
+class Orders:
+    status: JobStatus
+    leases: list[Lease] = field(default_factory=list)
+    step: Step | None = None
+    """The worker is the steward, and must take this step."""
+    facts: dict[str, str] | None = None
+    """None if they have not changed."""
+    facts_version: int = -1
+    queued: int = 0
+    """Tasks that wait and that the budget allows."""
+    wait: float | None = None
+    """Seconds until the next of them has its turn, if time is all it waits for."""
+    drain: bool = False
+    """A suspect task is next, and waits for a worker that holds nothing else."""
+    rejoined: bool = False
+    """The worker was new, or taken for dead: any lease it had is void."""
+    blocked_by: tuple[str, float] | None = None
+    """The job that holds the site's lock, and until when. Nothing else was done."""
+
+
+@dataclass
+class Decree:
+    """What the steward has decided."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    admit: list[Task] = field(default_factory=list)
+    readmit: list[Task] = field(default_factory=list)
+    """Queued even if the job has had them."""
+    amend: list[Outcome] = field(default_factory=list)
+    """Replace earlier outcomes."""
+    step_done: bool = False
+    finish: JobStatus | None = None
+    """End the job, unless work has turned up."""
+    closing_facts: dict[str, str] = field(default_factory=dict)
+    closing_events: list[str] = field(default_factory=list)
+    """These and the closing facts are stored only if the job does end."""
+
+
+@dataclass(frozen=True)
+class JobState:
+    status: JobStatus
+    charged: int
+    queued: int
+    leased: int
+    counters: dict[str, int]
+    """The number of URLs with each status, and the tallies."""
+    facts: dict[str, str]
+    workers: list[str]
+    """Those whose lease still runs."""
+    last_event: int

@@ -1,0 +1,1 @@
+"""Starting jobs, here or on scrapyd nodes, and reading what they made."""

@@ -1,0 +1,55 @@
+"""What it takes to start a worker, and how one ended."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+from scrapy.settings import Settings
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.control.job import Job
+from scrapix_scrapy.control.joining import JobOptions
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.spiders.base import ScrapixSpider, worker_of
+from scrapix_scrapy.spiders.site import ReextractSpider, SiteSpider
+
+
+@dataclass(frozen=True)
+class Launch:
+    config: CrawlConfig
+    options: JobOptions
+    reextract: bool = False
+
+    @property
+    def spider(self) -> type[ScrapixSpider]:
+        return ReextractSpider if self.reextract else SiteSpider
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {"config": self.config, **asdict(self.options)}
+
+    def to_json(self) -> dict[str, Any]:
+        """It holds the config's secrets, so it goes through a pipe and never a command line."""
+        config = self.config.model_dump(mode="json", exclude_unset=True)
+        return {"config": config, "options": asdict(self.options), "reextract": self.reextract}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        config = CrawlConfig.model_validate(fields["config"])
+        return cls(config, JobOptions(**fields["options"]), fields["reextract"])
+
+
+def base_settings() -> Settings:
+    """The same wherever the command is run: no Scrapy project around it has a say."""
+    return Settings({"ADDONS": {"scrapix_scrapy.Addon": 100}, "LOG_INSTALL_ROOT_HANDLER": False})
+
+
+def job_of(crawler: Crawler) -> Job | None:
+    worker = worker_of(crawler)
+    return worker.crawl.job if worker else None
+
+
+def error_of(crawler: Crawler) -> ScrapixError | None:
+    """Once the crawler has stopped: None if its job completed."""
+    assert isinstance(crawler.spider, ScrapixSpider)
+    return crawler.spider._error

@@ -1,0 +1,154 @@
+"""Crawling from Python, with no knowledge of Scrapy."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import wait
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import AsyncCrawlerRunner, Crawler
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.loading import ConfigSource, load_config
+from scrapix_scrapy.control.joining import JobOptions
+from scrapix_scrapy.jobs import background, results
+from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
+from scrapix_scrapy.spiders.base import worker_of
+
+logger = logging.getLogger(__name__)
+
+Document = dict[str, Any]
+Extract = Callable[[str, str], dict[str, Any] | None]
+Progress = Callable[[dict[str, Any]], object]
+
+_PROGRESS_SECONDS = 0.5
+_DOCUMENTS_AHEAD = 200
+
+
+@dataclass(frozen=True)
+class CrawlResult:
+    status: dict[str, Any]
+    """The job's status object."""
+    _config: CrawlConfig = field(repr=False)
+
+    def documents(self) -> Iterator[Document]:
+        """Stream all the site's documents from the index."""
+        return results.documents(self._config)
+
+
+def crawl(
+    config: ConfigSource,
+    *,
+    extract: Extract | None = None,
+    progress: Progress | None = None,
+    **options: bool,
+) -> CrawlResult:
+    """Run a job to its end, or raise ScrapixError. `config` is a dict, a path, JSON text or a URL.
+
+    `extract(html, url)` gives further fields for a page's documents, and runs in the crawler's
+    thread. `progress(status)` is called twice a second and at the end, in the caller's. `options`
+    are resume, retry_failed, fresh, force, dry_run and changes_only.
+    """
+    run = _Run(config, extract, progress, options)
+    try:
+        while not wait([run.ended], _PROGRESS_SECONDS).done:
+            run.tell_progress()
+    finally:
+        run.stop()
+        wait([run.ended])
+    return run.result()
+
+
+async def crawl_documents(
+    config: ConfigSource,
+    *,
+    extract: Extract | None = None,
+    progress: Progress | None = None,
+    **options: bool,
+) -> AsyncIterator[Document]:
+    """Like `crawl`, but give each document as it is made, those of unchanged pages too.
+
+    The crawl waits for a slow reader. Closing the iterator stops the job, ready to resume.
+    """
+    loop = asyncio.get_running_loop()
+    waiting: asyncio.Queue[Document | None] = asyncio.Queue()
+
+    def on_item(item: Document) -> None:
+        loop.call_soon_threadsafe(waiting.put_nowait, dict(item))
+
+    run = _Run(
+        config, extract, progress, options, on_item, lambda: waiting.qsize() > _DOCUMENTS_AHEAD
+    )
+    ended = asyncio.wrap_future(run.ended)
+    ended.add_done_callback(lambda _: waiting.put_nowait(None))
+    told_at = loop.time()
+    try:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PROGRESS_SECONDS):
+                    document = await waiting.get()
+                if document is None:
+                    break
+                yield document
+            if loop.time() - told_at >= _PROGRESS_SECONDS:
+                told_at = loop.time()
+                run.tell_progress()
+    finally:
+        run.stop()
+        await asyncio.wait([ended])
+    run.result()
+
+
+class _Run:
+    def __init__(
+        self,
+        source: ConfigSource,
+        extract: Extract | None,
+        progress: Progress | None,
+        options: dict[str, Any],
+        on_item: Callable[[Document], None] | None = None,
+        is_behind: Callable[[], bool] | None = None,
+    ) -> None:
+        is_url = isinstance(source, str) and source.startswith(("http://", "https://"))
+        loaded = load_config({"start_urls": [source]} if is_url else source)
+        for warning in loaded.warnings:
+            logger.warning("%s", warning)
+        self._launch, self._progress = Launch(loaded.config, JobOptions(**options)), progress
+        self._crawler: Crawler | None = None
+        self._is_stopping = False
+        hooks = {"_extract": extract, "_wants_unchanged": bool(on_item), "_is_behind": is_behind}
+        self.ended = background.submit(self._crawl(hooks, on_item))
+
+    async def _crawl(
+        self, hooks: dict[str, Any], on_item: Callable[[Document], None] | None
+    ) -> None:
+        runner = AsyncCrawlerRunner(base_settings())
+        self._crawler = runner.create_crawler(self._launch.spider)
+        if on_item:
+            self._crawler.signals.connect(on_item, signals.item_scraped)
+        crawling = runner.crawl(self._crawler, **self._launch.arguments, **hooks)
+        while not (await asyncio.wait([crawling], timeout=0.1))[0]:
+            if self._is_stopping:
+                await runner.stop()
+        await crawling
+
+    def tell_progress(self) -> None:
+        if self._progress and self._crawler and (job := job_of(self._crawler)):
+            self._progress(job.status())
+
+    def stop(self) -> None:
+        self._is_stopping = True
+
+    def result(self) -> CrawlResult:
+        self.ended.result()
+        assert self._crawler
+        self.tell_progress()
+        if error := error_of(self._crawler):
+            raise error
+        worker = worker_of(self._crawler)
+        assert worker
+        with closing(worker.crawl.state), closing(worker.crawl.index):
+            return CrawlResult(worker.crawl.job.status(), self._launch.config)

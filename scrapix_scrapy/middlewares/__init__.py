@@ -1,0 +1,1 @@
+"""Downloader and spider middlewares. The add-on enables them for Scrapix spiders."""

@@ -1,0 +1,51 @@
+"""The outermost spider middleware: it sees the last of each page's output."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import Request
+from scrapy.exceptions import CloseSpider
+from scrapy.http import Response
+
+from scrapix_scrapy.middlewares.base import WorkerMiddleware
+from scrapix_scrapy.worker.methods import child_of
+from scrapix_scrapy.worker.visit import visit_of
+
+
+class OutputMiddleware(WorkerMiddleware):
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        try:
+            async for output in start:
+                yield output
+        except CloseSpider:
+            raise
+        except Exception as error:  # noqa: BLE001 - half a start must not pass for a whole crawl
+            self.worker.abort(error)
+            return
+        self.worker.pump.seeding = False
+        self.worker.pump.wake()
+
+    async def process_spider_output(
+        self, response: Response, result: AsyncIterator[Any]
+    ) -> AsyncIterator[Any]:
+        worker, visit = self.worker, visit_of(response.request)
+        assert visit
+        try:
+            async for output in result:
+                if isinstance(output, Request):
+                    # Queued here and now, so that it is reported before its page's acknowledgement.
+                    worker.spider.crawler.engine.crawl(child_of(visit, output))
+                elif output is not None and not visit.settled:
+                    worker.items.entered(visit, output)
+                    yield output
+        except CloseSpider:
+            worker.pump.retry(visit, visit.task)
+            raise
+        except Exception as error:  # noqa: BLE001 - one bad page never stops a crawl
+            worker.on_error(visit, error)
+        finally:
+            worker.items.output_ended(visit)
+
+    def process_spider_exception(self, response: Response, exception: Exception) -> None:
+        if visit := visit_of(response.request):
+            self.worker.verdicts.fail(visit, f"{type(exception).__name__}: {exception}")

@@ -1,0 +1,103 @@
+"""What the pipelines share."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.loading import load_config, read_config
+from scrapix_scrapy.errors import EXIT_CODE_STAT, ScrapixError
+from scrapix_scrapy.spiders.base import make_pool, worker_of
+from scrapix_scrapy.stores.patience import patiently
+from scrapix_scrapy.worker.batcher import Batcher
+from scrapix_scrapy.worker.pool import Pool
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class Pipeline:
+    """In a job, `worker` stores what the pipeline hands it. Alone, the pipeline stores it."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler, self.worker = crawler, worker_of(crawler)
+        self._closing: asyncio.Task[None] | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def open_spider(self) -> None:
+        if self.worker is None:
+            try:
+                self.open_alone()
+            except ScrapixError as error:
+                self._record(error)
+                raise CloseSpider("failed") from None
+
+    def open_alone(self) -> None:
+        """Check and open what the pipeline needs when there is no job."""
+
+    @cached_property
+    def config(self) -> CrawlConfig:
+        """SCRAPIX_CONFIG, in which the spider's name stands in for `index_uid` and `source`."""
+        assert self.crawler.spider
+        name = self.crawler.spider.name
+        given = read_config(self.crawler.settings["SCRAPIX_CONFIG"] or {})
+        stand_ins = {
+            "start_urls": ["http://localhost/"],
+            "index_uid": re.sub(r"[^\w-]", "-", name),
+            "source": name,
+        }
+        loaded = load_config(given if "start_urls" in given else stand_ins | given)
+        for warning in loaded.warnings:
+            logger.warning("SCRAPIX_CONFIG: %s", warning)
+        return loaded.config
+
+    @cached_property
+    def environment(self) -> Environment:
+        return Environment.read()
+
+    @cached_property
+    def pool(self) -> Pool:
+        assert self.crawler.spider
+        if self.worker:
+            return self.worker.pool
+        pool = make_pool(self.crawler.spider, self.config, self.crawler.settings)
+        self.crawler.signals.connect(pool.close, signals.spider_closed)
+        return pool
+
+    def batcher(self, write: Callable[[list[T]], Any], max_count: int) -> Batcher[T]:
+        settings = self.crawler.settings
+        outage_seconds = settings.getfloat("SCRAPIX_OUTAGE_SECONDS", 60)
+
+        async def write_off_the_loop(batch: list[T]) -> None:
+            await asyncio.to_thread(patiently, lambda: write(batch), outage_seconds)
+
+        return Batcher(
+            write_off_the_loop, self._stop, max_count, settings.getfloat("SCRAPIX_FLUSH_SECONDS", 2)
+        )
+
+    def _stop(self, error: Exception) -> None:
+        self._record(error)
+        if self._closing is None:
+            self._closing = asyncio.ensure_future(
+                self.crawler.engine.close_spider_async(reason="failed")
+            )
+
+    def _record(self, error: Exception) -> None:
+        logger.error(
+            "%s: %s",
+            type(self).__name__,
+            error,
+            exc_info=None if isinstance(error, ScrapixError) else error,
+        )
+        self.crawler.stats.set_value(EXIT_CODE_STAT, getattr(error, "exit_code", 1))

@@ -1,0 +1,54 @@
+"""Dropping exact and near duplicates."""
+
+import asyncio
+from functools import partial
+from typing import Any
+
+from itemadapter import ItemAdapter
+from scrapy.exceptions import DropItem
+
+from scrapix_scrapy.pipelines.base import Pipeline
+from scrapix_scrapy.stores.duplicates import Duplicates, KeptPage
+from scrapix_scrapy.stores.state.sqlite import SqliteStore
+from scrapix_scrapy.urls.identity import page_url, short_hash
+from scrapix_scrapy.worker.reading import Reader
+from scrapix_scrapy.worker.worker import Worker
+
+
+class DedupPipeline(Pipeline):
+    """Alone, it judges an item by its `content`, `title` and `url`, among those of this run."""
+
+    def open_alone(self) -> None:
+        self._store = SqliteStore(None)
+        self._duplicates = Duplicates(self._store.buckets(""), self.config.features.dedup)
+        self._unnamed = 0
+
+    async def process_item(self, item: Any) -> Any:
+        kept = await (_judge_page(self.worker, item) if self.worker else self._judge_item(item))
+        if kept:
+            raise DropItem(f"duplicate of {kept.url or 'an earlier item'}", log_level="DEBUG")
+        return item
+
+    async def _judge_item(self, item: Any) -> KeptPage | None:
+        fields = ItemAdapter(item)
+        text, url = fields.get("content"), str(fields.get("url") or "")
+        if not text or fields.get("key") is not None or not self.config.features.dedup.enabled:
+            return None
+        self._unnamed += 1
+        key = short_hash(url or str(self._unnamed))
+        fingerprint = await self.pool.run(
+            Reader.fingerprint, str(text), str(fields.get("title") or "")
+        )
+        return self._duplicates.check_and_add(key, url, fingerprint)
+
+
+async def _judge_page(worker: Worker, item: Any) -> KeptPage | None:
+    """All the items of a page share one verdict."""
+    visit, crawl = worker.items.visit_of(item), worker.crawl
+    if visit.fingerprint is None:
+        return None
+    if visit.kept_instead is None:
+        url = page_url(crawl.config.rewriter.public(visit.task.url))
+        check = partial(crawl.duplicates.check_and_add, visit.task.key, url, visit.fingerprint)
+        visit.kept_instead = asyncio.ensure_future(crawl.on_state(check))
+    return await visit.kept_instead

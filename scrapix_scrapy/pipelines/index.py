@@ -1,0 +1,82 @@
+"""Indexing, in Meilisearch or in SQLite."""
+
+import logging
+import time
+from typing import Any
+
+import orjson
+from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem
+
+from scrapix_scrapy.content.documents import base_document
+from scrapix_scrapy.control.job import rfc3339
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.pipelines.base import Pipeline
+from scrapix_scrapy.stores.index import Document, open_index
+from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.worker.batcher import Batcher
+from scrapix_scrapy.worker.committer import batch_size
+from scrapix_scrapy.worker.verdicts import as_json
+from scrapix_scrapy.worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+class IndexPipeline(Pipeline):
+    """Every field of an item is indexed but `html`. Alone, an item needs a `url`."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._batcher: Batcher[Document] | None = None
+
+    def open_alone(self) -> None:
+        self._index = open_index(self.config, self.environment.state_dir)
+        self._index.check()
+        self._index.prepare()
+        self._batcher = self.batcher(self._write, batch_size(self.config))
+
+    async def process_item(self, item: Any) -> Any:
+        fields = dict(item) if type(item) is dict else ItemAdapter(item).asdict()
+        fields.pop("html", None)
+        if self.worker:
+            _hand_over(self.worker, item, fields)
+        elif self._batcher:
+            packed = as_json(self._document(fields))
+            await self._batcher.wait_for_room()
+            self._batcher.add(orjson.loads(packed), len(packed))
+        return item
+
+    async def close_spider(self) -> None:
+        if self._batcher:
+            await self._batcher.drain()
+            self._index.close()
+
+    def _document(self, fields: Document) -> Document:
+        given, key = str(fields.get("url") or ""), fields.get("key")
+        if (url := resolve(given, given)) is None:
+            raise PageRefusedError(f"an item needs an http(s) `url` to be indexed, not {given!r}")
+        base = base_document(url, self.config, None if key is None else str(key))
+        stamps = {
+            "crawled_at": rfc3339(time.time()),
+            "_owner": self.config.owner,
+            "uid": base["uid"],
+        }
+        return base | {name: value for name, value in fields.items() if value is not None} | stamps
+
+    def _write(self, documents: list[Document]) -> None:
+        refused = self._index.write(documents)
+        for document in documents:
+            if reason := refused.get(document["uid"]):
+                logger.error("The index refused %s: %s", document["url"], reason)
+        self.crawler.stats.inc_value("scrapix/documents_refused", len(refused))
+        self.crawler.stats.inc_value("scrapix/documents_sent", len(documents) - len(refused))
+
+
+def _hand_over(worker: Worker, item: Any, document: Document) -> None:
+    visit = worker.items.visit_of(item)
+    if visit.entry is None:
+        # Read back from the index, for a feed.
+        return
+    if not worker.verdicts.accept(visit, document) and worker.crawl.options.changes_only:
+        raise DropItem("unchanged", log_level="DEBUG")

@@ -1,0 +1,1 @@
+"""The generic spiders, and the base class for per-site ones."""

@@ -1,0 +1,111 @@
+"""What is remembered of each page between crawls."""
+
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import orjson
+
+from scrapix_scrapy.stores.state.base import StateStore
+
+LEDGER_TABLE = "ledger"
+
+
+@dataclass
+class Entry:
+    """One page. Its key is the identity of its request."""
+
+    url: str
+    """As it is fetched."""
+    request: str | None = None
+    """The rest of the request, for one that a per-site spider made."""
+    documents: dict[str, list[str]] = field(default_factory=dict)
+    """For each uid in the index: a digest of the document, and the job that wrote it."""
+    leftovers: list[str] = field(default_factory=list)
+    """Uids that the page no longer gives, to delete when a job ends."""
+
+    recipe: str = ""
+    """The config that the page was read under. Empty, the page must be read again."""
+    etag: str = ""
+    last_modified: str = ""
+    title: str = ""
+    text_hash: str = ""
+    simhash: int | None = None
+    packed_links: bytes = b""
+    """Empty where the links are not known."""
+
+    capture: list[str | int] | None = None
+    """Where the archive holds the page."""
+    payload_hash: str = ""
+
+    job: str = ""
+    """The job that last changed this entry."""
+    status: str = ""
+    """What that job made of the page."""
+    reason: str = ""
+    same_as: str = ""
+    """The key of the page that this one redirects to, or names as canonical."""
+    duplicate_of: list[str] | None = None
+    """The key of the page kept in its place, and the hash of the text that page had."""
+    gone: bool = False
+    """It gives no documents now. Those it has are removed when a job ends, if the guard allows."""
+    held: dict[str, str | bool] | None = None
+    """What was seen of a page that is left as it was until the end of the job."""
+    strangers: list[str] = field(default_factory=list)
+    """Uids that the index has for this URL under another owner, or under none."""
+    holder: str = ""
+    """That other owner."""
+
+    @property
+    def links(self) -> list[str] | None:
+        return zlib.decompress(self.packed_links).decode().split() if self.packed_links else None
+
+    @staticmethod
+    def pack_links(links: Sequence[str]) -> bytes:
+        return zlib.compress("\n".join(links).encode(), 1)
+
+    def to_bytes(self) -> bytes:
+        fields = {name: value for name, value in vars(self).items() if value or name == "simhash"}
+        links = fields.pop("packed_links", b"")
+        return orjson.dumps(fields) + b"\n" + bytes(links)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        fields, _, links = data.partition(b"\n")
+        return cls(**orjson.loads(fields), packed_links=links)
+
+
+class Ledger:
+    """The entries of one index and owner, and the log of what was deleted from them."""
+
+    def __init__(self, store: StateStore, site: str) -> None:
+        self._entries = store.table(site, LEDGER_TABLE)
+        self._deletions = store.table(site, "deletions")
+
+    def get_many(self, keys: Sequence[str]) -> dict[str, Entry]:
+        found = zip(keys, self._entries.get_many(keys), strict=True)
+        return {key: Entry.from_bytes(data) for key, data in found if data}
+
+    def put_many(self, entries: Mapping[str, Entry]) -> None:
+        if entries:
+            self._entries.put_many({key: entry.to_bytes() for key, entry in entries.items()})
+
+    def delete_many(self, keys: Sequence[str]) -> None:
+        if keys:
+            self._entries.delete_many(keys)
+
+    def scan(self) -> Iterator[dict[str, Entry]]:
+        for batch in self._entries.scan():
+            yield {key: Entry.from_bytes(data) for key, data in batch.items()}
+
+    def log_deletions(self, urls_by_uid: Mapping[str, str], job: str) -> None:
+        self._deletions.put_many(
+            {uid: orjson.dumps({"url": url, "job": job}) for uid, url in urls_by_uid.items()}
+        )
+
+    def deletions(self) -> Iterator[dict[str, str]]:
+        """The `uid`, `url` and `job` of every document that was ever deleted."""
+        for batch in self._deletions.scan():
+            for uid, data in batch.items():
+                yield {"uid": uid, **orjson.loads(data)}

@@ -1,0 +1,85 @@
+"""What the ledger, duplicate detection and job records need from a state back end.
+
+Every method blocks and is safe to call from several threads. A back end that is away raises
+UnavailableError; a lasting fault raises ScrapixError.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+
+from scrapix_scrapy.errors import ScrapixError
+
+FORMAT_VERSION = 1
+BUCKET_CAPACITY = 32
+
+
+class Table(ABC):
+    """Bytes by key."""
+
+    @abstractmethod
+    def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
+
+    @abstractmethod
+    def put_many(self, values: Mapping[str, bytes]) -> None: ...
+
+    @abstractmethod
+    def delete_many(self, keys: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
+        """Atomically store the value if the key holds `expected`, where None means nothing."""
+
+    @abstractmethod
+    def scan(self) -> Iterator[dict[str, bytes]]:
+        """Every key that is there throughout, in batches. A key may come more than once."""
+
+    @abstractmethod
+    def clear(self) -> None: ...
+
+    def get(self, key: str) -> bytes | None:
+        return self.get_many([key])[0]
+
+
+class Buckets(ABC):
+    """Records by key, each filed in some buckets. A bucket holds BUCKET_CAPACITY records."""
+
+    @abstractmethod
+    def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
+        """Atomically replace the key's record, and return the others that share a bucket.
+
+        Of two writers that race, the later always sees the earlier.
+        """
+
+    @abstractmethod
+    def remove(self, keys: Sequence[str]) -> None: ...
+
+    @abstractmethod
+    def scan(self) -> Iterator[tuple[str, bytes, list[bytes]]]:
+        """Each key, with its record and buckets."""
+
+
+class StateStore(ABC):
+    location: str
+    """Where the state is, in words for a person, with no secret."""
+
+    @abstractmethod
+    def table(self, site: str, name: str) -> Table: ...
+
+    @abstractmethod
+    def buckets(self, site: str) -> Buckets: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def require_known_format(version: int, location: str) -> None:
+    if version > FORMAT_VERSION:
+        raise ScrapixError(
+            f"{location} holds state in format {version}, and this release reads up to "
+            f"{FORMAT_VERSION}: upgrade scrapix-scrapy"
+        )
+
+
+def split_buckets(joined: bytes) -> list[bytes]:
+    """Bucket names are 8 bytes each, and are stored end to end."""
+    return [joined[at : at + 8] for at in range(0, len(joined), 8)]

@@ -1,0 +1,150 @@
+"""State in Redis, which any number of nodes share."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from typing import Any
+
+from redis import exceptions
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from scrapy_redis.connection import get_redis_from_settings
+
+from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
+from scrapix_scrapy.stores.state.base import (
+    BUCKET_CAPACITY,
+    FORMAT_VERSION,
+    Buckets,
+    StateStore,
+    Table,
+    require_known_format,
+    split_buckets,
+)
+
+_SWAP = """
+if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
+redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
+return 1
+"""
+_PASSING = (
+    exceptions.ConnectionError,
+    exceptions.TimeoutError,
+    exceptions.ReadOnlyError,
+    exceptions.ClusterDownError,
+    exceptions.TryAgainError,
+)
+
+
+class RedisStore(StateStore):
+    """Keys: `scrapix:format`, and `scrapix:{SITE}:NAME` for all that belongs to a site."""
+
+    def __init__(self, settings: Any) -> None:
+        """Connect as scrapy-redis does: by REDIS_URL or REDIS_HOST, and REDIS_PARAMS."""
+        # A script whose reply was lost may have run, so only the caller can repeat it safely.
+        ours = {"retry": Retry(NoBackoff(), 0), "retry_on_timeout": False}
+        timeouts = {"socket_connect_timeout": 5, "socket_timeout": 15}
+        settings["REDIS_PARAMS"] = timeouts | settings.getdict("REDIS_PARAMS") | ours
+        settings["REDIS_DECODE_RESPONSES"] = False
+        self.location = "Redis"
+        with self.plain_errors():
+            try:
+                self.client = get_redis_from_settings(settings)
+            except ValueError:
+                raise ConfigError("REDIS_URL: must look like redis://host:6379/0") from None
+            address = self.client.get_connection_kwargs()
+            place = address.get("path") or f"{address.get('host')}:{address.get('port', 6379)}"
+            self.location = f"Redis at {place}"
+            self.client.set("scrapix:format", FORMAT_VERSION, nx=True)
+            require_known_format(int(self.client.get("scrapix:format")), self.location)
+        self._swap = self.client.register_script(_SWAP)
+        self._buckets = self.client.register_script(
+            files(__package__).joinpath("buckets.lua").read_text()
+        )
+
+    @contextmanager
+    def plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
+            raise NotAuthorisedError(f"{self.location} refused our credentials: {error}") from error
+        except _PASSING as error:
+            raise UnavailableError(f"cannot reach {self.location}: {error}") from error
+        except exceptions.RedisError as error:
+            kind = UnavailableError if str(error).startswith("BUSY") else ScrapixError
+            raise kind(f"{self.location} failed: {error}") from error
+
+    def scan_hash(self, key: str) -> Iterator[dict[str, bytes]]:
+        cursor = 0
+        while True:
+            with self.plain_errors():
+                cursor, values = self.client.hscan(key, cursor, count=500)
+            if values:
+                yield {field.decode(): value for field, value in values.items()}
+            if not cursor:
+                return
+
+    def table(self, site: str, name: str) -> Table:
+        return _RedisTable(self, site_key(site, name), self._swap)
+
+    def buckets(self, site: str) -> Buckets:
+        return _RedisBuckets(self, site, self._buckets)
+
+    def close(self) -> None:
+        self.client.close()
+
+
+def site_key(site: str, name: str) -> str:
+    return f"scrapix:{{{site}}}:{name}"
+
+
+class _RedisTable(Table):
+    def __init__(self, store: RedisStore, key: str, swap: Any) -> None:
+        self._store, self._client, self._key, self._swap = store, store.client, key, swap
+
+    def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
+        with self._store.plain_errors():
+            return self._client.hmget(self._key, keys) if keys else []
+
+    def put_many(self, values: Mapping[str, bytes]) -> None:
+        if values:
+            with self._store.plain_errors():
+                self._client.hset(self._key, mapping=values)
+
+    def delete_many(self, keys: Sequence[str]) -> None:
+        if keys:
+            with self._store.plain_errors():
+                self._client.hdel(self._key, *keys)
+
+    def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
+        with self._store.plain_errors():
+            return bool(self._swap([self._key], [key, expected or b"", value]))
+
+    def scan(self) -> Iterator[dict[str, bytes]]:
+        return self._store.scan_hash(self._key)
+
+    def clear(self) -> None:
+        with self._store.plain_errors():
+            self._client.unlink(self._key)
+
+
+class _RedisBuckets(Buckets):
+    def __init__(self, store: RedisStore, site: str, script: Any) -> None:
+        self._store, self._script = store, script
+        self._keys = [site_key(site, name) for name in ("fingerprints", "filings", "buckets")]
+        self._filings = store.table(site, "filings")
+
+    def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
+        with self._store.plain_errors():
+            arguments = ["file", key, record, b"".join(buckets), BUCKET_CAPACITY]
+            return [(other.decode(), its) for other, its in self._script(self._keys, arguments)]
+
+    def remove(self, keys: Sequence[str]) -> None:
+        if keys:
+            with self._store.plain_errors():
+                self._script(self._keys, ["remove", *keys])
+
+    def scan(self) -> Iterator[tuple[str, bytes, list[bytes]]]:
+        for records in self._store.scan_hash(self._keys[0]):
+            filings = self._filings.get_many(list(records))
+            for (key, record), buckets in zip(records.items(), filings, strict=True):
+                yield key, record, split_buckets(buckets or b"")

@@ -1,0 +1,184 @@
+"""State in one SQLite file, which the processes of one machine share."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from filelock import FileLock
+
+from scrapix_scrapy.errors import ScrapixError, UnavailableError
+from scrapix_scrapy.stores.state.base import (
+    BUCKET_CAPACITY,
+    FORMAT_VERSION,
+    Buckets,
+    StateStore,
+    Table,
+    require_known_format,
+    split_buckets,
+)
+
+SCAN_BATCH = 500
+
+
+class SqliteStore(StateStore):
+    def __init__(self, path: Path | None) -> None:
+        """With no path, the state is private and is gone once closed."""
+        self.location = str(path or "temporary state")
+        self._lock = threading.RLock()
+        with self._plain_errors():
+            if path is None:
+                self._open("")
+                return
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # SQLite does not wait its turn to switch a new file to WAL.
+            with FileLock(path.with_suffix(".lock")):
+                self._open(path)
+
+    def _open(self, path: Path | str) -> None:
+        self._db = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+        version = self._db.execute("PRAGMA user_version").fetchone()[0]
+        require_known_format(version, self.location)
+        self._db.execute("PRAGMA journal_mode = WAL")
+        # A power cut may undo the last acknowledgements, which only repeats their pages.
+        self._db.execute("PRAGMA synchronous = NORMAL")
+        if version == 0:
+            schema = files(__package__).joinpath("schema.sql").read_text()
+            self._db.executescript(
+                f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+            )
+
+    @contextmanager
+    def _plain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise ScrapixError(f"cannot use {self.location}: {error.strerror}") from error
+        except sqlite3.Error as error:
+            busy = getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+            kind = UnavailableError if busy else ScrapixError
+            raise kind(f"cannot use {self.location}: {error}") from error
+
+    @contextmanager
+    def transaction(self, *, writes: bool = True) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._plain_errors(), self._db:
+            self._db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
+            yield self._db
+
+    def table(self, site: str, name: str) -> Table:
+        return _SqliteTable(self, table_name(site, name))
+
+    def buckets(self, site: str) -> Buckets:
+        return _SqliteBuckets(self, site)
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+
+def table_name(site: str, name: str) -> str:
+    return f"{site}:{name}"
+
+
+def read_entry(db: sqlite3.Connection, table: str, key: str) -> bytes | None:
+    row = db.execute("SELECT value FROM entries WHERE tbl = ? AND key = ?", (table, key)).fetchone()
+    return row[0] if row else None
+
+
+class _SqliteTable(Table):
+    def __init__(self, store: SqliteStore, name: str) -> None:
+        self._store, self._name = store, name
+
+    def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
+        with self._store.transaction(writes=False) as db:
+            return [read_entry(db, self._name, key) for key in keys]
+
+    def put_many(self, values: Mapping[str, bytes]) -> None:
+        with self._store.transaction() as db:
+            rows = [(self._name, key, value) for key, value in values.items()]
+            db.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
+
+    def delete_many(self, keys: Sequence[str]) -> None:
+        with self._store.transaction() as db:
+            rows = [(self._name, key) for key in keys]
+            db.executemany("DELETE FROM entries WHERE tbl = ? AND key = ?", rows)
+
+    def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
+        with self._store.transaction() as db:
+            if read_entry(db, self._name, key) != expected:
+                return False
+            db.execute("REPLACE INTO entries VALUES (?, ?, ?)", (self._name, key, value))
+            return True
+
+    def scan(self) -> Iterator[dict[str, bytes]]:
+        after = ""
+        while True:
+            with self._store.transaction(writes=False) as db:
+                rows = db.execute(
+                    "SELECT key, value FROM entries WHERE tbl = ? AND key > ? ORDER BY key LIMIT ?",
+                    (self._name, after, SCAN_BATCH),
+                ).fetchall()
+            if not rows:
+                return
+            yield dict(rows)
+            after = rows[-1][0]
+
+    def clear(self) -> None:
+        with self._store.transaction() as db:
+            db.execute("DELETE FROM entries WHERE tbl = ?", (self._name,))
+
+
+class _SqliteBuckets(Buckets):
+    def __init__(self, store: SqliteStore, site: str) -> None:
+        self._store, self._site = store, site
+
+    def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
+        with self._store.transaction() as db:
+            self._unfile(db, key)
+            number = db.execute(
+                "INSERT INTO fingerprints (site, key, record, buckets) VALUES (?, ?, ?, ?)",
+                (self._site, key, record, b"".join(buckets)),
+            ).lastrowid
+            found = db.execute(
+                "SELECT bucket, key, record FROM buckets JOIN fingerprints ON id = fingerprint "
+                f"WHERE buckets.site = ? AND bucket IN ({','.join('?' * len(buckets))}) "
+                "ORDER BY id",
+                (self._site, *buckets),
+            ).fetchall()
+            filled = [row[0] for row in found]
+            db.executemany(
+                "INSERT OR IGNORE INTO buckets VALUES (?, ?, ?)",
+                [(self._site, b, number) for b in buckets if filled.count(b) < BUCKET_CAPACITY],
+            )
+        return list({other: its_record for _, other, its_record in found}.items())
+
+    def remove(self, keys: Sequence[str]) -> None:
+        with self._store.transaction() as db:
+            for key in keys:
+                self._unfile(db, key)
+
+    def _unfile(self, db: sqlite3.Connection, key: str) -> None:
+        for number, buckets in db.execute(
+            "DELETE FROM fingerprints WHERE site = ? AND key = ? RETURNING id, buckets",
+            (self._site, key),
+        ).fetchall():
+            db.executemany(
+                "DELETE FROM buckets WHERE site = ? AND bucket = ? AND fingerprint = ?",
+                [(self._site, bucket, number) for bucket in split_buckets(buckets)],
+            )
+
+    def scan(self) -> Iterator[tuple[str, bytes, list[bytes]]]:
+        after = ""
+        while True:
+            with self._store.transaction(writes=False) as db:
+                rows = db.execute(
+                    "SELECT key, record, buckets FROM fingerprints WHERE site = ? AND key > ? "
+                    "ORDER BY key LIMIT ?",
+                    (self._site, after, SCAN_BATCH),
+                ).fetchall()
+            if not rows:
+                return
+            for after, record, buckets in rows:
+                yield after, record, split_buckets(buckets)

@@ -1,0 +1,124 @@
+"""Which URLs belong to a crawl."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from scrapix_scrapy.urls.globs import matches_any
+from scrapix_scrapy.urls.identity import MAX_URL_LENGTH, resolve, site_host, without_port
+from scrapix_scrapy.urls.rewrite import Rewriter
+
+DATA_EXTENSIONS = frozenset({"json", "xml", "rss", "atom"})
+OFFICE_EXTENSIONS = frozenset(
+    {"doc", "docx", "xls", "xlsx", "ppt", "pptx", "odt", "ods", "odp", "rtf", "epub", "csv"}
+)
+ASSET_EXTENSIONS = frozenset(
+    {
+        *("png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "bmp", "tif", "tiff", "psd"),
+        *("mp3", "wav", "ogg", "flac", "m4a", "mp4", "webm", "mov", "avi", "mkv", "wmv"),
+        *("zip", "gz", "tgz", "bz2", "xz", "zst", "tar", "rar", "7z", "whl", "jar"),
+        *("exe", "msi", "dmg", "iso", "deb", "rpm", "apk", "bin", "wasm"),
+        *("woff", "woff2", "ttf", "otf", "eot", "css", "js", "mjs"),
+    }
+)
+
+
+def _path(url: str) -> str:
+    return "/" + url.partition("?")[0].split("/", 3)[3]
+
+
+def root_of(start_url: str, landed_at: str, links: Iterable[str] | None = None) -> str:
+    """The host and directory that a start URL stands for, as `host/path/`.
+
+    `links` are those of the page it landed at, or None while that page is still unread.
+    """
+    host, path = site_host(landed_at), _path(landed_at)
+    if _path(start_url) == "/" and host == site_host(start_url):
+        return host + "/"
+    parent, _, name = path.rpartition("/")
+    beneath = f"{host}{path}/"
+    if not name:
+        return host + path
+    if links is None:
+        is_directory = "." not in name
+    else:
+        is_directory = (not parent and "." not in name) or any(
+            (place := site_host(link) + _path(link)).startswith(beneath) and place != beneath
+            for link in links
+        )
+    return beneath if is_directory else f"{host}{parent}/"
+
+
+@dataclass(frozen=True)
+class ScopeRules:
+    start_urls: list[str]
+    allowed_domains: list[str]
+    include: list[str]
+    exclude: list[str]
+    skipped_extensions: frozenset[str]
+    rewriter: Rewriter
+
+
+class Scope:
+    def __init__(self, rules: ScopeRules, moved_roots: Mapping[str, str] | None = None) -> None:
+        """`moved_roots` holds the root of each start URL that turned out to have another."""
+        self._rules = rules
+        self._allowed = {_domain(text) for text in rules.allowed_domains}
+        self._directories: dict[str, list[str]] = defaultdict(list)
+        for url in rules.start_urls:
+            host, _, path = (moved_roots or {}).get(url, root_of(url, url)).partition("/")
+            self._directories[host].append("/" + path)
+        self._start_hosts = {site_host(url) for url in rules.start_urls}
+        self._plain_hosts = {site_host(url) for url in rules.start_urls if url.startswith("http:")}
+
+    def is_on_site(self, url: str) -> bool:
+        host = site_host(url)
+        return self._is_allowed_domain(host) if self._allowed else host in self._directories
+
+    def was_configured(self, url: str) -> bool:
+        """Whether the config itself names this URL's host, as a redirect cannot."""
+        host = site_host(url)
+        return host in self._start_hosts or self._is_allowed_domain(host)
+
+    def may_get_credentials(self, url: str) -> bool:
+        """Those given for an https site never travel in the clear."""
+        return self.was_configured(url) and (url.startswith("https:") or bool(self._plain_hosts))
+
+    def refusal(self, url: str) -> str | None:
+        """Why a URL on the site is not crawled, or None if it is."""
+        if reason := self.pattern_refusal(url):
+            return reason
+        path = _path(url)
+        directories = None if self._rules.include else self._directories.get(site_host(url))
+        if directories and not (path + "/").startswith(tuple(directories)):
+            return "excluded: outside the start URL's directory"
+        _, dot, extension = path.rpartition(".")
+        if dot and extension.lower() in self._rules.skipped_extensions:
+            return f"not a page: .{extension.lower()} file"
+        return None
+
+    def pattern_refusal(self, url: str, *, needs_include: bool = True) -> str | None:
+        if len(url) > MAX_URL_LENGTH:
+            return f"URL longer than {MAX_URL_LENGTH} characters"
+        if self.matches(self._rules.exclude, url):
+            return "excluded by url_patterns.exclude"
+        if needs_include and self._rules.include and not self.matches(self._rules.include, url):
+            return "excluded: not in url_patterns.include"
+        return None
+
+    def matches(self, globs: list[str], url: str) -> bool:
+        """Globs may name the address that is crawled or the one that is published."""
+        return bool(globs) and any(
+            matches_any(globs, form) for form in {url, self._rules.rewriter.public(url)}
+        )
+
+    def _is_allowed_domain(self, host: str) -> bool:
+        return host in self._allowed or without_port(host) in self._allowed
+
+
+def _domain(text: str) -> str:
+    """People write a domain with a scheme, capitals or a closing slash."""
+    address = text.strip() if re.match(r"\s*https?://", text) else f"http://{text.strip()}"
+    url = resolve(address, address)
+    return site_host(url) if url else text

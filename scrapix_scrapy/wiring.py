@@ -1,0 +1,110 @@
+"""The Scrapy settings that a job runs under. Whatever the user has set wins."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.environment import Environment
+
+DEFAULTS = {
+    "SCRAPIX_FLUSH_SECONDS": 2.0,
+    "SCRAPIX_LEASE_SECONDS": 20.0,
+    "SCRAPIX_OUTAGE_SECONDS": 60.0,
+    "SCRAPIX_PAGE_SECONDS": 60.0,
+    "SCRAPIX_PARSERS": 0,
+}
+PIPELINES = {
+    "scrapix_scrapy.pipelines.ArchivePipeline": 100,
+    "scrapix_scrapy.pipelines.DedupPipeline": 200,
+    "scrapix_scrapy.pipelines.MarkdownPipeline": 250,
+    "scrapix_scrapy.pipelines.IndexPipeline": 900,
+}
+_SAFE = {
+    "DOWNLOAD_VERIFY_CERTIFICATES": True,
+    "REMOTE_CONTROL_ENABLED": False,
+    "TELNETCONSOLE_ENABLED": False,
+}
+_FAST = {
+    "CONCURRENT_ITEMS": 1,
+    "CONCURRENT_REQUESTS_PER_DOMAIN": 16,
+    "DOWNLOAD_WARNSIZE": 0,
+    "LOG_FORMATTER": "scrapix_scrapy.logformatter.BriefLogFormatter",
+    "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 64 * 2**20,
+    "WARN_ON_GENERATOR_RETURN_VALUE": False,
+}
+# The worker does the work of those that are None, across nodes and through the frontier.
+_COMPONENTS: dict[str, dict[str, int | None]] = {
+    "DOWNLOADER_MIDDLEWARES": {
+        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
+        "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
+        "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
+        "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,
+        "scrapix_scrapy.middlewares.politeness.PolitenessMiddleware": 60,
+        "scrapix_scrapy.middlewares.replay.ReplayMiddleware": 70,
+        "scrapix_scrapy.middlewares.robots.RobotsMiddleware": 100,
+        "scrapix_scrapy.middlewares.conditional.ConditionalMiddleware": 560,
+        "scrapix_scrapy.middlewares.headers.HeadersMiddleware": 710,
+    },
+    "SPIDER_MIDDLEWARES": {
+        "scrapy.spidermiddlewares.depth.DepthMiddleware": None,
+        "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware": None,
+        "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware": None,
+        "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None,
+        "scrapix_scrapy.middlewares.output.OutputMiddleware": 1,
+    },
+    "ITEM_PIPELINES": dict(PIPELINES),
+}
+
+
+def wire_job(
+    settings: BaseSettings, config: CrawlConfig | None, environment: Environment | None
+) -> None:
+    """With no config, the spider is about to close, and only the safety settings matter."""
+    if config is None or environment is None:
+        settings.setdict(_SAFE, "addon")
+        settings.set("ITEM_PIPELINES", {}, "cmdline")
+        return
+    wire_fetching(settings, config, environment)
+    settings.setdict(DEFAULTS | _FAST, "addon")
+    # A project's own scheduler is for its other spiders: a job cannot run without this one.
+    settings.set("SCHEDULER", "scrapix_scrapy.scheduler.FrontierScheduler", "cmdline")
+    for name, components in _COMPONENTS.items():
+        add_components(settings, name, components)
+
+
+def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
+    settings.setdict(_SAFE | _from_environment(environment, config), "addon")
+    settings.setdict(_from_config(config), "spider")
+    for scheme in ("data", "file", "ftp", "s3"):
+        settings["DOWNLOAD_HANDLERS"].set(scheme, None, "addon")
+
+
+def add_components(settings: BaseSettings, name: str, components: Mapping[str, int | None]) -> None:
+    for path, priority in components.items():
+        settings.setdefault_in_component_priority_dict(name, load_object(path), priority)
+
+
+def _from_environment(environment: Environment, config: CrawlConfig) -> dict[str, Any]:
+    return {
+        "CONCURRENT_REQUESTS": environment.concurrency
+        or config.concurrency.max_concurrent_requests,
+        "DOWNLOAD_MAXSIZE": int(environment.max_body_size_mb * 2**20),
+        "DOWNLOAD_TIMEOUT": environment.request_timeout,
+        "REACTOR_THREADPOOL_MAXSIZE": config.concurrency.dns_concurrency,
+        "RETRY_TIMES": environment.max_retries,
+        "USER_AGENT": environment.user_agent,
+    }
+
+
+def _from_config(config: CrawlConfig) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    if "max_concurrent_requests" in config.concurrency.model_fields_set:
+        settings["CONCURRENT_REQUESTS"] = config.concurrency.max_concurrent_requests
+    if "dns_concurrency" in config.concurrency.model_fields_set:
+        settings["REACTOR_THREADPOOL_MAXSIZE"] = config.concurrency.dns_concurrency
+    if config.user_agents:
+        settings["USER_AGENT"] = config.user_agents[0]
+    return settings

@@ -1,0 +1,105 @@
+"""Deciding which URLs become tasks."""
+
+import logging
+from collections.abc import Iterable
+from typing import Literal
+
+from scrapix_scrapy.frontier.messages import Outcome, Task
+from scrapix_scrapy.urls.identity import origin, request_key, resolve
+from scrapix_scrapy.urls.scope import root_of
+from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.pump import Pump
+from scrapix_scrapy.worker.robots import Robots
+
+logger = logging.getLogger(__name__)
+
+REMEMBERED_LINKS = 100_000
+FORBIDDEN = "forbidden by robots.txt"
+
+
+class Intake:
+    def __init__(self, crawl: Crawl, pump: Pump, robots: Robots) -> None:
+        self._crawl, self._pump, self._robots = crawl, pump, robots
+        self._rewriter = crawl.config.rewriter
+        self._start_urls = set(crawl.start_urls)
+        self._scope = crawl.scope
+        # Most links of a page are on every page: dropping them here spares all further work.
+        self._depths: dict[str, int] = {}
+
+    def crawled(self, url: str) -> str:
+        return self._rewriter.crawled(url)
+
+    def follow(
+        self, links: Iterable[str], depth: int, referrer: str, *, doubted: bool = False
+    ) -> int:
+        """Admit those of the links that are in scope. Returns how many were new to this worker."""
+        if self._scope is not self._crawl.scope or len(self._depths) > REMEMBERED_LINKS:
+            self._scope, self._depths = self._crawl.scope, {}
+        depths, admitted = self._depths, 0
+        for link in links:
+            if depths.get(link, depth + 1) <= depth:
+                continue
+            depths[link] = depth
+            url = self.crawled(link)
+            if self._scope.is_on_site(url):
+                task = Task(request_key(url), url, depth, referrer=referrer, doubted=doubted)
+                admitted += self.offer(task, self._scope.refusal(url))
+        return admitted
+
+    def offer(self, task: Task, refusal: str | None = None) -> bool:
+        """Admit the task, or record why not."""
+        if refusal is None and task.kind == "page" and task.depth > self._crawl.max_depth:
+            refusal = f"deeper than max_depth {self._crawl.max_depth}"
+        if refusal is None and not task.start and self._robots.forbids(task.url):
+            refusal = FORBIDDEN
+        if refusal:
+            note = Outcome(task.key, task.url[:2000], "skipped", refusal, referrer=task.referrer)
+            self._pump.report.notes.append(note)
+        else:
+            self._pump.report.admit.append(task)
+        return not refusal
+
+    def place_start(self, start: str, landed_at: str, links: list[str] | None) -> None:
+        """Move the scope to where a start URL led. `links` is None while that page is unread."""
+        if start not in self._start_urls:
+            return
+        crawl, name = self._crawl, f"root:{start}"
+        root = root_of(start, landed_at, links and [self.crawled(link) for link in links])
+        if root != crawl.facts.get(name, root_of(start, start)):
+            self._pump.report.facts[name] = root
+            crawl.learn({name: root})
+        if links is not None and root.partition("/")[2] and not crawl.config.url_patterns.include:
+            logger.info(
+                "Keeping to %s, as the start URL has a path; url_patterns.include widens that",
+                root,
+                extra={"notice": True},
+            )
+
+    def find_sitemaps(self, landed_at: str) -> None:
+        config = self._crawl.config
+        if not config.reads_sitemaps:
+            return
+        if config.sitemap and config.sitemap.urls:
+            self.read_sitemaps(config.sitemap.urls, landed_at)
+        elif (listed := self._robots.sitemaps(landed_at)) is None:
+            self._admit_sitemap(origin(landed_at) + "/robots.txt", "", 0, guessed=True)
+        else:
+            self.read_listed_sitemaps(listed, landed_at)
+
+    def read_listed_sitemaps(self, listed: list[str], site_url: str) -> None:
+        """Those that robots.txt lists, or else the usual place."""
+        self.read_sitemaps(listed, origin(site_url) + "/robots.txt")
+        if not listed:
+            self._admit_sitemap(origin(site_url) + "/sitemap.xml", "", 0, guessed=True)
+
+    def read_sitemaps(self, locations: Iterable[str], referrer: str, depth: int = 0) -> None:
+        for location in locations:
+            if url := resolve(referrer, location):
+                self._admit_sitemap(self.crawled(url), referrer, depth, guessed=False)
+
+    def _admit_sitemap(self, url: str, referrer: str, depth: int, *, guessed: bool) -> None:
+        key = request_key(url, "SITEMAP")
+        kind: Literal["guessed sitemap", "sitemap"] = "guessed sitemap" if guessed else "sitemap"
+        self._pump.report.admit.append(
+            Task(key, url, depth, free=True, kind=kind, referrer=referrer)
+        )

@@ -1,0 +1,56 @@
+"""What a response's headers say about it."""
+
+import re
+
+import jmespath
+from scrapy.http import HtmlResponse, Response
+
+HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
+READABLE_TYPES = HTML_TYPES | {"text/plain", "text/markdown"}
+
+_DIRECTIVES_WITH_VALUES = re.compile(r"unavailable_after|max-[a-z-]+")
+
+
+def header(response: Response, name: str) -> str:
+    return (response.headers.get(name) or b"").decode("latin-1")
+
+
+def media_type(response: Response) -> str:
+    declared = header(response, "Content-Type").partition(";")[0].strip().lower()
+    is_vague = declared in ("", "application/octet-stream", "text/plain")
+    named_markdown = response.url.partition("?")[0].lower().endswith((".md", ".markdown"))
+    if declared == "text/x-markdown" or (is_vague and named_markdown):
+        return "text/markdown"
+    if not declared and isinstance(response, HtmlResponse):
+        return "text/html"
+    return declared or "application/octet-stream"
+
+
+def robots_directives(response: Response, user_agent: str) -> set[str]:
+    """Those of X-Robots-Tag that are for everyone, or for us."""
+    directives = set()
+    for value in response.headers.getlist("X-Robots-Tag"):
+        is_for_us = True
+        for part in value.decode("latin-1").lower().split(","):
+            agent, colon, directive = (piece.strip() for piece in part.rpartition(":"))
+            if (
+                colon
+                and re.fullmatch(r"[\w-]+", agent)
+                and not _DIRECTIVES_WITH_VALUES.match(agent)
+            ):
+                is_for_us = agent in user_agent.lower()
+            if is_for_us:
+                directives.add(directive)
+    return directives
+
+
+def passes_filter(expression: str, response: Response) -> bool:
+    facts = {
+        "url": response.url,
+        "status": response.status,
+        "headers": {
+            name.lower(): value for name, value in response.headers.to_unicode_dict().items()
+        },
+        "content_type": media_type(response),
+    }
+    return bool(jmespath.search(expression, facts))

@@ -1,0 +1,124 @@
+"""Parsing in other processes, where a hang or a crash costs one page alone.
+
+One nursery process imports the parsers, and forks a parser for each socket that it is sent. All of
+them end when their socket closes, so a crawler that is killed leaves none behind.
+"""
+
+import asyncio
+import json
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from scrapix_scrapy.errors import PageRefusedError, ScrapixError
+from scrapix_scrapy.worker.nursery import HEADER, READY
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_Parser = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+_BOOT = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
+    "from scrapix_scrapy.worker.nursery import main; main(int(sys.argv[2]))"
+)
+
+
+class Pool:
+    def __init__(self, context: object, size: int, seconds: float, paths: list[str]) -> None:
+        """Every function that is run gets `context` first. `paths` are added to its imports."""
+        self._setup = pickle.dumps((context, seconds))
+        self._seconds, self._paths = seconds, paths
+        self._turns = asyncio.Semaphore(size or _cores())
+        self._idle: list[_Parser] = []
+        # asyncio holds a reader only weakly, and with it the task that waits on it.
+        self._all: set[_Parser] = set()
+        self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def warm_up(self) -> socket.socket:
+        if self._nursery is None or self._nursery[0].poll() is not None:
+            ours, theirs = socket.socketpair()
+            with theirs:
+                process = subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-c",
+                        _BOOT,
+                        json.dumps(sys.path + self._paths),
+                        str(theirs.fileno()),
+                    ],
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                    env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                    # Ctrl-C is for the crawler, which still needs its parsers to finish cleanly.
+                    start_new_session=True,
+                )
+            ours.sendall(HEADER.pack(len(self._setup)) + self._setup)
+            self._nursery = process, ours
+        return self._nursery[1]
+
+    async def run(
+        self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """Raises PageRefusedError if the function fails, hangs or takes its process down."""
+        async with self._turns:
+            reader, writer = parser = await self._take_parser()
+            began = time.monotonic()
+            try:
+                call = pickle.dumps((function, args, kwargs))
+                writer.write(HEADER.pack(len(call)) + call)
+                (size,) = HEADER.unpack(await reader.readexactly(HEADER.size))
+                reply = await reader.readexactly(size)
+            except (asyncio.IncompleteReadError, ConnectionError):
+                self._drop(parser)
+                if time.monotonic() - began >= self._seconds:
+                    raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
+                raise PageRefusedError("crashed the parser") from None
+            except asyncio.CancelledError:
+                self._drop(parser)
+                raise
+            self._idle.append(parser)
+        result: T
+        result, failure = pickle.loads(reply)
+        if failure:
+            raise PageRefusedError(failure)
+        return result
+
+    async def _take_parser(self) -> _Parser:
+        while self._idle:
+            parser = self._idle.pop()
+            if not parser[0].at_eof():
+                return parser
+            self._drop(parser)
+        ours, theirs = socket.socketpair()
+        try:
+            with theirs:
+                socket.send_fds(self.warm_up(), [READY], [theirs.fileno()])
+            parser = await asyncio.open_unix_connection(sock=ours, limit=2**22)
+            self._all.add(parser)
+            await parser[0].readexactly(len(READY))
+        except (asyncio.IncompleteReadError, OSError) as error:
+            raise ScrapixError(f"cannot start a parser process: {error}") from error
+        return parser
+
+    def _drop(self, parser: _Parser) -> None:
+        self._all.discard(parser)
+        parser[1].close()
+
+    def close(self) -> None:
+        for parser in list(self._all):
+            self._drop(parser)
+        if self._nursery:
+            process, connection = self._nursery
+            connection.close()
+            process.kill()
+            process.wait()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,88 @@
+"""Taking pages out of the index, and the guard that stops a bad night from emptying it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from scrapix_scrapy.frontier.messages import Decree, Outcome
+from scrapix_scrapy.stores.archive import Removal
+from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.steward.office import batches, confirm_office, decree
+from scrapix_scrapy.worker.steward.survey import Standing
+
+ALWAYS_ALLOWED = 10
+
+
+def guard_objection(crawl: Crawl, going: list[Standing], known: int) -> str | None:
+    too_many = len(going) > max(ALWAYS_ALLOWED, crawl.config.max_removed_fraction * known)
+    if crawl.forced or not going or not (too_many or len(going) >= known):
+        return None
+    causes = Counter(_cause(page) for page in going).most_common(3)
+    return (
+        f"{len(going)} of the {known} indexed pages would be removed "
+        f"({', '.join(f'{count} {cause}' for cause, count in causes)}), so none was. "
+        "If the site really changed that much, run again with --force"
+    )
+
+
+def _cause(page: Standing) -> str:
+    if page.entry.held and page.outcome and page.outcome.status == "waiting":
+        return "replaced by a login or error page"
+    if page.outcome and page.outcome.status in ("duplicate", "redirected"):
+        return page.outcome.status
+    return _reason(page)
+
+
+def _reason(page: Standing) -> str:
+    return (page.outcome.reason if page.outcome else "") or "no longer linked"
+
+
+def unclaimed_documents(crawl: Crawl, leaving: list[Standing], uids: Iterable[str]) -> set[str]:
+    """Those of the uids that no page that stays has: a record may move from page to page."""
+    unclaimed, keys = set(uids), {page.key for page in leaving}
+    for entries in crawl.ledger.scan() if unclaimed else ():
+        for key, entry in entries.items():
+            if key not in keys:
+                unclaimed.difference_update(entry.documents)
+    return unclaimed
+
+
+def remove_leftovers(crawl: Crawl, pages: list[Standing]) -> None:
+    unclaimed = unclaimed_documents(
+        crawl, [], (uid for page in pages for uid in page.entry.leftovers)
+    )
+    for batch in batches(pages):
+        confirm_office(crawl)
+        _delete(crawl, [(page, page.entry.leftovers) for page in batch], unclaimed)
+        entries = crawl.ledger.get_many([page.key for page in batch])
+        crawl.ledger.put_many({key: replace(entry, leftovers=[]) for key, entry in entries.items()})
+
+
+def remove_pages(crawl: Crawl, pages: list[Standing]) -> None:
+    """The ledger forgets a page last, so a steward that takes over finds what is left to do."""
+    unclaimed = unclaimed_documents(
+        crawl, pages, (uid for page in pages for uid in page.entry.documents)
+    )
+    for batch in batches(pages):
+        confirm_office(crawl)
+        _delete(crawl, [(page, list(page.entry.documents)) for page in batch], unclaimed)
+        now, keys = datetime.now(UTC), [page.key for page in batch]
+        crawl.write_archive(
+            [Removal(page.key, page.entry.url, now) for page in batch if page.entry.capture]
+        )
+        decree(crawl, Decree(amend=[_removed(page) for page in batch if page.entry.documents]))
+        crawl.duplicates.forget(keys)
+        crawl.ledger.delete_many(keys)
+
+
+def _delete(crawl: Crawl, pages: list[tuple[Standing, list[str]]], unclaimed: set[str]) -> None:
+    public = crawl.config.rewriter.public
+    crawl.delete_documents(
+        {uid: public(page.entry.url) for page, uids in pages for uid in uids if uid in unclaimed}
+    )
+
+
+def _removed(page: Standing) -> Outcome:
+    outcome = page.outcome or Outcome(page.key, page.entry.url, "")
+    return replace(outcome, status="removed", reason=_reason(page), retry="")
