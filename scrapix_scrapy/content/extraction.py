@@ -1,6 +1,7 @@
 """A page's main content, without a crawl."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.reading import read
@@ -16,10 +17,18 @@ class Extraction:
     markdown: str
 
 
+@cache
+def _default_config() -> CrawlConfig:
+    return CrawlConfig(start_urls=["https://example.com/"])
+
+
 def extract(html: str, url: str) -> Extraction:
-    """What a crawl with default settings makes of a page. `url` makes its links absolute."""
-    address = resolve(url, url)
+    """What a crawl with default settings makes of a page.
+
+    `url` makes its links absolute. With an empty one, relative links are kept as text.
+    """
+    address = resolve(url, url) if url else "about:blank"
     if address is None:
         raise ConfigError(f"{url!r} is not a whole URL that starts with http:// or https://")
-    reading = read(html, address, CrawlConfig(start_urls=[address]), "text/html", {"markdown"})
+    reading = read(html, address, _default_config(), "text/html", {"markdown"})
     return Extraction(reading.title, reading.content, reading.markdown)

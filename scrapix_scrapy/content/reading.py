@@ -14,6 +14,7 @@ from scrapix_scrapy.content.language import language_of
 from scrapix_scrapy.content.links import Addresses, read_images, read_links
 from scrapix_scrapy.content.main_content import main_content
 from scrapix_scrapy.content.markdown import Converter, markdown_of
+from scrapix_scrapy.content.markdown.syntax import escape
 from scrapix_scrapy.content.normalise import normalise
 from scrapix_scrapy.content.normalise.admonitions import quote_admonitions
 from scrapix_scrapy.content.schema import StructuredData, read_structured_data
@@ -107,7 +108,10 @@ def _read_html(
     if "html" in parts:
         reading.html = root.html or ""
     if "markdown" in parts:
-        reading.markdown = markdown_of(root, addresses, converter)
+        # Markdown leaves out drawings and players, whose text may be all that the page has.
+        reading.markdown = markdown_of(root, addresses, converter) or escape(
+            reading.content, runs_on=False
+        )
     return reading
 
 

@@ -81,6 +81,7 @@ EXACT = [
         "snake_case, 1.5 - 2 * 3, a[0] & b < c",
     ),
     ("<p>&lt;script&gt; *x* [a](b)</p>", r"\<script> \*x\* \[a\](b)"),
+    ("<sup><pre>&lt;b&gt;</pre></sup>", "```\n<b>\n```"),
     ("<p>10<sup>6</sup></p>", "10<sup>6</sup>"),
     ("<p>See $a_1 * b_{2}$ and \\(x_*\\).</p>", "See $a_1 * b_{2}$ and \\(x_*\\)."),
     ("<p>$&lt;img src=x&gt;$</p>", "$< img src=x>$"),

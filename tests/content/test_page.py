@@ -242,6 +242,15 @@ def test_every_format():
     }
 
 
+def test_a_page_with_no_address_keeps_its_absolute_links():
+    html = "<a href=/a>near</a> <a href=https://x.org/>far</a>"
+    assert extract(html, "").markdown == "near [far](https://x.org/)"
+
+
+def test_text_that_only_a_drawing_holds_is_still_chunked():
+    assert document("<svg><text>Sales</text></svg>", chunks={})["markdown"] == "Sales"
+
+
 def test_wrong_arguments_are_named():
     with pytest.raises(ConfigError, match="'pdf' is not a format"):
         view_page("x", URL, configured(), ["pdf"])

@@ -27,6 +27,7 @@ _DROPPED = "-comment script style template noscript noembed noframes svg canvas 
 _EMBEDDED = ("iframe", "video", "audio", "embed")
 _IRREGULAR_CODE = "code:has(:not(span)), tt, samp, kbd"
 _EMPHASIS = {"b": "strong", "strong": "strong", "i": "em", "em": "em", "var": "em", "dfn": "em"}
+_OTHER_INLINE = ("abbr", "cite", "del", "ins", "label", "q", "ruby", "s", "strike", "sub", "sup")
 _PLAIN_BLOCKS = """address aside caption center dd details dialog dir dl fieldset figcaption figure
     footer form header hgroup legend main menu nav option""".split()  # noqa: SIM905
 _NO_TAGS = str.maketrans("<>`", "‹›'")  # noqa: RUF001
@@ -60,6 +61,9 @@ def simplify(root: LexborNode, addresses: Addresses) -> str:
     for node in each("pre"):
         if not has_text(node):
             node.decompose(recursive=False)
+    for node in each(*_OTHER_INLINE):
+        if holds_blocks(node):
+            node.unwrap()
     for node in each(*_EMPHASIS):
         _simplify_emphasis(node)
     for node in reversed(select(holder, _IRREGULAR_CODE)):
