@@ -69,7 +69,8 @@ def _parse_leniently(text: str) -> Any:
         except ValueError:
             from json_repair import repair_json
 
-            if len(text) > MAX_REPAIRED_LENGTH:
+            unclosed = sum(map(text.count, "{[")) - sum(map(text.count, "}]"))
+            if len(text) > MAX_REPAIRED_LENGTH or unclosed > MAX_DEPTH:
                 return None
             return repair_json(text.partition("]]>")[0].rstrip("/*->; \t\n"), return_objects=True)
     except (RecursionError, ValueError):

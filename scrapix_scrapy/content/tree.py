@@ -23,8 +23,8 @@ _TAG = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _NEED_NO_END_TAG = frozenset(
-    """a area base br col dd dt embed hr img input li link meta option p path rp rt source td th
-    tr track wbr""".split()  # noqa: SIM905
+    """a area base br col dd dt embed h1 h2 h3 h4 h5 h6 hr img input li link meta optgroup option p
+    param path rp rt source tbody td th tr track wbr""".split()  # noqa: SIM905
 )
 
 

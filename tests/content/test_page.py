@@ -198,7 +198,11 @@ def test_five_thousand_nested_elements_give_their_text(opening, converter):
 def test_endless_nesting_is_refused():
     with pytest.raises(PageRefusedError, match="nested more than 10,000"):
         extract("<div>" * 1_000_000, URL)
-    assert extract("<p><span>unclosed</p>" * 11_000, URL).content.count("unclosed") == 11_000
+
+
+@pytest.mark.parametrize("unit", ["<p><span>unclosed</p>", "<h2>unclosed"])
+def test_missing_end_tags_are_not_nesting(unit):
+    assert extract(f"<main>{unit * 11_000}", URL).content.count("unclosed") == 11_000
 
 
 def test_every_format():
