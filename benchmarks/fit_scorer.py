@@ -23,6 +23,7 @@ from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import read_layout
 from scrapix_scrapy.content.main_content.model import LEAVES, Forest, first_table, text_scale
 from scrapix_scrapy.content.main_content.words import BUCKETS, Floats, Ints
+from scrapix_scrapy.content.normalise import normalise
 
 FEWEST_DOMAINS = 6
 """A word or class name gets a weight only if this many sites use it."""
@@ -59,6 +60,7 @@ class Example:
 
 def example_of(sample: Sample) -> Example | None:
     tree = LexborHTMLParser(sample.html)
+    normalise(tree)
     clutter.remove_never_shown(tree.body)
     clutter.Pruner(tree.body).remove_clutter()
     layout = read_layout(tree.body)

@@ -87,7 +87,7 @@ def _site_headers(body: LexborNode) -> list[LexborNode]:
 
 def _links_above_heading(body: LexborNode) -> list[LexborNode]:
     """A menu that nothing marks as one."""
-    links = []
+    links: list[LexborNode] = []
     node = body.css_first(_HEADINGS)
     while node is not None and node.mem_id != body.mem_id:
         if (before := node.prev) is None:
