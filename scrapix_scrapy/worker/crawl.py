@@ -18,7 +18,7 @@ from scrapix_scrapy.stores.archive import Capture, Position, Removal, open_archi
 from scrapix_scrapy.stores.duplicates import Duplicates
 from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.stores.ledger import Ledger
-from scrapix_scrapy.stores.patience import patiently
+from scrapix_scrapy.stores.patience import Patience
 from scrapix_scrapy.urls import scope
 
 T = TypeVar("T")
@@ -72,6 +72,8 @@ class Crawl:
         self.job = join_job(
             self.state, config, spider + " from the archive" * from_archive, options
         )
+        self._state_patience = Patience(self.outage_seconds)
+        self._store_patience = Patience(self.outage_seconds)
         self._state_thread = ThreadPoolExecutor(1, "scrapix-state")
         self._slow_threads = ThreadPoolExecutor(32, "scrapix-store")
 
@@ -91,15 +93,13 @@ class Crawl:
 
     async def on_state(self, call: Callable[[], T]) -> T:
         """Run a quick call to the state back end, in turn with the others, off the event loop."""
-        return await self._run(self._state_thread, call)
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._state_thread, self._state_patience, call)
 
     async def on_stores(self, call: Callable[[], T]) -> T:
         """Run a call that may wait long on the index or the archive."""
-        return await self._run(self._slow_threads, call)
-
-    async def _run(self, threads: ThreadPoolExecutor, call: Callable[[], T]) -> T:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(threads, patiently, call, self.outage_seconds)
+        return await loop.run_in_executor(self._slow_threads, self._store_patience, call)
 
     def write_documents(self, documents: Sequence[Document]) -> dict[str, str]:
         return self.index.write(documents) if documents and not self.options.dry_run else {}

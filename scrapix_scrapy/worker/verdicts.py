@@ -124,6 +124,18 @@ class Verdicts:
             entry.same_as, entry.gone = same_as, bool(entry.documents or entry.capture)
         self.end(visit, status, reason)
 
+    def repeat_from_ledger(self, visit: Visit) -> bool:
+        """A shorter path to a page that this job has read: only its links need following again."""
+        task, previous = visit.task, visit.previous
+        is_repeat = previous.job == self._crawl.job.id and previous.status != "failed"
+        if not is_repeat or task.second_look or task.start or visit.lease.deaths:
+            return False
+        if not self._crawl.rules.exact_depth or (links := previous.links) is None:
+            return False
+        self.follow(visit, links, doubted=bool(previous.held))
+        self.end(visit, previous.status, previous.reason)
+        return True
+
     def forbid(self, visit: Visit, reason: str) -> None:
         """The page may not be fetched. It stays as it was, unless the job removes the unreached."""
         visit.unreached = True
@@ -161,7 +173,8 @@ class Verdicts:
             return
         previous, entry, job = visit.previous, visit.entry, self._crawl.job.id
         if entry is None:
-            self.end(visit, "unchanged" if previous.documents else previous.status, previous.reason)
+            is_old = previous.documents and previous.job != job
+            self.end(visit, "unchanged" if is_old else previous.status, previous.reason)
             return
         if visit.kept_instead and (kept := visit.kept_instead.result()):
             entry.duplicate_of = [kept.key, kept.text_hash]
