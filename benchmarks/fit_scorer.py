@@ -18,7 +18,7 @@ from selectolax.lexbor import LexborHTMLParser
 from sklearn.linear_model import LogisticRegression
 from wcxb import Sample, read_samples, words
 
-from scrapix_scrapy.content.main_content import clutter, model
+from scrapix_scrapy.content.main_content import clutter, model, scored
 from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import read_layout
 from scrapix_scrapy.content.main_content.model import LEAVES, Forest, first_table, text_scale
@@ -29,12 +29,12 @@ FEWEST_DOMAINS = 6
 """A word or class name gets a weight only if this many sites use it."""
 INNER_FOLDS = 3
 ROUNDS = 2
-TREES = 150
+TREES = 100
 RUNS_PER_PAGE = 90
 TREE_SETTINGS = {
     "objective": "cross_entropy",
     "num_leaves": LEAVES,
-    "learning_rate": 0.07,
+    "learning_rate": 0.1,
     "feature_fraction": 0.25,
     "min_data_in_leaf": 150,
     "lambda_l2": 50,
@@ -62,7 +62,7 @@ def example_of(sample: Sample) -> Example | None:
     tree = LexborHTMLParser(sample.html)
     normalise(tree)
     clutter.remove_never_shown(tree.body)
-    clutter.Pruner(tree.body).remove_clutter()
+    scored.prepare(tree.body)
     layout = read_layout(tree.body)
     texts = [" ".join(run.parts) for run in layout.runs]
     labels = np.array(shares_in_reference(texts, sample.reference))

@@ -48,5 +48,4 @@ def _scored_content(tree: LexborHTMLParser, body: LexborNode) -> LexborNode:
     # A crawl of documentation never pays for numpy and the weights.
     from scrapix_scrapy.content.main_content.scored import scored_content
 
-    Pruner(body).remove_clutter()
     return scored_content(tree, body)

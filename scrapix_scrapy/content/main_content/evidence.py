@@ -19,7 +19,7 @@ _FULL_STOPS = (".", "!", "。", "\uff01", "।", "”", '"')
 _ENDINGS = {**dict.fromkeys(_FULL_STOPS, 1), ":": 2, "?": 3, "\uff1f": 3, "…": 4}
 _TEXT_SHARES = (0.04, 0.15, 0.45)
 _PROSE_BYTES = 160
-_OPENING_LENGTH = 240
+_OPENING_LENGTH = 160
 _RARITY_BUCKETS = 1 << 14
 
 

@@ -39,7 +39,7 @@ class Layout:
 
 
 _EMPHASIS = frozenset({"b", "strong", "em", "i", "small"})
-_MOST_NAME_LENGTH = 150
+_MOST_NAME_LENGTH = 100
 
 
 def read_layout(root: LexborNode) -> Layout:

@@ -96,8 +96,8 @@ def _links_above_heading(body: LexborNode) -> list[LexborNode]:
         node = before
         text = node.text(strip=True)
         linked = linked_size(node) if node.is_element_node else 0
-        if text and linked < sum(map(str.isalnum, text)):
-            links.clear()  # These were links in a sentence.
-        elif text:
+        if text and linked >= sum(map(str.isalnum, text)):
             links.append(node)
+        elif text and node.is_text_node:
+            return []  # The links are part of a sentence.
     return links[::-1]

@@ -5,27 +5,38 @@ from itertools import accumulate
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from scrapix_scrapy.content.main_content.clutter import Pruner
 from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import Layout, Run, read_layout
 from scrapix_scrapy.content.main_content.model import shipped_model
 from scrapix_scrapy.content.main_content.words import Floats
 from scrapix_scrapy.content.text import HEADING_TAGS
 
+_SITE_FURNITURE = (
+    "footer:not(main *, article *, blockquote *), ul:is(header *):not(main *, article *)"
+)
 _KEEP_FROM = 0.45
 _KEEP_LEAD_IN_FROM = 0.2
 _LEAST_SHARE = 0.05
+_MOST_BYTES_TRIMMED = 3000
 _WHOLES = frozenset({"table", "ul", "ol", "dl"})
 _CONTAINERS = frozenset({"article", "div", "form", "main", "section"})
 _LAYOUT_TAGS = HEADING_TAGS | {"article", "div", "form", "section", "table"}
 
 
 def scored_content(tree: LexborHTMLParser, body: LexborNode) -> LexborNode:
+    prepare(body)
     layout = read_layout(body)
     if not layout.runs:
         return body
     evidence = Evidence(layout, tree)
     kept = _choose(layout, shipped_model().probabilities(evidence), evidence.sizes)
     return _prune(layout, kept)
+
+
+def prepare(body: LexborNode) -> None:
+    """Remove what need not be scored."""
+    Pruner(body).remove_clutter(_SITE_FURNITURE)
 
 
 def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
@@ -38,6 +49,7 @@ def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
     kept: list[bool] = (scores >= min(_KEEP_FROM, scores[enough])).tolist()
 
     tags = [layout.tags[run.box] for run in layout.runs]
+    _restore_long_passages(layout, tags, kept, sizes)
     for run in range(1, len(tags)):
         if tags[run] == "pre" and kept[run - 1]:
             kept[run] = True
@@ -48,6 +60,21 @@ def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
         title = max(titles, key=lambda run: scores[run])
         kept[title] |= any(kept[title : title + 20])
     return kept
+
+
+def _restore_long_passages(
+    layout: Layout, tags: list[str], kept: list[bool], sizes: Floats
+) -> None:
+    """The scorer may trim a byline or a plea from a text, but not pages of its paragraphs."""
+    siblings: dict[int, list[int]] = {}
+    for run, tag in enumerate(tags):
+        if tag == "p":
+            siblings.setdefault(layout.parents[layout.runs[run].box], []).append(run)
+    for runs in siblings.values():
+        trimmed = sum(sizes[run] for run in runs if not kept[run])
+        if trimmed > _MOST_BYTES_TRIMMED and trimmed < sizes[runs].sum() / 2:
+            for run in runs:
+                kept[run] = True
 
 
 def _wholes(layout: Layout) -> list[int]:
