@@ -109,6 +109,7 @@ def test_documentation_and_plain_pages_never_load_the_scorer():
         f"{NAV}<h1>Tides</h1><main><p>The sea rises twice a day.</p></main>",
         f"<main><article>{BODY}</article><section id='comments'>First!</section></main>",
         f"<main></main>{NAV}{BODY}",
+        f"<p>Banner</p><main role='main'>{BODY}</main>",
         f"<nav>{LINKS}<main>{BODY}</main>",
     ],
 )

@@ -27,7 +27,7 @@ _HEADINGS = "h1, h2, h3, h4, h5, h6"
 
 def plain_content(body: LexborNode) -> LexborNode | None:
     """The main landmark if it is plain, or else the body of a plain page that has none."""
-    landmarks = body.css("main, [role=main]")
+    landmarks = body.css(":is(main, [role=main])")  # A plain list would repeat a match.
     if len(landmarks) == 1 and _is_plain(main := landmarks[0]) and _holds_the_text(main, body):
         _take_in_title(main)
         _remove_furniture(Pruner(main), "main > footer, aside:not(article *, section *, [class])")
