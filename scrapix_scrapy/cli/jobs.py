@@ -4,6 +4,7 @@ import json
 import time
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
 
 from scrapix_scrapy.cli.progress import REFRESH_SECONDS, display, headline
@@ -13,7 +14,9 @@ from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.control.state import State
 from scrapix_scrapy.control.summary import failure_of, page_counts, summary_lines
 from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.stores.patience import patiently
 
+_OUTAGE_SECONDS = 60
 _AT_WORK = ("pending", "running", "paused")
 _STATUSES = (*_AT_WORK, "interrupted", "completed", "failed", "cancelled")
 
@@ -43,7 +46,7 @@ def status(arguments: Namespace) -> None:
     job = named_job(arguments)
     if arguments.watch:
         with display() as show:
-            while (current := job.status())["status"] in _AT_WORK:
+            while (current := patiently(job.status, _OUTAGE_SECONDS))["status"] in _AT_WORK:
                 show(current)
                 time.sleep(REFRESH_SECONDS)
     current = job.status()
@@ -56,6 +59,8 @@ def status(arguments: Namespace) -> None:
             say(headline(current))
         if current["status"] == "interrupted":
             say("No worker is alive: the command that started the job carries it on")
+        if "warning" in current:
+            say(f"Warning: {current['warning']}")
         if "error_message" in current and not arguments.watch:
             say(f"Error: {current['error_message']}")
     if arguments.watch and (failure := failure_of(current)):
@@ -66,8 +71,8 @@ def events(arguments: Namespace) -> None:
     """They are JSON lines with or without --json."""
     job, last = named_job(arguments), 0
     while True:
-        is_at_work = job.status()["status"] in _AT_WORK
-        while batch := job.frontier.events(last):
+        is_at_work = patiently(job.status, _OUTAGE_SECONDS)["status"] in _AT_WORK
+        while batch := patiently(partial(job.frontier.events, last), _OUTAGE_SECONDS):
             last = batch[-1][0]
             for _, event in batch:
                 print(json.dumps(json.loads(event)), flush=True)

@@ -12,13 +12,14 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import merge
 from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.control.joining import join_job
+from scrapix_scrapy.control.split import local_parts
 from scrapix_scrapy.control.state import State
 from scrapix_scrapy.control.summary import failure_of
 from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.launch import Launch
 from scrapix_scrapy.jobs.scrapyd import Node
-from scrapix_scrapy.stores.patience import patiently
+from scrapix_scrapy.stores.patience import Patience
 from scrapix_scrapy.wiring import DEFAULTS
 
 _POLL_SECONDS = 0.5
@@ -33,23 +34,27 @@ def run_on_nodes(
     if not environment.redis_url:
         raise ConfigError("--nodes needs REDIS_URL, here and on every node, to share the job")
     nodes = [Node(url, arguments.project) for url in arguments.nodes.split(",") if url.strip()]
+    if not nodes:
+        raise ConfigError("--nodes needs the URL of a scrapyd server")
     for node in nodes:
         node.check(_SPIDER)
+    if parts := local_parts(launch.config):
+        tell(f"warning: each node will keep to itself its own part of {parts}")
     if launch.config.meilisearch and "meilisearch_url" not in given:
         given = merge({"meilisearch": {"url": launch.config.meilisearch.url}}, given)
     job = join_job(State.open(environment), launch.config, _SPIDER, launch.options)
-    fields = {"config": json.dumps(given), "job": job.id, "force": str(launch.options.force)}
-    runs = [
-        (node, node.schedule(_SPIDER, fields)) for node in nodes for _ in range(arguments.workers)
-    ]
+    fields = {"config": json.dumps(given), "job": job.id, "join_only": "1"}
+    runs = _schedule(nodes * arguments.workers, fields | {"force": str(launch.options.force)})
     if not arguments.silent:
         tell(f"Job {job.id} runs on {len(nodes)} nodes; Ctrl-C stops only this display")
+    patience = Patience(DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
     with display() as show:
         while True:
             is_deserted = not _any_active(runs)
-            status = patiently(job.status, DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
-            if job.state().status not in UNFINISHED:
-                return job, failure_of(job.status())
+            is_finished = patience(job.state).status not in UNFINISHED
+            status = patience(job.status)
+            if is_finished:
+                return job, failure_of(status)
             if is_deserted and not status["workers"]:
                 cause = status.get("error_message", "do they all have this REDIS_URL?")
                 log = runs[0][0].log_url(_SPIDER, runs[0][1])
@@ -59,6 +64,18 @@ def run_on_nodes(
             if not arguments.silent:
                 show(status)
             time.sleep(_POLL_SECONDS)
+
+
+def _schedule(nodes: list[Node], fields: dict[str, str]) -> list[tuple[Node, str]]:
+    runs: list[tuple[Node, str]] = []
+    for node in nodes:
+        try:
+            runs.append((node, node.schedule(_SPIDER, fields)))
+        except ScrapixError as error:
+            if not runs:
+                raise
+            tell(f"warning: the job runs without a node: {error}")
+    return runs
 
 
 def _any_active(runs: list[tuple[Node, str]]) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 
 from scrapix_scrapy.control import presence
 from scrapix_scrapy.control.events import event
+from scrapix_scrapy.control.split import split_warning
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import Frontier
 from scrapix_scrapy.frontier.messages import UNFINISHED, JobState, JobStatus
@@ -82,6 +83,7 @@ class Job:
             "completed_at": rfc3339(ended) if ended else None,
             "duration_seconds": round(duration, 2),
             "error_message": facts.get("error") or None,
+            "warning": split_warning(facts),
             "eta_seconds": round((state.queued + state.leased) / rate) if is_moving else None,
             "start_urls": record.config["start_urls"],
             "max_pages": record.config.get("max_pages"),

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.views import job_digest, site_id, without_secrets
+from scrapix_scrapy.control.events import event
 from scrapix_scrapy.control.job import Job, JobRecord
 from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ConfigError
@@ -21,6 +22,8 @@ from scrapix_scrapy.frontier.messages import UNFINISHED
 class JobOptions:
     job: str | None = None
     """Work on this job and no other. It is created if it does not exist."""
+    join_only: bool = False
+    """Refuse to create it: a node that cannot see the job must not crawl the site alone."""
     resume: bool = False
     retry_failed: bool = False
     fresh: bool = False
@@ -31,6 +34,8 @@ class JobOptions:
     def __post_init__(self) -> None:
         if self.job is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.job):
             raise ConfigError("job: an id holds only letters, digits, - and _, at most 64")
+        if self.join_only and not self.job:
+            raise ConfigError("join_only needs the id of a job")
         if self.fresh and (self.resume or self.retry_failed):
             raise ConfigError("fresh starts a new job, so it cannot go with resume or retry_failed")
         if self.dry_run and (self.resume or self.retry_failed):
@@ -57,8 +62,15 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
         pointer = latest.get(digest)
         last = state.find_job(pointer.decode()) if pointer else None
         job = state.find_job(options.job) if options.job else last
+        if job and job.record.digest != digest:
+            raise ConfigError(f"job {job.id} was started with another config or spider")
         if job and _carries_on(job, options):
             break
+        if options.join_only:
+            raise ConfigError(
+                f"there is no job {options.job} in {state.store.location}: "
+                "every node needs the same REDIS_URL"
+            )
         job = state.add_job(
             JobRecord(
                 id=options.job or str(uuid.uuid4()),
@@ -79,8 +91,6 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
             break
         if not options.job:
             state.remove_job(job)
-    if job.record.digest != digest:
-        raise ConfigError(f"job {job.id} was started with another config or spider")
     current = job.state()
     if current.status in UNFINISHED:
         charged_before = int(current.facts.get("charged_before", 0))
@@ -93,7 +103,11 @@ def _carries_on(job: Job, options: JobOptions) -> bool:
     current = job.frontier.state()
     if current is None or current.status in UNFINISHED:
         if current and options.resume:
-            job.frontier.steer("running", ("paused",))
+            job.frontier.steer("running", ("paused",), events=[event("job_resumed", job.id)])
+        # With workers at it, this is the same command again, from another machine.
+        if current and options.retry_failed and not job.status()["workers"]:
+            retrying = {"retry_failed": "1"}
+            job.frontier.steer(current.status, [current.status], retrying, seed_again=True)
         return bool(options.job) or not options.fresh
     goes_on = options.resume and current.status == "completed" and current.queued > 0
     retries = options.retry_failed and current.status != "cancelled"
@@ -102,7 +116,7 @@ def _carries_on(job: Job, options: JobOptions) -> bool:
         facts["retry_failed"] = "1" if retries else ""
         if goes_on:
             facts["charged_before"] = str(current.charged)
-        job.frontier.steer("running", ("completed", "failed"), facts)
+        job.frontier.steer("running", ("completed", "failed"), facts, seed_again=True)
     return bool(options.job) or goes_on or retries
 
 

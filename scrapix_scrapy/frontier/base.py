@@ -61,8 +61,10 @@ class Frontier(ABC):
         allowed_from: Collection[JobStatus],
         facts: Mapping[str, str] | None = None,
         events: Sequence[str] = (),
+        *,
+        seed_again: bool = False,
     ) -> bool:
-        """Change the status if it is one of those allowed. A job that reopens is seeded again."""
+        """Change the status, and do the rest, only if it is one of those allowed."""
 
     @abstractmethod
     def state(self) -> JobState | None:
@@ -88,4 +90,5 @@ class Frontier(ABC):
         """Forget the outcomes and events of a finished job too. Its state remains."""
 
     @abstractmethod
-    def destroy(self) -> None: ...
+    def destroy(self) -> None:
+        """Forget a finished job altogether."""

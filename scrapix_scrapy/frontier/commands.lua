@@ -21,6 +21,7 @@ local function apply_report()
   for host, delay in pairs(args.delays) do set_delay(host, delay) end
   for host, seconds in pairs(args.pauses) do pause(host, seconds) end
   for _, fetched in ipairs(args.fetched) do free_slot(unpack(fetched)) end
+  for _, settled in ipairs(args.settled) do absolve(unpack(settled)) end
   for _, again in ipairs(args.retries) do retry(unpack(again)) end
   for _, ack in ipairs(args.acks) do acknowledge(unpack(ack)) end
   log(args.events)
@@ -86,9 +87,7 @@ end
 
 function commands.steer()
   if not args.allowed_from[job.status] then return 0 end
-  if not unfinished(job.status) and unfinished(args.status) then
-    job.step, job.step_due, job.steward = 'seed', 1, ''
-  end
+  if args.again then job.step, job.step_due, job.steward = 'seed', 1, '' end
   job.status = args.status
   set_facts(args.facts)
   log(args.events)

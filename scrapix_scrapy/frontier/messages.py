@@ -71,7 +71,7 @@ class Lease:
     token: int
     """Tells this lease from an earlier or later one of the same task."""
     deaths: int
-    """How many workers died while they held the task."""
+    """How many workers died while they were fetching or reading it."""
     start_in: float
     """Seconds until its turn at the host."""
     gap: float
@@ -154,6 +154,8 @@ class Report:
     pauses: dict[str, float] = field(default_factory=dict)
     fetched: list[tuple[str, int]] = field(default_factory=list)
     """The key and token of leases that no longer take up a slot at their host."""
+    settled: list[tuple[str, int]] = field(default_factory=list)
+    """Those that only wait to be written. Should the worker die, they are not to blame."""
     retries: list[Retry] = field(default_factory=list)
     acks: list[Ack] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
@@ -161,10 +163,12 @@ class Report:
     want: int = 0
     fetching: dict[str, int] = field(default_factory=dict)
     """The slots that the worker holds, by host. It gets no more than its share of a host."""
+    host_limit: int = 0
+    """A further limit on that share, unless it is 0."""
     empty_handed: bool = False
     """It holds no lease, so it can try a task that is suspected of killing workers."""
     seeding: bool = False
-    """It still has start requests to give."""
+    """It still has requests to give, so the job has not run dry."""
     facts_version: int = -1
 
 

@@ -5,6 +5,7 @@ local call = redis.call
 local args = cjson.decode(ARGV[2])
 local rules = args.rules
 local SUSPECT, FREE, CHARGED = '0', '1', '2'
+local FETCHING, READING, SETTLED = 'f', 'r', 's'
 
 local clock = call('TIME')
 local now = tonumber(clock[1]) + tonumber(clock[2]) / 1e6
@@ -140,24 +141,34 @@ local function pause(name, seconds)
 end
 
 local function parse_lease(text)
-  local token, holds_slot, worker = text:match('^(%d+) (%d) (.*)$')
-  return tonumber(token), holds_slot == '1', worker
+  local token, stage, worker = text:match('^(%d+) (%a) (.*)$')
+  return tonumber(token), stage, worker
 end
 
--- Returns whether the lease still stands.
+local function put_lease(key, token, stage, worker)
+  call('HSET', LEASES, key, string.format('%d %s %s', token, stage, worker))
+end
+
+-- Returns the worker, if the lease still stands.
 local function free_slot(key, token)
-  local its_token, holds_slot, worker = parse_lease(call('HGET', LEASES, key) or '')
+  local its_token, stage, worker = parse_lease(call('HGET', LEASES, key) or '')
   if its_token ~= token then return false end
-  if holds_slot then
-    call('HSET', LEASES, key, string.format('%d 0 %s', token, worker))
+  if stage == FETCHING then
+    put_lease(key, token, READING, worker)
     local host = get_host(get_task(key).host)
     host.active = host.active - 1
     put_host(host)
   end
-  return true
+  return worker
+end
+
+local function absolve(key, token)
+  local worker = free_slot(key, token)
+  if worker then put_lease(key, token, SETTLED, worker) end
 end
 
 local function requeue(task, wait)
+  if select(2, parse_lease(call('HGET', LEASES, task.key))) == SETTLED then task.deaths = 0 end
   call('HDEL', LEASES, task.key)
   task.free = 1
   put_task(task)
@@ -212,7 +223,7 @@ end
 local function lease(worker, host, member, start)
   local task, token, delay = get_task(member:sub(#host.name + 27)), next_number(), math.max(host.delay, 0)
   call('ZREM', QUEUE, member)
-  call('HSET', LEASES, task.key, string.format('%d 1 %s', token, worker))
+  put_lease(task.key, token, FETCHING, worker)
   host.active, host.next_at = host.active + 1, start + delay
   put_host(host)
   job.queued, job.queued_free = job.queued - 1, job.queued_free - task.free
@@ -230,6 +241,7 @@ local function claim(worker, workers)
   end
   local turn = tonumber(call('ZRANGE', DELAYED, 0, 0, 'WITHSCORES')[2])
   local leases, held, share, passed_over = {}, args.fetching, math.ceil(rules.per_host / workers), 0
+  if args.host_limit > 0 then share = math.min(share, args.host_limit) end
   while #leases < args.want do
     local name = call('ZRANGE', READY, passed_over, passed_over)[1]
     if not name then break end

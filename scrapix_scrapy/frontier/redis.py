@@ -35,7 +35,7 @@ _JOB_KEYS = (
     "tasks",  # hash: key -> "host priority free deaths payload"
     "queue",  # sorted by name: "host " lane priority depth sequence key
     "delayed",  # key by due time
-    "leases",  # hash: key -> "token holds_slot worker"
+    "leases",  # hash: key -> "token stage worker"
     "hosts",  # hash: host -> "next_at delay active"
     "ready",  # hosts that may have a task to give, by their next turn
     "parked",  # set of hosts that wait for more budget
@@ -130,13 +130,11 @@ class RedisFrontier(Frontier):
         allowed_from: Collection[JobStatus],
         facts: Mapping[str, str] | None = None,
         events: Sequence[str] = (),
+        *,
+        seed_again: bool = False,
     ) -> bool:
-        allowed = dict.fromkeys(allowed_from, True)
-        return bool(
-            self._call(
-                "steer", status=status, allowed_from=allowed, facts=facts or {}, events=events
-            )
-        )
+        change = {"status": status, "facts": facts or {}, "events": events, "again": seed_again}
+        return bool(self._call("steer", allowed_from=dict.fromkeys(allowed_from, True), **change))
 
     def state(self) -> JobState | None:
         if (reply := self._call_if_exists("state")) is None:

@@ -121,12 +121,14 @@ class SqliteFrontier(Frontier):
         allowed_from: Collection[JobStatus],
         facts: Mapping[str, str] | None = None,
         events: Sequence[str] = (),
+        *,
+        seed_again: bool = False,
     ) -> bool:
         with self._queue() as queue:
             job = queue.job
             if job.status not in allowed_from:
                 return False
-            if job.status not in UNFINISHED and status in UNFINISHED:
+            if seed_again:
                 job.step, job.step_due, job.steward = "seed", True, None
             job.status = status
             queue.set_facts(facts or {})
@@ -196,7 +198,7 @@ class SqliteFrontier(Frontier):
         self._drop("tasks", "hosts", "variants", "urls", "events")
 
     def destroy(self) -> None:
-        if self._exists():
+        if (state := self.state()) and state.status not in UNFINISHED:
             self._drop(
                 "tasks", "hosts", "variants", "urls", "events", "workers", "facts", "counters"
             )
@@ -223,6 +225,8 @@ def _apply(queue: Queue, report: Report, rules: Rules) -> None:
         queue.pause(host, seconds)
     for key, token in report.fetched:
         queue.free_slot(key, token)
+    for key, token in report.settled:
+        queue.absolve(key, token)
     for retry in report.retries:
         queue.retry(retry)
     for ack in report.acks:

@@ -174,7 +174,8 @@ class Queue:
 
     def pause(self, host: str, seconds: float) -> None:
         self.run(
-            "UPDATE hosts SET next_at = max(next_at, ?3) WHERE job = ?1 AND host = ?2",
+            "INSERT INTO hosts (job, host, next_at) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT DO UPDATE SET next_at = max(next_at, ?3)",
             *(host, self.now + seconds),
         )
 
@@ -193,10 +194,14 @@ class Queue:
             )
         return bool(rows)
 
+    def absolve(self, key: str, token: int) -> None:
+        if self.free_slot(key, token):
+            self.run("UPDATE tasks SET settled = 1 WHERE job = ?1 AND key = ?2", key)
+
     def _requeue(self, key: str, wait: float = 0, *, died: bool = False) -> None:
         self.run(
-            "UPDATE tasks SET worker = NULL, token = NULL, free = 1, deaths = deaths + ?3, "
-            "due = ?4 WHERE job = ?1 AND key = ?2",
+            "UPDATE tasks SET worker = NULL, token = NULL, free = 1, settled = 0, due = ?4, "
+            "deaths = iif(settled, 0, deaths + ?3) WHERE job = ?1 AND key = ?2",
             *(key, died, self.now + wait),
         )
         self.job.leased -= 1
@@ -252,7 +257,8 @@ class Queue:
             self._rank(key)
         [(turn,)] = self.run("SELECT min(due) FROM tasks WHERE job = ?1 AND due IS NOT NULL")
         leases: list[Lease] = []
-        held, share, passed_over = dict(report.fetching), math.ceil(rules.per_host / workers), 0
+        held, passed_over = dict(report.fetching), 0
+        share = min(math.ceil(rules.per_host / workers), report.host_limit or rules.per_host)
         while len(leases) < report.want and (
             hosts := self.run(
                 "SELECT host, next_at, delay, active FROM hosts WHERE job = ?1 AND ready "

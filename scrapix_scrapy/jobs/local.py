@@ -2,13 +2,17 @@
 
 import json
 import logging
+import os
 import signal
 import subprocess
 import sys
+import threading
 from collections.abc import Callable
+from types import FrameType
 
 from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
+from scrapy.utils.ossignal import install_shutdown_handlers
 
 from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.errors import ScrapixError
@@ -34,16 +38,39 @@ def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Cr
 
 
 def start_process(launch: Launch) -> "subprocess.Popen[bytes]":
-    """A worker in a process of its own. SIGTERM stops it cleanly."""
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", "scrapix_scrapy.jobs.local"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-    )
+    """A worker in a process of its own. SIGTERM stops it cleanly, and so does our own death."""
+    # The child inherits this, so that a Ctrl-C waits until it is ready for one.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "scrapix_scrapy.jobs.local"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+        )
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     assert process.stdin
-    with process.stdin:
-        process.stdin.write(json.dumps(launch.to_json()).encode())
+    process.stdin.write(json.dumps(launch.to_json()).encode() + b"\n")
+    process.stdin.flush()
     return process
+
+
+def _stop_with_the_starter() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _heed_one_signal(_: Job) -> None:
+    """A signal to the whole group comes again from the starter, and Scrapy takes two for force."""
+    stop_cleanly = signal.getsignal(signal.SIGTERM)
+    assert callable(stop_cleanly)
+
+    def stop(number: int, frame: FrameType | None) -> None:
+        stop_cleanly(number, frame)
+        install_shutdown_handlers(signal.SIG_IGN)
+
+    install_shutdown_handlers(stop)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
 def _work() -> int:
@@ -52,10 +79,9 @@ def _work() -> int:
     # Whoever started this process tells how the job ended.
     handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
     logging.basicConfig(handlers=[handler], format="worker %(process)d: %(message)s")
-    launch = Launch.from_json(json.load(sys.stdin))
-    # Ctrl-C reaches the starter too, which sends SIGTERM: Scrapy would take two signals for force.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    error = error_of(run_here(launch))
+    launch = Launch.from_json(json.loads(sys.stdin.readline()))
+    threading.Thread(target=_stop_with_the_starter, daemon=True).start()
+    error = error_of(run_here(launch, _heed_one_signal))
     return error.exit_code if error else 0
 
 

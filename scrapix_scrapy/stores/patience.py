@@ -11,17 +11,30 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
+class Patience:
+    """Once one call has waited in vain, all fail at once: a queue of them must not wait in turn."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._last_word: str | None = None
+
+    def __call__(self, call: Callable[[], T]) -> T:
+        """Repeat it while it raises UnavailableError, until `seconds` after its first failure."""
+        deadline, pause = None, 0.1
+        while self._last_word is None:
+            try:
+                return call()
+            except UnavailableError as error:
+                if deadline is None:
+                    deadline = time.monotonic() + self._seconds
+                    logger.warning("%s; trying again for %g s", error, self._seconds)
+                if time.monotonic() >= deadline:
+                    self._last_word = f"gave up after {self._seconds:g} s, ready to resume: {error}"
+                else:
+                    time.sleep(pause)
+                    pause = min(2 * pause, 1)
+        raise UnavailableError(self._last_word)
+
+
 def patiently(call: Callable[[], T], seconds: float) -> T:
-    """Repeat a call while it raises UnavailableError, until `seconds` after its first failure."""
-    deadline, pause = None, 0.1
-    while True:
-        try:
-            return call()
-        except UnavailableError as error:
-            if deadline is None:
-                deadline = time.monotonic() + seconds
-                logger.warning("%s; trying again for %g s", error, seconds)
-            if time.monotonic() >= deadline:
-                raise
-            time.sleep(pause)
-            pause = min(2 * pause, 1)
+    return Patience(seconds)(call)

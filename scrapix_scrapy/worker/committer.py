@@ -37,13 +37,14 @@ class Committer:
         else:
             size = visit.size + (len(visit.capture.body) if visit.capture else 0)
             self.batcher.add(visit, size, count=max(len(visit.writes), 1))
-            self._pump.nudge(visit)
+            self._pump.absolve(visit)
 
     async def _commit(self, visits: list[Visit]) -> None:
         for stage in (self._archive, self._index, self._remember):
             await self._pump.confirm_leases()
             visits = [visit for visit in visits if not visit.void]
-            await self._crawl.on_stores(partial(stage, visits))
+            if visits:
+                await self._crawl.on_stores(partial(stage, visits))
         for visit in visits:
             self._acknowledge(visit)
         self._pump.wake()

@@ -18,6 +18,8 @@ READY = b"."
 
 
 def main(descriptor: int) -> None:
+    # A service manager signals every process, and the crawler needs its parsers to finish cleanly.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     crawler = socket.socket(fileno=descriptor)
     if not (setup := _receive(crawler)):
         return
@@ -35,6 +37,8 @@ def main(descriptor: int) -> None:
                     _serve(socket.socket(fileno=descriptors[0]), context, seconds)
                 os._exit(0)
             os.close(descriptors[0])
+    # A parser that is stuck in a page would not notice that the crawler has gone.
+    os.killpg(os.getpid(), signal.SIGKILL)
 
 
 def _skip_datasketch_init() -> None:

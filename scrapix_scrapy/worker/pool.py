@@ -1,13 +1,14 @@
 """Parsing in other processes, where a hang or a crash costs one page alone.
 
 One nursery process imports the parsers, and forks a parser for each socket that it is sent. All of
-them end when their socket closes, so a crawler that is killed leaves none behind.
+them end when its socket closes, so a crawler that is killed leaves none behind.
 """
 
 import asyncio
 import json
 import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
@@ -67,27 +68,35 @@ class Pool:
     ) -> T:
         """Raises PageRefusedError if the function fails, hangs or takes its process down."""
         async with self._turns:
-            reader, writer = parser = await self._take_parser()
-            began = time.monotonic()
-            try:
-                call = pickle.dumps((function, args, kwargs))
-                writer.write(HEADER.pack(len(call)) + call)
-                (size,) = HEADER.unpack(await reader.readexactly(HEADER.size))
-                reply = await reader.readexactly(size)
-            except (asyncio.IncompleteReadError, ConnectionError):
-                self._drop(parser)
-                if time.monotonic() - began >= self._seconds:
-                    raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
-                raise PageRefusedError("crashed the parser") from None
-            except asyncio.CancelledError:
-                self._drop(parser)
-                raise
-            self._idle.append(parser)
+            call = pickle.dumps((function, args, kwargs))
+            # The first crash may be no fault of the page: the system kills processes for memory.
+            reply = await self._ask(call) or await self._ask(call)
+        if reply is None:
+            raise PageRefusedError("crashed the parser")
         result: T
         result, failure = pickle.loads(reply)
         if failure:
             raise PageRefusedError(failure)
         return result
+
+    async def _ask(self, call: bytes) -> bytes | None:
+        """None if the parser crashed."""
+        reader, writer = parser = await self._take_parser()
+        began = time.monotonic()
+        try:
+            writer.write(HEADER.pack(len(call)) + call)
+            (size,) = HEADER.unpack(await reader.readexactly(HEADER.size))
+            reply = await reader.readexactly(size)
+        except (asyncio.IncompleteReadError, ConnectionError):
+            self._drop(parser)
+            if time.monotonic() - began >= self._seconds:
+                raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
+            return None
+        except asyncio.CancelledError:
+            self._drop(parser)
+            raise
+        self._idle.append(parser)
+        return reply
 
     async def _take_parser(self) -> _Parser:
         while self._idle:
@@ -116,7 +125,8 @@ class Pool:
         if self._nursery:
             process, connection = self._nursery
             connection.close()
-            process.kill()
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
 

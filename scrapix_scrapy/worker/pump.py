@@ -7,7 +7,15 @@ from collections import Counter
 from contextlib import suppress
 
 from scrapix_scrapy.frontier.base import HORIZON, SUSPECT_DEATHS
-from scrapix_scrapy.frontier.messages import Ack, Orders, Report, Retry, Task
+from scrapix_scrapy.frontier.messages import (
+    ARCHIVE_HOST,
+    UNFINISHED,
+    Ack,
+    Orders,
+    Report,
+    Retry,
+    Task,
+)
 from scrapix_scrapy.worker.crawl import Crawl
 from scrapix_scrapy.worker.visit import Visit
 
@@ -28,10 +36,13 @@ class Pump:
         self.visits: dict[int, Visit] = {}
         self.orders = Orders("running")
         self.seeding = True
+        self.stewarding = False
         self.is_last = False
         """One more exchange is to be made, and no other."""
-        self._renewed_at = 0.0
-        self._reply_lost = False
+        self._renewed_at = self._answered_at = 0.0
+        self._must_release = False
+        """The frontier may count leases as ours that we know nothing of, or have dropped."""
+        self._hosts: set[str] = set()
         self._wants_more = True
         self._wake = asyncio.Event()
         self._next_exchange = asyncio.Event()
@@ -68,6 +79,11 @@ class Pump:
             if self.orders.queued:
                 self.nudge(visit)
 
+    def absolve(self, visit: Visit) -> None:
+        """The visit has come through, and only waits to be written."""
+        self.report.settled.append((visit.task.key, visit.lease.token))
+        self.nudge(visit)
+
     def acknowledge(self, visit: Visit, ack: Ack) -> None:
         if self.visits.pop(visit.lease.token, None):
             self.report.acks.append(ack)
@@ -97,12 +113,14 @@ class Pump:
     async def rest(self) -> None:
         seconds = POLL_SECONDS
         if (wait := self.orders.wait) is not None:
-            seconds = min(HORIZON, max(wait - HORIZON / 4, LINGER_SECONDS))
+            # A host's turn is given out ahead of time, but a delayed task is not.
+            ahead = HORIZON / 4 if wait > HORIZON else 0
+            seconds = min(HORIZON, max(wait - ahead, LINGER_SECONDS))
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._wake.wait()
         if self.open_visits:
-            await asyncio.sleep(self._renewed_at + LINGER_SECONDS - time.monotonic())
+            await asyncio.sleep(self._answered_at + LINGER_SECONDS - time.monotonic())
 
     async def exchange(self, has_room: bool) -> list[Visit]:
         """Send the report, and return the visits to make."""
@@ -112,14 +130,16 @@ class Pump:
         under_way = self.open_visits
         report.fetching = Counter(visit.task.host for visit in under_way if not visit.fetched)
         report.want = self._room(len(under_way), sum(report.fetching.values())) if has_room else 0
-        report.empty_handed, report.seeding = not self.visits, self.seeding
+        # A slow host would come to fill every slot, so some are kept for the others.
+        report.host_limit = max(self._concurrency * 3 // 4, 1) if len(self._hosts) > 1 else 0
+        # A steward that was deposed must not be elected again before it has noticed.
+        report.empty_handed, report.seeding = not self.visits, self.seeding or self.stewarding
         report.facts_version = self.orders.facts_version
         held = [*self.visits, *(a.token for a in report.acks), *(r.token for r in report.retries)]
+        asked_at = time.monotonic()
         try:
-            orders, self._renewed_at = await self._crawl.on_state(lambda: self._send(report, held))
-            if orders.rejoined and self.visits:
-                logger.warning("This worker was taken for dead, and its pages went to others")
-                self._void_visits()
+            orders, self._answered_at = await self._crawl.on_state(lambda: self._send(report, held))
+            self._check_leases(orders, asked_at)
         finally:
             done.set()
         self.orders = orders
@@ -129,11 +149,25 @@ class Pump:
         if orders.facts is not None:
             self._crawl.learn(orders.facts | self.report.facts)
         claimed = {
-            lease.token: Visit.of(lease, self._renewed_at, takes_over=self._crawl.forced)
+            lease.token: Visit.of(lease, self._answered_at, takes_over=self._crawl.forced)
             for lease in orders.leases
         }
         self.visits |= claimed
+        if len(self._hosts) < 2:
+            self._hosts |= {lease.task.host for lease in orders.leases} - {ARCHIVE_HOST}
         return list(claimed.values())
+
+    def _check_leases(self, orders: Orders, asked_at: float) -> None:
+        if orders.status in UNFINISHED and not orders.blocked_by:
+            self._renewed_at, are_lost = asked_at, orders.rejoined
+        else:
+            # What a cancelled job has fetched is still written, while its lock on the site lasts.
+            has_lapsed = time.monotonic() - self._renewed_at > self._crawl.rules.lease_seconds
+            are_lost = has_lapsed or orders.status != "cancelled"
+            self._must_release = bool(orders.blocked_by)
+        if are_lost and self.visits:
+            logger.warning("This worker was taken for dead, and its pages went to others")
+            self._void_visits()
 
     def _room(self, under_way: int, fetching: int) -> int:
         if any(visit.lease.deaths >= SUSPECT_DEATHS for visit in self.visits.values()):
@@ -141,17 +175,19 @@ class Pump:
         return max(0, min(self._concurrency - fetching, 2 * self._concurrency + 8 - under_way))
 
     def _send(self, report: Report, held: list[int]) -> tuple[Orders, float]:
-        if self._reply_lost:
+        if self._must_release:
             self._frontier.release(self._name, keep=held)
-        self._reply_lost = True
+        self._must_release = True
         orders = self._frontier.exchange(self._name, report, self._crawl.rules)
-        self._reply_lost = False
+        self._must_release = False
         return orders, time.monotonic()
 
     def _keep(self, refused: Report) -> None:
         self.report.admit[:0] = refused.admit
         self.report.notes[:0] = refused.notes
+        self.report.events[:0] = refused.events
         self.report.facts = refused.facts | self.report.facts
+        self.report.delays = refused.delays | self.report.delays
 
     def _void_visits(self) -> None:
         for visit in self.visits.values():

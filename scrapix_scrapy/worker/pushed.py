@@ -2,11 +2,15 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 from scrapy import FormRequest, Request
 from scrapy_redis.defaults import START_URLS_KEY
 
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.frontier import json_requests
 from scrapix_scrapy.stores.state.redis import RedisStore
 from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.crawl import Crawl
@@ -27,26 +31,34 @@ class PushedUrls:
         self._is_sorted = settings.getbool("REDIS_START_URLS_AS_ZSET")
 
     def peek(self) -> dict[bytes, Request | None]:
-        """The entries on this job's hosts, since many jobs may share a spider, and so the key.
+        """Some entries on this job's hosts, since many jobs may share a spider, and so the key.
 
         An entry that nobody could use comes with None.
         """
-        client = self._store.client
+        scope, ours = self._crawl.scope, {}
         with self._store.plain_errors():
-            if self._is_set:
-                entries = client.srandmember(self._key, _AT_ONCE)
-            elif self._is_sorted:
-                entries = client.zrevrange(self._key, 0, _AT_ONCE - 1)
-            else:
-                entries = client.lrange(self._key, 0, _AT_ONCE - 1)
-        scope = self._crawl.scope
-        return {
-            entry: request
-            for entry in entries
-            if (request := self._request(entry)) is None
-            or scope.is_on_site(request.url)
-            or scope.was_configured(request.url)
-        }
+            for entry in self._entries():
+                request = self._request(entry)
+                if (
+                    not request
+                    or scope.is_on_site(request.url)
+                    or scope.was_configured(request.url)
+                ):
+                    ours[entry] = request
+                if len(ours) >= _AT_ONCE:
+                    break
+        return ours
+
+    def _entries(self) -> Iterator[bytes]:
+        client = self._store.client
+        if self._is_set:
+            yield from client.sscan_iter(self._key, count=_AT_ONCE)
+            return
+        read = client.zrevrange if self._is_sorted else client.lrange
+        for first in count(0, _AT_ONCE):
+            yield from (entries := read(self._key, first, first + _AT_ONCE - 1))
+            if len(entries) < _AT_ONCE:
+                return
 
     def remove(self, entries: list[bytes]) -> None:
         with self._store.plain_errors(), self._store.client.pipeline(transaction=False) as pipeline:
@@ -68,7 +80,9 @@ class PushedUrls:
             text = fields.pop("url")
             url = self._crawl.config.rewriter.crawled(resolve(text, text) or "")
             method, meta = fields.pop("method", "GET"), fields.pop("meta", None)
-            return FormRequest(url, method=method, meta=meta, formdata=fields)
-        except (ValueError, KeyError, TypeError, AttributeError):
-            logger.error("Dropped %r from %s: it names no http(s) URL", entry[:200], self._key)
+            request = FormRequest(url, method=method, meta=meta, formdata=fields)
+            json_requests.dumps(request.to_dict())
+            return request
+        except (ValueError, KeyError, TypeError, AttributeError, PageRefusedError, RecursionError):
+            logger.error("Dropped %r from %s: it is no http(s) request", entry[:200], self._key)
             return None

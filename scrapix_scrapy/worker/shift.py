@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from scrapix_scrapy.control import presence
 from scrapix_scrapy.control.events import event
-from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.control.split import home_facts, split_warning
+from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.frontier.base import SUSPECT_DEATHS
 from scrapix_scrapy.frontier.messages import UNFINISHED, Decree, Step
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
@@ -33,7 +34,7 @@ class Shift:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._crawl, self._pump = worker, worker.crawl, worker.pump
         self._crawler = worker.spider.crawler
-        self._is_leaving = False
+        self._is_leaving = self._has_warned_of_split = False
         self._stewarding: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._pushed = self._pushed_urls()
@@ -89,11 +90,14 @@ class Shift:
                 for visit in await pump.exchange(self._worker.has_room and not self._is_leaving):
                     self._start(visit)
                 orders = pump.orders
+                if orders.facts and not self._has_warned_of_split:
+                    self._warn_of_split(orders.facts)
                 if orders.blocked_by and not self._is_leaving:
                     await crawl.on_state(lambda: lock.check(pump.orders.blocked_by or ("", 0)))
                 # Orders that were given while a step was under way may be out of date.
                 if orders.step and not was_stewarding and not self._is_leaving:
                     self._stewarding = self._spawn(self._take_step(orders.step))
+                    pump.stewarding = True
                 if orders.status not in UNFINISHED or self._worker.error:
                     self._close_spider()
                 if pump.should_commit_now:
@@ -107,14 +111,20 @@ class Shift:
         crawl, job = self._crawl, self._crawl.job
         job.dismiss_dead_workers()
         state, report = job.state(), self._pump.report
-        report.facts |= {"joined": "1", "error": ""} | (
-            {"force": "1"} if crawl.options.force else {}
-        )
+        report.facts |= {"joined": "1", "error": ""} | home_facts(crawl.config, crawl.presence.home)
+        if crawl.options.force:
+            report.facts["force"] = "1"
         if not state.facts.get("joined"):
             fields = {"index_uid": crawl.config.index, "start_urls": crawl.config.start_urls}
             report.events.append(event("job_started", job.id, **fields))
         if state.status == "paused":
             logger.warning("The job is paused: `scrapix resume %s` carries it on", job.id)
+
+    def _warn_of_split(self, facts: dict[str, str]) -> None:
+        if warning := split_warning(facts):
+            self._has_warned_of_split = True
+            # As an error, so that it shows even with --silent.
+            logger.error("%s", warning)
 
     def _start(self, visit: Visit) -> None:
         self._last_claim = time.monotonic()
@@ -145,7 +155,7 @@ class Shift:
         except DeposedError:
             logger.info("Left the step %r to another worker", step)
         finally:
-            self._stewarding = None
+            self._stewarding, self._pump.stewarding = None, False
             self._pump.wake()
 
     async def _take_pushed_urls(self) -> bool:
@@ -165,13 +175,17 @@ class Shift:
         return True
 
     async def _do_chores(self) -> None:
+        # Counted in rounds and not by the clock, which runs on while the worker is frozen.
+        ages: dict[Visit, float] = {}
         while True:
             await asyncio.sleep(CHORE_SECONDS)
             await self._crawl.on_state(self._crawl.job.dismiss_dead_workers)
             if not self._stewarding:
                 await self._take_pushed_urls()
-            for visit in self._pump.open_visits:
-                if visit.began_at and time.monotonic() - visit.began_at > self._visit_seconds:
+            begun = (visit for visit in self._pump.open_visits if visit.began_at)
+            ages = {visit: ages.get(visit, -CHORE_SECONDS) + CHORE_SECONDS for visit in begun}
+            for visit, age in ages.items():
+                if age > self._visit_seconds:
                     self._worker.verdicts.fail(visit, f"not done after {self._visit_seconds:g} s")
 
     async def end(self) -> None:
@@ -182,15 +196,19 @@ class Shift:
         await worker.committer.batcher.drain()
         if self._stewarding:
             await asyncio.wait([self._stewarding])
-        if worker.error and not self._pump.orders.blocked_by:
-            self._pump.report.facts["error"] = str(worker.error)
         self._pump.is_last = True
         self._pump.wake()
         await asyncio.wait([self._pumping])
         try:
-            await asyncio.to_thread(crawl.job.frontier.leave, crawl.presence.name)
-            presence.forget(crawl.state.directory, crawl.presence.name)
+            await asyncio.to_thread(self._leave)
         except ScrapixError as error:
             worker.abort(error)
         worker.pool.close()
         crawl.close()
+
+    def _leave(self) -> None:
+        crawl, frontier = self._crawl, self._crawl.job.frontier
+        if error := self._worker.error:
+            frontier.steer("running", ["running"], {"error": printable(error)})
+        frontier.leave(crawl.presence.name)
+        presence.forget(crawl.state.directory, crawl.presence.name)

@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS tasks (
     job INTEGER NOT NULL, key TEXT NOT NULL, host TEXT NOT NULL, priority INTEGER NOT NULL,
     free INTEGER NOT NULL, deaths INTEGER NOT NULL DEFAULT 0, payload TEXT NOT NULL,
     rank TEXT, due REAL, worker TEXT, token INTEGER, holds_slot INTEGER NOT NULL DEFAULT 0,
-    PRIMARY KEY (job, key)
+    settled INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (job, key)
 );
 CREATE INDEX IF NOT EXISTS queued_tasks ON tasks (job, host, rank) WHERE rank IS NOT NULL;
 CREATE INDEX IF NOT EXISTS delayed_tasks ON tasks (job, due) WHERE due IS NOT NULL;

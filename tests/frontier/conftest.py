@@ -1,0 +1,26 @@
+from contextlib import closing
+
+import pytest
+
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.control.state import State
+
+
+@pytest.fixture
+def connect(back_end):
+    """Opens the state anew, as another worker would."""
+    opened = []
+
+    def open_state():
+        opened.append(State.open(Environment.read()))
+        return opened[-1]
+
+    yield open_state
+    for state in opened:
+        state.close()
+
+
+@pytest.fixture
+def state(back_end):
+    with closing(State.open(Environment.read())) as opened:
+        yield opened

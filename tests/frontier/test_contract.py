@@ -1,0 +1,135 @@
+"""What the model leaves out: clocks, racing connections, the lock, and cleaning up."""
+
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+
+import pytest
+
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS
+from scrapix_scrapy.frontier.messages import Ack, Decree, Outcome, Report, Retry, Rules, Task
+from scrapix_scrapy.stores.ledger import LEDGER_TABLE
+from tests.support.running import wait_until
+
+RULES = Rules(lease_seconds=600)
+
+
+def tasks(host, number):
+    return [Task(f"{host}{n}", f"http://{host}/{n}") for n in range(number)]
+
+
+def seeded(state, admit, *, job="job", budget=None, **report):
+    frontier = state.frontier("site", job)
+    frontier.open(budget)
+    frontier.exchange("seeder", Report(admit=admit, **report), RULES)
+    assert frontier.decree("seeder", Decree(step_done=True), RULES)
+    frontier.leave("seeder")
+    return frontier
+
+
+def acks(leases):
+    return [Ack(it.token, Outcome(it.task.key, it.task.url, "new"), {}, []) for it in leases]
+
+
+@pytest.mark.parametrize(("budget", "expected"), [(None, 300), (137, 137)])
+def test_racing_workers_share_out_the_tasks_and_elect_one_steward(connect, budget, expected):
+    seeded(connect(), tasks("a", 300), budget=budget, delays={"a": 0})
+
+    def work(name, frontier):
+        claimed, leases = [], []
+        while True:
+            orders = frontier.exchange(name, Report(acks=acks(leases), want=3), RULES)
+            leases = orders.leases
+            claimed += [lease.task.key for lease in leases]
+            if not leases and not orders.queued:
+                return claimed, orders.step
+
+    frontiers = [connect().frontier("site", "job") for _ in range(4)]
+    with ThreadPoolExecutor(4) as threads:
+        results = list(threads.map(work, "wxyz", frontiers))
+    claims = Counter(key for claimed, _ in results for key in claimed)
+    assert len(claims) == claims.total() == expected
+    assert [step for _, step in results if step] == ["review"]
+
+
+def test_turns_at_a_host_are_spaced_and_given_only_a_little_ahead(state):
+    frontier = seeded(state, tasks("a", 50), delays={"a": 0.1})
+    orders = frontier.exchange("w", Report(want=50), RULES)
+    turns = [lease.start_in for lease in orders.leases]
+    assert 4 <= len(turns) <= 6 and turns[-1] <= HORIZON < orders.wait
+    assert [b - a for a, b in pairwise(turns)] == pytest.approx([0.1] * len(turns[1:]), abs=1e-4)
+
+
+def test_a_rate_for_the_whole_job_spans_its_hosts(state):
+    frontier = seeded(state, [task for host in "abcdefgh" for task in tasks(host, 1)])
+    leases = frontier.exchange("w", Report(want=8), Rules(interval=0.2)).leases
+    assert [lease.start_in for lease in leases] == pytest.approx([0, 0.2, 0.4], abs=1e-4)
+
+
+def test_a_paused_host_holds_up_no_other(state):
+    delays = {"a": 0, "b": 0}
+    frontier = seeded(state, tasks("a", 5) + tasks("b", 5), delays=delays, pauses={"a": 600})
+    leases = frontier.exchange("w", Report(want=10), RULES).leases
+    assert [lease.task.host for lease in leases] == ["b"] * 5
+
+
+def test_a_delayed_task_keeps_the_job_open_and_comes_back_free(state):
+    frontier = seeded(state, tasks("a", 1), budget=1)
+    [lease] = frontier.exchange("w", Report(want=1), RULES).leases
+    began = time.monotonic()
+    orders = frontier.exchange("w", Report(retries=[Retry(lease.token, lease.task, 0.2)]), RULES)
+    assert orders.step is None and 0 < orders.wait < 0.21
+    wait_until(lambda: frontier.exchange("w", Report(want=1), RULES).leases)
+    assert time.monotonic() - began >= 0.2 and frontier.state().charged == 1
+
+
+def test_a_lease_that_is_not_renewed_goes_to_another_worker(state):
+    frontier, began = seeded(state, tasks("a", 1)), time.monotonic()
+    [first] = frontier.exchange("dead", Report(want=1), Rules(lease_seconds=0.2)).leases
+    [second] = wait_until(lambda: frontier.exchange("heir", Report(want=1), RULES).leases)
+    assert time.monotonic() - began >= 0.2
+    assert (second.task, second.deaths) == (first.task, 1)
+
+
+def test_a_lease_brings_the_ledgers_entry_along(state):
+    state.store.table("site", LEDGER_TABLE).put_many({"a1": b"\0\xff entry"})
+    leases = seeded(state, tasks("a", 2), delays={"a": 0}).exchange("w", Report(want=2), RULES)
+    assert [lease.remembered for lease in leases.leases] == [None, b"\0\xff entry"]
+
+
+def test_a_site_has_one_live_job_at_a_time(state):
+    first, second = seeded(state, tasks("a", 1)), seeded(state, [], job="other")
+    elsewhere = state.frontier("another site", "third")
+    elsewhere.open(None)
+    first.exchange("w", Report(), RULES)
+    orders = second.exchange("x", Report(admit=tasks("a", 1), want=1), RULES)
+    assert orders.blocked_by[0] == "job" and second.state().queued == 0
+    assert elsewhere.exchange("y", Report(), RULES).blocked_by is None
+    first.exchange("w", Report(), Rules(lease_seconds=-1))
+    assert second.exchange("x", Report(), RULES).blocked_by is None
+    assert first.exchange("w", Report(), RULES).blocked_by[0] == "other"
+
+
+def test_only_the_latest_events_are_kept_and_their_ids_stay(state):
+    frontier = seeded(state, [], events=[str(n) for n in range(1, KEPT_EVENTS + 11)])
+    assert frontier.events(0, 2) == [(11, "11"), (12, "12")]
+    assert frontier.events(KEPT_EVENTS + 9) == [(KEPT_EVENTS + 10, str(KEPT_EVENTS + 10))]
+    assert frontier.events(KEPT_EVENTS + 10) == []
+
+
+def test_only_a_finished_job_can_be_dropped(state):
+    frontier = seeded(state, tasks("a", 3), notes=[Outcome("k", "http://a/k", "skipped")])
+    for drop in (frontier.drop_queue, frontier.drop_details, frontier.destroy):
+        drop()
+    assert frontier.state().queued == 3 and len(list(frontier.outcomes())) == 1
+    frontier.steer("cancelled", ["running"])
+    frontier.drop_queue()
+    assert frontier.state().queued == 0 and len(list(frontier.outcomes())) == 1
+    frontier.drop_details()
+    assert frontier.state().counters == {"skipped": 1} and not list(frontier.outcomes())
+    frontier.destroy()
+    assert frontier.state() is None
+    with pytest.raises(ScrapixError, match="job job is gone"):
+        frontier.exchange("w", Report(), RULES)

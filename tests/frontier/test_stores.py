@@ -1,0 +1,112 @@
+"""One contract for tables and buckets, on both back ends."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from scrapix_scrapy.stores.state.base import BUCKET_CAPACITY
+
+A, B, C = (letter * 8 for letter in (b"a", b"\0", b"\xff"))
+
+
+def key(number):
+    return f"{number:016x}"
+
+
+def race(stores, work):
+    """What `work(number, store, line_up)` gives in a thread for each store."""
+    barrier = threading.Barrier(len(stores), timeout=60)
+    with ThreadPoolExecutor(len(stores)) as threads:
+        runs = [threads.submit(work, n, store, barrier.wait) for n, store in enumerate(stores)]
+        return [run.result() for run in runs]
+
+
+def test_a_table_holds_any_bytes_by_any_text(state):
+    table, other = state.store.table("site", "t"), state.store.table("other site", "t")
+    values = {"a": b"\0\xff", "é {x} *'": b"v", "empty": b""}
+    table.put_many(values)
+    other.put_many({"a": b"other"})
+    assert table.get_many([*values, "missing"]) == [*values.values(), None]
+    table.delete_many(["a", "missing"])
+    assert table.get("a") is None
+    table.clear()
+    assert list(table.scan()) == [] and other.get("a") == b"other"
+
+
+def test_empty_batches_do_nothing(state):
+    table = state.store.table("site", "t")
+    table.put_many({})
+    table.delete_many([])
+    state.store.buckets("site").remove([])
+    assert table.get_many([]) == []
+
+
+def test_a_scan_sees_every_key_while_it_deletes_them(state):
+    table, seen = state.store.table("site", "t"), {}
+    values = {key(n): b"%d" % n for n in range(1700)}
+    table.put_many(values)
+    for batch in table.scan():
+        assert len(batch) < 1000
+        seen |= batch
+        table.delete_many(list(batch))
+    assert seen == values
+
+
+def test_a_swap_needs_the_value_that_is_there(state):
+    table = state.store.table("site", "t")
+    assert not table.swap("k", b"old", b"new")
+    assert table.swap("k", None, b"first")
+    assert not table.swap("k", None, b"second")
+    assert table.swap("k", b"first", b"third")
+    assert table.get("k") == b"third"
+
+
+def test_of_racing_swaps_one_wins(connect):
+    def work(number, store, line_up):
+        table, won = store.table("site", "t"), []
+        for turn in range(40):
+            line_up()
+            won += [turn] * table.swap(str(turn), None, b"%d" % number)
+        return won
+
+    wins = race([connect().store for _ in range(4)], work)
+    assert sorted(turn for won in wins for turn in won) == list(range(40))
+
+
+def test_filing_gives_the_others_in_those_buckets_once_each(state):
+    buckets = state.store.buckets("site")
+    assert buckets.file(key(1), b"one\0", [A, B]) == []
+    assert buckets.file(key(2), b"two", [C]) == []
+    assert state.store.buckets("other site").file(key(9), b"nine", [A]) == []
+    found = buckets.file(key(3), b"three", [A, B, C])
+    assert sorted(found) == [(key(1), b"one\0"), (key(2), b"two")]
+
+
+def test_filing_again_replaces_and_removing_forgets(state):
+    buckets = state.store.buckets("site")
+    buckets.file(key(1), b"old", [A])
+    assert buckets.file(key(1), b"new", [A, B]) == []
+    buckets.file(key(1), b"newer", [B])
+    assert buckets.file(key(2), b"two", [A]) == []
+    assert sorted(buckets.scan()) == [(key(1), b"newer", [B]), (key(2), b"two", [A])]
+    buckets.remove([key(1), key(7)])
+    assert buckets.file(key(3), b"three", [B]) == []
+
+
+def test_a_full_bucket_takes_no_more(state):
+    buckets = state.store.buckets("site")
+    for number in range(BUCKET_CAPACITY + 5):
+        found = buckets.file(key(number), b"record", [A])
+    assert {other for other, _ in found} == set(map(key, range(BUCKET_CAPACITY)))
+
+
+def test_of_racing_writers_exactly_one_finds_the_bucket_empty(connect):
+    def work(number, store, line_up):
+        seen = []
+        for turn in range(40):
+            line_up()
+            found = store.buckets("site").file(key(turn * 4 + number), b"r", [b"%8d" % turn])
+            seen.append(len(found))
+        return seen
+
+    seen = race([connect().store for _ in range(4)], work)
+    assert {tuple(sorted(turn)) for turn in zip(*seen, strict=True)} == {(0, 1, 2, 3)}
