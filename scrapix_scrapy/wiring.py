@@ -59,16 +59,19 @@ _COMPONENTS: dict[str, dict[str, int | None]] = {
 }
 
 
-def wire_job(
-    settings: BaseSettings, config: CrawlConfig | None, environment: Environment | None
-) -> None:
-    """With no config, the spider is about to close, and only the safety settings matter."""
-    if config is None or environment is None:
-        settings.setdict(_SAFE, "addon")
-        settings.set("ITEM_PIPELINES", {}, "cmdline")
-        return
+def wire_nothing(settings: BaseSettings) -> None:
+    """For a spider that could not join a job, and is about to close."""
+    settings.setdict(_SAFE, "addon")
+    settings.set("ITEM_PIPELINES", {}, "cmdline")
+
+
+def wire_limits(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
     wire_fetching(settings, config, environment)
     settings.setdict(DEFAULTS | _FAST, "addon")
+
+
+def wire_job(settings: BaseSettings) -> None:
+    """The components, which need the spider to have joined its job."""
     # A project's own scheduler is for its other spiders: a job cannot run without this one.
     settings.set("SCHEDULER", "scrapix_scrapy.scheduler.FrontierScheduler", "cmdline")
     for name, components in _COMPONENTS.items():

@@ -46,6 +46,11 @@ class OutputMiddleware(WorkerMiddleware):
         finally:
             worker.items.output_ended(visit)
 
-    def process_spider_exception(self, response: Response, exception: Exception) -> None:
-        if visit := visit_of(response.request):
-            self.worker.verdicts.fail(visit, f"{type(exception).__name__}: {exception}")
+    def process_spider_exception(
+        self, response: Response, exception: Exception
+    ) -> list[Any] | None:
+        visit = visit_of(response.request)
+        if visit is None or isinstance(exception, CloseSpider):
+            return None
+        self.worker.on_error(visit, exception)
+        return []

@@ -19,7 +19,7 @@ from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.control.summary import failure_of, summary_lines
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
 from scrapix_scrapy.spiders.arguments import config_overrides, is_true
-from scrapix_scrapy.wiring import wire_job
+from scrapix_scrapy.wiring import wire_job, wire_limits, wire_nothing
 from scrapix_scrapy.worker.crawl import Crawl
 from scrapix_scrapy.worker.methods import Method
 from scrapix_scrapy.worker.pool import Pool
@@ -67,12 +67,14 @@ class ScrapixSpider(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        spider = super().from_crawler(crawler, *args, **kwargs)
+        # As an attribute, `user_agent` would be Scrapy's deprecated one.
+        attributes = {name: value for name, value in kwargs.items() if name != "user_agent"}
+        spider = super().from_crawler(crawler, *args, **attributes)
         try:
             spider._worker = spider._join(kwargs)
         except ScrapixError as error:
             spider._error = error
-            wire_job(crawler.settings, None, None)
+            wire_nothing(crawler.settings)
             crawler.signals.connect(spider._refuse_to_start, signals.spider_opened)
         crawler.signals.connect(spider._sum_up, signals.spider_closed)
         return spider
@@ -81,13 +83,14 @@ class ScrapixSpider(Spider):
         settings, environment = self.crawler.settings, Environment.read()
         config, options = self._load(arguments, environment), JobOptions.from_arguments(arguments)
         require_support(config)
-        wire_job(settings, config, environment)
+        wire_limits(settings, config, environment)
         pool = make_pool(self, config, settings)
         name, from_archive = (
             self._reads_archive_of or self.name,
             is_true("reextract", self.reextract),
         )
         crawl = Crawl(config, options, environment, settings, name, from_archive=from_archive)
+        wire_job(settings)
         logger.info("Job %s writes to %s", crawl.job.id, crawl.index.location)
         members = {name: it for kind in type(self).__mro__[::-1] for name, it in vars(kind).items()}
         self._methods = [
@@ -131,17 +134,22 @@ class ScrapixSpider(Spider):
         stats, worker = self.crawler.stats, self._worker
         self._error = worker.error if worker else self._error
         if worker and not self._error:
-            crawl = worker.crawl
-            status = crawl.job.status()
-            for name, count in status["pages"].items():
-                stats.set_value(f"scrapix/pages/{name}", count)
-            stats.set_value("scrapix/job_id", crawl.job.id)
-            for line in summary_lines(crawl.job, dry_run=crawl.options.dry_run):
-                logger.info("%s", line)
-            self._error = failure_of(status)
+            try:
+                self._error = self._tell_outcome(worker.crawl)
+            except ScrapixError as error:
+                self._error = error
         if self._error:
             logger.error("%s", self._error, extra={"is_last_word": True})
         stats.set_value(EXIT_CODE_STAT, self._error.exit_code if self._error else 0)
+
+    def _tell_outcome(self, crawl: Crawl) -> ScrapixError | None:
+        status = crawl.job.status()
+        self.crawler.stats.set_value("scrapix/job_id", crawl.job.id)
+        for name, count in status["pages"].items():
+            self.crawler.stats.set_value(f"scrapix/pages/{name}", count)
+        for line in summary_lines(crawl.job, dry_run=crawl.options.dry_run):
+            logger.info("%s", line)
+        return failure_of(status)
 
 
 def worker_of(crawler: Crawler) -> Worker | None:

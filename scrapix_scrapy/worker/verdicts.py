@@ -169,7 +169,7 @@ class Verdicts:
 
     def conclude(self, visit: Visit) -> None:
         """Every item of the page has left the pipelines."""
-        if visit.settled:
+        if visit.settled or visit.void:
             return
         previous, entry, job = visit.previous, visit.entry, self._crawl.job.id
         if entry is None:

@@ -57,7 +57,7 @@ class ChangingSite:
 
 
 def contents(crawled, changing):
-    """Each document's text with its topic, and not its URL: either duplicate may be the kept one."""
+    """Each document's text with its topic, not its URL: either duplicate may be the kept one."""
     for document in crawled.documents:
         path = "/" + document["url"].rpartition("/")[2]
         yield str(changing.topics.get(path, path)), document["page_block"], document["content"]

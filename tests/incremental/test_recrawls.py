@@ -152,3 +152,16 @@ def test_output_has_unchanged_pages_unless_it_is_narrowed(site, tmp_path, progra
     assert output(changes_only=False) == ["/", "/p1", "/p2"]
     site.etags, site.pages["/p1"] = False, edited("Page 1")
     assert output(changes_only=True) == ["/p1"]
+
+
+def test_a_local_build_on_another_port_is_the_same_site(site, other_site):
+    def config(build):
+        return config_for(build, url_rewrite={"from": build.url, "to": "https://docs.example.com"})
+
+    site.pages = other_site.pages = tree(4)
+    crawl(config(site))
+    site.hits = []
+    other_site.pages = tree(4) | {"/": html("Page 0", "/p1", "/p2"), "/p1": edited("Page 1")}
+    del other_site.pages["/p3"]
+    assert crawl(config(other_site)).counts == {"changed": 1, "unchanged": 2, "removed": 1}
+    assert site.hits == []

@@ -16,7 +16,7 @@ from scrapix_scrapy.worker.crawl import Crawl
 from scrapix_scrapy.worker.steward.office import batches, confirm_office
 
 _FIELDS = ("uid", "url", "title", "_owner", "_crawl_job_id")
-_SCHEMA = "CREATE TABLE found (uid PRIMARY KEY, url, title, owner, job, claimed DEFAULT 0);"
+_SCHEMA = "CREATE TABLE found (uid PRIMARY KEY, url, title, owner, job, digest, claimed DEFAULT 0);"
 
 
 class _Found(NamedTuple):
@@ -25,18 +25,23 @@ class _Found(NamedTuple):
     title: str
     owner: str
     job: str
+    digest: str = ""
 
 
 def reconcile(crawl: Crawl) -> bool:
     """Returns whether the index had pages of this owner that the ledger had not."""
     with scratch_database(_SCHEMA) as db:
         db.executemany(
-            "REPLACE INTO found (uid, url, title, owner, job) VALUES (?, ?, ?, ?, ?)", _scan(crawl)
+            "REPLACE INTO found (uid, url, title, owner, job, digest) VALUES (?, ?, ?, ?, ?, ?)",
+            _scan(crawl),
         )
         for entries in crawl.ledger.scan():
             repaired = {key: entry for key, entry in entries.items() if _repair(crawl, db, entry)}
             if repaired:
                 confirm_office(crawl)
+                crawl.duplicates.forget(
+                    [key for key in repaired if _has_moved(crawl, entries[key])]
+                )
                 crawl.ledger.put_many(repaired)
         return _take_in_the_rest(crawl, db)
 
@@ -55,6 +60,11 @@ def _scan(crawl: Crawl) -> Iterator[_Found]:
 def _repair(crawl: Crawl, db: sqlite3.Connection, entry: Entry) -> bool:
     """Returns whether the entry had to change."""
     before = entry.to_bytes()
+    if _has_moved(crawl, entry):
+        # Left unclaimed, its documents go to the page's new address, with what is known of them.
+        for uid, (digest, job) in entry.documents.items():
+            db.execute("UPDATE found SET digest = ? WHERE uid = ? AND job = ?", (digest, uid, job))
+        entry.documents, entry.recipe = {}, ""
     for uid in [*entry.documents, *entry.leftovers]:
         row = db.execute(
             "UPDATE found SET claimed = 1 WHERE uid = ? AND owner = ? RETURNING job",
@@ -72,10 +82,15 @@ def _repair(crawl: Crawl, db: sqlite3.Connection, entry: Entry) -> bool:
     return entry.to_bytes() != before
 
 
+def _has_moved(crawl: Crawl, entry: Entry) -> bool:
+    """A local build may be served on another port each time, and is the same site all the same."""
+    return crawl.config.url_rewrite is not None and not crawl.scope.was_configured(entry.url)
+
+
 def _take_in_the_rest(crawl: Crawl, db: sqlite3.Connection) -> bool:
     db.create_function("request_key", 1, request_key)
     rows = db.execute(
-        "SELECT request_key(url) AS page, uid, url, title, owner, job FROM found "
+        "SELECT request_key(url) AS page, uid, url, title, owner, job, digest FROM found "
         "WHERE NOT claimed ORDER BY page"
     )
     pages = (
@@ -89,7 +104,7 @@ def _take_in_the_rest(crawl: Crawl, db: sqlite3.Connection) -> bool:
             entry = entries.setdefault(key, Entry(documents[0].url, title=documents[0].title[:200]))
             for found in documents:
                 if found.owner == crawl.config.owner:
-                    entry.documents[found.uid], entry.recipe = ["", found.job], ""
+                    entry.documents[found.uid], entry.recipe = [found.digest, found.job], ""
                 else:
                     entry.strangers.append(found.uid)
                     entry.holder = entry.holder or found.owner
