@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := requirements-dev.txt
 
-.PHONY: help demo test lint servers lock
+.PHONY: help demo test lint servers lock reference
 .NOTPARALLEL:
 
 help:
@@ -11,6 +11,7 @@ help:
 	@echo "make lint            run the linters alone"
 	@echo "make servers         get the programs that the tests start"
 	@echo "make lock            pin the development environment again"
+	@echo "make reference       write the generated pages of docs/ again"
 
 # The URL goes through the environment, so that neither make nor the shell reads its signs.
 unexport URL
@@ -26,6 +27,9 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: .venv/.installed
+	$(BIN)/python scripts/generate_reference.py
 
 servers:
 	@bash scripts/get-servers.sh

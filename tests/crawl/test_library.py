@@ -1,0 +1,55 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from scrapix_scrapy import ConfigError, ScrapixError, crawl, crawl_documents
+from tests.support.running import ask, config_for
+from tests.support.site import tree
+
+
+def test_crawl_takes_callbacks_and_works_twice_and_inside_a_loop(site):
+    site.pages, seen = tree(3), []
+    result = crawl(site.url, extract=lambda html, url: {"size": len(html)}, progress=seen.append)
+    assert [each["size"] for each in result.documents()] != []
+    assert seen[-1]["status"] == result.status["status"] == "completed"
+
+    async def inside_a_loop():
+        return crawl(site.url, extract=lambda html, url: {"from": url})
+
+    documents = list(asyncio.run(inside_a_loop()).documents())
+    assert [each["from"] for each in documents] == [each["url"] for each in documents]
+    assert not any("size" in each for each in documents)
+
+
+def test_the_iterator_gives_new_and_unchanged_pages_alike(site):
+    async def urls(**options):
+        return sorted([each["url"] async for each in crawl_documents(config_for(site), **options)])
+
+    site.pages = tree(6)
+    assert asyncio.run(urls()) == asyncio.run(urls()) == sorted(site / path for path in site.pages)
+    assert asyncio.run(urls(changes_only=True)) == []
+
+
+def test_a_reader_that_stops_holds_the_crawl_back_and_leaves_it_ready_to_resume(site):
+    async def read_one():
+        async with aclosing(crawl_documents(site.url)) as documents:
+            await anext(documents)
+            asked = -1
+            while asked < 200 or asked != len(site.hits):
+                asked = len(site.hits)
+                await asyncio.sleep(1)
+
+    site.pages = tree(600)
+    asyncio.run(read_one())
+    [job] = ask("jobs")
+    assert job["status"] == "interrupted"
+    assert crawl(site.url).status["job_id"] == job["job_id"]
+    assert sorted(site.asked) == sorted(site.pages)
+
+
+def test_failures_are_raised(site):
+    with pytest.raises(ConfigError, match="max_pages"):
+        crawl(config_for(site, max_pages=-1))
+    with pytest.raises(ScrapixError, match="HTTP 404"):
+        crawl(site.url)
