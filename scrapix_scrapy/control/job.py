@@ -12,6 +12,7 @@ from scrapix_scrapy.control.split import split_warning
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import Frontier
 from scrapix_scrapy.frontier.messages import UNFINISHED, JobState, JobStatus
+from scrapix_scrapy.stores.state.base import Table
 
 PAGE_STATUSES = (
     "new",
@@ -52,8 +53,10 @@ def is_capped(state: JobState) -> bool:
 
 
 class Job:
-    def __init__(self, record: JobRecord, frontier: Frontier, state_dir: Path) -> None:
-        self.id, self.record, self.frontier = record.id, record, frontier
+    def __init__(
+        self, record: JobRecord, frontier: Frontier, robots: Table, state_dir: Path
+    ) -> None:
+        self.id, self.record, self.frontier, self.robots = record.id, record, frontier, robots
         self._state_dir = state_dir
 
     def state(self) -> JobState:
@@ -113,6 +116,7 @@ class Job:
     def cancel(self) -> None:
         self._steer("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
         self.frontier.drop_queue()
+        self.robots.clear()
 
     def _steer(
         self, status: JobStatus, allowed_from: tuple[JobStatus, ...], kind: str, **facts: str

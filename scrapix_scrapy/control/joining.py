@@ -86,7 +86,7 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
         )
         if latest.swap(digest, pointer, job.id.encode()):
             if last and last.id != job.id:
-                _retire(state, last)
+                _retire(last)
             state.tidy(site)
             break
         if not options.job:
@@ -120,8 +120,8 @@ def _carries_on(job: Job, options: JobOptions) -> bool:
     return bool(options.job) or goes_on or retries
 
 
-def _retire(state: State, job: Job) -> None:
+def _retire(job: Job) -> None:
     if job.frontier.state():
         job.frontier.steer("cancelled", UNFINISHED, {"completed_at": str(time.time())})
         job.frontier.drop_queue()
-    state.robots_table(job).clear()
+    job.robots.clear()

@@ -87,7 +87,8 @@ class State:
 
     def _job(self, data: bytes) -> Job:
         record = JobRecord(**orjson.loads(data))
-        return Job(record, self.frontier(record.site, record.id), self.directory)
+        robots = self.store.table(record.site, f"{record.id}:robots")
+        return Job(record, self.frontier(record.site, record.id), robots, self.directory)
 
     def add_job(self, record: JobRecord) -> Job:
         """If a job with that id is there already, it is the one returned."""
@@ -97,7 +98,7 @@ class State:
 
     def remove_job(self, job: Job) -> None:
         job.frontier.destroy()
-        self.robots_table(job).clear()
+        job.robots.clear()
         self._records.delete_many([job.id])
 
     def history(self, site: str) -> list[str]:
@@ -111,7 +112,7 @@ class State:
         return self.store.table(site, "history")
 
     def robots_table(self, job: Job) -> Table:
-        return self.store.table(job.record.site, f"{job.id}:robots")
+        return job.robots
 
     def tidy(self, site: str) -> None:
         """Drop what older finished jobs of a site no longer need."""

@@ -114,9 +114,6 @@ class Shift:
         report.facts |= {"joined": "1", "error": ""} | home_facts(crawl.config, crawl.presence.home)
         if crawl.options.force:
             report.facts["force"] = "1"
-        if not state.facts.get("joined"):
-            fields = {"index_uid": crawl.config.index, "start_urls": crawl.config.start_urls}
-            report.events.append(event("job_started", job.id, **fields))
         if state.status == "paused":
             logger.warning("The job is paused: `scrapix resume %s` carries it on", job.id)
 
@@ -141,7 +138,12 @@ class Shift:
             self._crawler.engine.crawl(request)
 
     async def _take_step(self, step: Step) -> None:
-        crawl = self._crawl
+        crawl, report = self._crawl, self._pump.report
+        if "started" not in crawl.facts:
+            fields = {"index_uid": crawl.config.index, "start_urls": crawl.config.start_urls}
+            report.events.append(event("job_started", crawl.job.id, **fields))
+            report.facts["started"] = "1"
+            self._pump.wake()
         try:
             while step == "review" and self._pushed and not self._is_leaving:
                 if await self._take_pushed_urls():
@@ -210,5 +212,8 @@ class Shift:
         crawl, frontier = self._crawl, self._crawl.job.frontier
         if error := self._worker.error:
             frontier.steer("running", ["running"], {"error": printable(error)})
+        if self._pump.orders.status == "cancelled":
+            # A request that was under way may have stored one since.
+            crawl.job.robots.clear()
         frontier.leave(crawl.presence.name)
         presence.forget(crawl.state.directory, crawl.presence.name)

@@ -49,8 +49,13 @@ class RedisStore(StateStore):
         with self.plain_errors():
             try:
                 self.client = get_redis_from_settings(settings)
+                self.client.connection_pool.make_connection()
             except ValueError:
                 raise ConfigError("REDIS_URL: must look like redis://host:6379/0") from None
+            except TypeError as error:
+                raise ConfigError(
+                    f"REDIS_URL or REDIS_PARAMS has an unknown option: {error}"
+                ) from None
             address = self.client.get_connection_kwargs()
             place = address.get("path") or f"{address.get('host')}:{address.get('port', 6379)}"
             self.location = f"Redis at {place}"
