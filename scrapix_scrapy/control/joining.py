@@ -103,7 +103,7 @@ def _carries_on(job: Job, options: JobOptions) -> bool:
     current = job.frontier.state()
     if current is None or current.status in UNFINISHED:
         if current and options.resume:
-            job.frontier.steer("running", ("paused",), events=[event("job_resumed", job.id)])
+            job.frontier.steer("running", ["paused"], events=[event("job_resumed", job.id)])
         # With workers at it, this is the same command again, from another machine.
         if current and options.retry_failed and not job.status()["workers"]:
             retrying = {"retry_failed": "1"}

@@ -136,9 +136,9 @@ class Pump:
         report.empty_handed, report.seeding = not self.visits, self.seeding or self.stewarding
         report.facts_version = self.orders.facts_version
         held = [*self.visits, *(a.token for a in report.acks), *(r.token for r in report.retries)]
-        asked_at = time.monotonic()
         try:
-            orders, self._answered_at = await self._crawl.on_state(lambda: self._send(report, held))
+            sent = await self._crawl.on_state(lambda: self._send(report, held))
+            asked_at, orders, self._answered_at = sent
             self._check_leases(orders, asked_at)
         finally:
             done.set()
@@ -158,15 +158,15 @@ class Pump:
         return list(claimed.values())
 
     def _check_leases(self, orders: Orders, asked_at: float) -> None:
+        """A lapse voids them even if nobody took them: another job may have had the site since."""
+        has_lapsed = time.monotonic() - self._renewed_at > self._crawl.rules.lease_seconds
+        # What a cancelled job has fetched is still written, while its lock on the site lasts.
+        is_over = orders.status in ("completed", "failed")
         if orders.status in UNFINISHED and not orders.blocked_by:
-            self._renewed_at, are_lost = asked_at, orders.rejoined
-        else:
-            # What a cancelled job has fetched is still written, while its lock on the site lasts.
-            has_lapsed = time.monotonic() - self._renewed_at > self._crawl.rules.lease_seconds
-            are_lost = has_lapsed or orders.status != "cancelled"
-            self._must_release = bool(orders.blocked_by)
-        if are_lost and self.visits:
-            logger.warning("This worker was taken for dead, and its pages went to others")
+            self._renewed_at = asked_at
+        self._must_release = bool(orders.blocked_by or (has_lapsed and self.visits))
+        if self.visits and (has_lapsed or is_over or orders.rejoined or orders.blocked_by):
+            logger.warning("This worker was taken for dead, and its pages are fetched again")
             self._void_visits()
 
     def _room(self, under_way: int, fetching: int) -> int:
@@ -174,13 +174,13 @@ class Pump:
             return 0
         return max(0, min(self._concurrency - fetching, 2 * self._concurrency + 8 - under_way))
 
-    def _send(self, report: Report, held: list[int]) -> tuple[Orders, float]:
+    def _send(self, report: Report, held: list[int]) -> tuple[float, Orders, float]:
+        asked_at = time.monotonic()
         if self._must_release:
             self._frontier.release(self._name, keep=held)
         self._must_release = True
         orders = self._frontier.exchange(self._name, report, self._crawl.rules)
-        self._must_release = False
-        return orders, time.monotonic()
+        return asked_at, orders, time.monotonic()
 
     def _keep(self, refused: Report) -> None:
         self.report.admit[:0] = refused.admit

@@ -231,3 +231,41 @@ def test_a_page_that_kills_every_worker_is_given_up_and_the_rest_are_not(site, b
     crawled = Crawled(config)
     assert crawled.paths == site.pages.keys() - {"/p1"} and crawled.error is None
     assert "workers died while they held it" in crawled.report["/p1"]["reason"]
+
+
+def test_a_worker_that_wakes_writes_nothing_stale_over_a_later_job(site, on_redis, fleet):
+    site.pages = {"/": html("Old", "/slow"), "/slow": html("Slow")}
+    slow, config = hold(site, "/slow"), config_for(site)
+    sleeper = fleet.scrapy(config, {"SCRAPIX_LEASE_SECONDS": 2, "SCRAPIX_FLUSH_SECONDS": 3600})
+    slow.wait_until_asked()
+    sleeper.send_signal(signal.SIGSTOP)
+    site.pages["/"] = html("New", "/slow")
+    slow.release()
+    assert crawl(config_for(site, max_depth=5)).counts == {"new": 2}
+    sleeper.send_signal(signal.SIGCONT)
+    assert exit_code(sleeper) == 0
+    assert [document["title"] for document in indexed(config)] == ["New", "Slow"]
+
+
+STUCK_SPIDER = """
+import asyncio
+from scrapix_scrapy.spiders.base import ScrapixSpider, page
+
+class Stuck(ScrapixSpider):
+    name = "stuck"
+
+    @page("/p1")
+    async def never_ends(self, response):
+        await asyncio.Event().wait()
+"""
+
+
+def test_a_page_that_outlasts_the_lease_is_a_recorded_failure(site, fleet, tmp_path):
+    site.pages = tree(4)
+    (tmp_path / "stuck.py").write_text(STUCK_SPIDER)
+    limits = ["-s", "SCRAPIX_LEASE_SECONDS=2", "-s", "SCRAPIX_PAGE_SECONDS=3"]
+    command = ["runspider", tmp_path / "stuck.py", "-a", f"url={site.url}", *limits]
+    assert exit_code(fleet.start("scrapy", *command)) == 0
+    job = the_job()
+    assert (job["status"], job["pages"]["new"], job["errors"]) == ("completed", 3, 1)
+    assert "took over 3 s" in str(ask("report", job["job_id"]))
