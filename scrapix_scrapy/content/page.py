@@ -54,7 +54,7 @@ def read_page(
         name for name in _PARTS_NEEDED if applies(getattr(config.features, name), url, config)
     }
     parts = {part for name in features for part in _PARTS_NEEDED[name]}
-    reading = read(text, url, config, media_type, parts, converter)
+    reading = read(text, url, config, media_type, {"links", *parts}, converter)
     return Page(
         title=reading.title,
         heading=reading.heading,

@@ -23,7 +23,7 @@ from scrapix_scrapy.content.split.sections import Section, html_parts, sections_
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.content.tree import HEADINGS, parse
 
-Part = Literal["all_links", "custom", "html", "images", "markdown", "schema", "sections"]
+Part = Literal["all_links", "custom", "html", "images", "links", "markdown", "schema", "sections"]
 Syntax = Literal["html", "markdown", "plain"]
 
 _SYNTAXES: dict[str, Syntax] = {
@@ -79,11 +79,9 @@ def _read_html(
     tree = parse(text)
     head = read_head(tree, url)
     addresses = Addresses(head.base, config.rewriter)
-    reading = Reading(
-        "html",
-        head=head,
-        links=read_links(tree, addresses, nofollow="all_links" in parts),
-    )
+    reading = Reading("html", head=head)
+    if "links" in parts or "all_links" in parts:
+        reading.links = read_links(tree, addresses, nofollow="all_links" in parts)
     if "schema" in parts:
         reading.schema = read_structured_data(tree, addresses)
     if "custom" in parts and config.features.custom_selectors:
