@@ -33,6 +33,13 @@ service_from_debian() {
     fi
 }
 
+from_npm() {
+    have npm || apt_install npm || return 1
+    echo "Installing $1 from npm into .servers"
+    npm install --silent --ignore-scripts --no-audit --no-fund --no-update-notifier \
+        --prefix "$servers/npm" "$1"
+}
+
 needs_conda="needs micromamba, mamba or conda on PATH, and conda-forge"
 needs_apt="needs apt-get, as root or through sudo"
 
@@ -45,6 +52,8 @@ have redis-server || service_from_debian redis-server ||
 have nginx || service_from_debian nginx || missing+=("nginx ($needs_apt)")
 have openssl || apt_install openssl || missing+=("openssl ($needs_apt)")
 have chromium || apt_install chromium || missing+=("chromium ($needs_apt)")
+[ -d "$servers/npm/node_modules/meilisearch-docsearch" ] || from_npm meilisearch-docsearch@0.8.0 ||
+    missing+=("meilisearch-docsearch (needs npm)")
 # Slim images tell dpkg to leave out /usr/share/doc, which is all that this package holds.
 [ -f "$manual" ] ||
     apt_install --reinstall -o "Dpkg::Options::=--path-include=/usr/share/doc/*" python-django-doc ||
