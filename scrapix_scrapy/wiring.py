@@ -57,6 +57,9 @@ _COMPONENTS: dict[str, dict[str, int | None]] = {
     },
     "ITEM_PIPELINES": dict(PIPELINES),
 }
+PAGE_COOKIES = {"scrapix_scrapy.middlewares.render.PageCookiesMiddleware": 705}
+_RENDERING = {"scrapix_scrapy.middlewares.render.RenderMiddleware": 80, **PAGE_COOKIES}
+_PROXIES = {"scrapix_scrapy.middlewares.proxies.ProxyMiddleware": 760}
 
 
 def wire_nothing(settings: BaseSettings) -> None:
@@ -76,6 +79,8 @@ def wire_job(settings: BaseSettings) -> None:
     settings.set("SCHEDULER", "scrapix_scrapy.scheduler.FrontierScheduler", "cmdline")
     for name, components in _COMPONENTS.items():
         add_components(settings, name, components)
+    if config.crawler_type != "http":
+        add_components(settings, "DOWNLOADER_MIDDLEWARES", _RENDERING)
 
 
 def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
@@ -83,6 +88,9 @@ def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Envi
     settings.setdict(_from_config(config), "spider")
     for scheme in ("data", "file", "ftp", "s3"):
         settings["DOWNLOAD_HANDLERS"].set(scheme, None, "addon")
+    if config.proxy:
+        settings.set("SCRAPIX_PROXY", config.proxy, "cmdline")
+        add_components(settings, "DOWNLOADER_MIDDLEWARES", _PROXIES)
 
 
 def add_components(settings: BaseSettings, name: str, components: Mapping[str, int | None]) -> None:

@@ -50,6 +50,7 @@ have redis-server || service_from_debian redis-server ||
     from_conda_forge redis-server redis-server ||
     missing+=("redis-server ($needs_apt, or conda-forge)")
 have nginx || service_from_debian nginx || missing+=("nginx ($needs_apt)")
+have tinyproxy || apt_install tinyproxy-bin || missing+=("tinyproxy ($needs_apt)")
 have openssl || apt_install openssl || missing+=("openssl ($needs_apt)")
 have chromium || apt_install chromium || missing+=("chromium ($needs_apt)")
 [ -d "$servers/npm/node_modules/meilisearch-docsearch" ] || from_npm meilisearch-docsearch@0.8.0 ||

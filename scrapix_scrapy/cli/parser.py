@@ -121,6 +121,7 @@ def _add_reading(command: AddCommand) -> None:
 
     scrape = command("scrape", "scrape.scrape", "show what a page would become")
     scrape.add_argument("url", metavar="URL")
+    scrape.add_argument("--js", action="store_true", help="render the page in a browser first")
     parse = command("parse", "scrape.parse", "show what a saved page would become")
     parse.add_argument("path", metavar="FILE")
     parse.add_argument("--url", help="the address that its links are relative to")
@@ -130,7 +131,7 @@ def _add_reading(command: AddCommand) -> None:
             action="append",
             metavar="F,F",
             help="markdown (the default), content, html, raw_html, links, images, metadata, "
-            "schema, blocks",
+            "schema, blocks" + ", screenshot" * (each is scrape),
         )
         each.add_argument("-f", "--file", help="a crawl config, for its `content` and features")
         each.add_argument("--selector", metavar="CSS", help="the element that holds the content")

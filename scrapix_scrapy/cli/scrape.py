@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from argparse import Namespace
+from base64 import b64encode
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -22,8 +23,16 @@ def scrape(arguments: Namespace) -> None:
     from scrapix_scrapy.jobs.fetch import fetch
     from scrapix_scrapy.worker import media
 
-    config, began = _config(arguments, arguments.url), time.monotonic()
-    response = fetch(config.start_urls[0], config, Environment.read())
+    formats = _formats(arguments)
+    wants_picture = "screenshot" in formats
+    prints_picture = formats == ["screenshot"] and not arguments.json
+    if prints_picture and sys.stdout.isatty():
+        raise ConfigError("a screenshot is a PNG file: add `> page.png`, or --json")
+    config = _config(arguments, arguments.url, renders=arguments.js or wants_picture)
+    began = time.monotonic()
+    response, picture = fetch(
+        config.start_urls[0], config, Environment.read(), screenshot=wants_picture
+    )
     result: dict[str, Any] = {
         "success": response.status < 300,
         "url": response.url,
@@ -33,7 +42,15 @@ def scrape(arguments: Namespace) -> None:
         if (media_type := media.media_type(response)) not in media.READABLE_TYPES:
             raise ScrapixError(f"{response.url} is not a page: {media_type}")
         _, text = html_to_unicode(media.header(response, "Content-Type"), response.body)
-        result |= view_page(text, response.url, config, _formats(arguments), media_type)
+        if wants_picture and not picture:
+            raise ScrapixError(f"{response.url} has no HTML to take a screenshot of")
+        if prints_picture:
+            sys.stdout.buffer.write(picture)
+            return
+        views = [name for name in formats if name != "screenshot"]
+        result |= view_page(text, response.url, config, views, media_type)
+        if wants_picture:
+            result["screenshot"] = b64encode(picture).decode()
     result["scrape_duration_ms"] = round(1000 * (time.monotonic() - began))
     if result["success"] or arguments.json:
         _print(arguments, result)
@@ -72,12 +89,14 @@ def parse(arguments: Namespace) -> None:
     _print(arguments, view_page(text, url, config, _formats(arguments), media_type or "text/html"))
 
 
-def _config(arguments: Namespace, url: str) -> CrawlConfig:
+def _config(arguments: Namespace, url: str, *, renders: bool = False) -> CrawlConfig:
     content = {
         "selector": arguments.selector,
         "only_main_content": False if arguments.whole_page else None,
     }
-    return load(arguments.file or {}, {"start_urls": [url], "content": content})
+    crawler_type = "browser" if renders else None
+    overrides = {"start_urls": [url], "content": content, "crawler_type": crawler_type}
+    return load(arguments.file or {}, dict(overrides))
 
 
 def _formats(arguments: Namespace) -> list[str]:

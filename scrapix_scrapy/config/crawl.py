@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator, model_validator
 
+from scrapix_scrapy.config.browser import Browser
 from scrapix_scrapy.config.features import Content, Features, default_features
 from scrapix_scrapy.config.fetching import (
     Auth,
@@ -39,6 +40,8 @@ class CrawlConfig(Section):
     source: Annotated[str, Field(min_length=1)] | None = None
     """A tag on every document, and the name of their owner."""
     crawler_type: Literal["http", "browser", "auto"] = "http"
+    """`browser` renders every HTML page, and `auto` those that come with next to no text."""
+    browser: Browser = Field(default_factory=Browser)
     max_depth: Count | None = None
     """The most links between a start URL and a page. Unset, MAX_DEPTH or 100."""
     max_pages: PositiveCount | None = None
@@ -109,6 +112,10 @@ class CrawlConfig(Section):
         """Whose documents these are, among the configs that share the index."""
         first = self.rewriter.public(self.start_urls[0])
         return self.source or re.split(r"[?#]", first.partition("://")[2])[0].rstrip("/")
+
+    @property
+    def keeps_routes(self) -> bool:
+        return self.browser.hash_routes and self.crawler_type != "http"
 
     @property
     def reads_sitemaps(self) -> bool:

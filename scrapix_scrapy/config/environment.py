@@ -43,6 +43,8 @@ class Environment(BaseModel):
     """The default for `rate_limit.respect_robots_txt`."""
     max_body_size_mb: Positive = 32
     """The largest page, compressed or not."""
+    chrome_path: str | None = None
+    """The Chromium to render with. The default is one on PATH, or else Playwright's own."""
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ) -> "Environment":

@@ -11,6 +11,7 @@ from scrapix_scrapy.config.fields import (
     HeaderValue,
     HttpUrl,
     PositiveCount,
+    ProxyUrl,
     Section,
 )
 
@@ -67,9 +68,23 @@ class RateLimit(Section):
 
 
 class Proxy(Section):
-    urls: list[str] = Field(repr=False)
+    """Forward proxies. With these, no request of the crawl goes out directly."""
+
+    urls: list[ProxyUrl] = Field(default=[], repr=False)
+    """Each is `http://host:port` or `http://user:password@host:port`."""
     rotation: Literal["round_robin", "random", "least_used"] = "round_robin"
-    tiered: list[list[str]] | None = Field(default=None, repr=False)
+    tiered: list[list[ProxyUrl]] | None = Field(default=None, repr=False)
+    """Groups to fall back on, in order, after `urls`."""
+
+    @property
+    def tiers(self) -> list[list[str]]:
+        return [tier for tier in (self.urls, *(self.tiered or ())) if tier]
+
+    @model_validator(mode="after")
+    def _has_a_proxy(self) -> Self:
+        if not self.tiers:
+            raise ValueError("names no proxy: give `urls` or `tiered`")
+        return self
 
 
 class BasicAuth(Section):

@@ -40,6 +40,25 @@ def _http_url(text: str) -> str:
     return url.href
 
 
+def _proxy_url(text: str) -> str:
+    """No message quotes it, as it may hold a password."""
+    scheme = text.strip().lower().partition("://")[0]
+    if scheme.startswith("socks"):
+        raise ValueError("SOCKS is not supported: put Privoxy in front of it (docs/proxies.md)")
+    if scheme != "http":
+        raise ValueError("must start with http://, which serves for https sites too")
+    try:
+        url = URL(text)
+    except ValueError:
+        url = None
+    if url is None or url.pathname != "/" or url.search or url.hash:
+        raise ValueError(
+            "must be http://host:port or http://user:password@host:port, "
+            "with any / ? # in the password percent-encoded"
+        )
+    return url.href
+
+
 def _css_selector(text: str) -> str:
     from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
@@ -85,6 +104,7 @@ def _index_uid(text: str) -> str:
 
 
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+ProxyUrl = Annotated[str, AfterValidator(_proxy_url)]
 CssSelector = Annotated[str, AfterValidator(_css_selector)]
 JmesPath = Annotated[str, AfterValidator(_jmespath)]
 HeaderName = Annotated[str, AfterValidator(_header_name)]

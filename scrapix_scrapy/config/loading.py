@@ -51,6 +51,8 @@ def load_config(
     warnings += _unknown_keys(config, ())
     if config.meilisearch and config.meilisearch.primary_key != "uid":
         warnings.append("meilisearch.primary_key has no effect: ids are always `uid`")
+    if config.crawler_type == "http" and config.browser.model_fields_set:
+        warnings.append('`browser` has no effect unless crawler_type is "browser" or "auto"')
     return LoadedConfig(config, warnings, was_upgraded=current != given)
 
 

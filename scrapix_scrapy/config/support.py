@@ -11,10 +11,6 @@ def unsupported_keys(config: CrawlConfig) -> list[str]:
     keys = [f"features.{name}" for name in _FEATURES if is_on(getattr(config.features, name))]
     if config.features.ocr:
         keys.append("features.ocr")
-    if config.crawler_type != "http":
-        keys.append(f"crawler_type {config.crawler_type!r}")
-    if config.proxy:
-        keys.append("proxy")
     if any(webhook.enabled for webhook in config.webhooks):
         keys.append("webhooks")
     return keys

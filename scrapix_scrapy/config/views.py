@@ -24,6 +24,7 @@ _NOT_THE_JOB: dict[str, Any] = {
 _THE_RESULT = {
     "source",
     "crawler_type",
+    "browser",
     "allowed_domains",
     "start_urls",
     "url_patterns",

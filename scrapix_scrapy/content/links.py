@@ -27,6 +27,9 @@ class Addresses:
             self._resolved[path] = resolve(self._base, path + mark)
         return self._resolved[path]
 
+    def with_route(self, href: str) -> str | None:
+        return resolve(self._base, href, routes=True)
+
     def absolute(self, href: str) -> str | None:
         """The address for a reader, or None for a script, inline data or a local file."""
         href = href.strip()
@@ -41,10 +44,13 @@ class Addresses:
         return None
 
 
-def read_links(tree: LexborHTMLParser, addresses: Addresses, *, nofollow: bool) -> list[str]:
+def read_links(
+    tree: LexborHTMLParser, addresses: Addresses, *, nofollow: bool, routes: bool = False
+) -> list[str]:
     """The distinct targets of `a[href]`, with or without those marked `rel=nofollow`."""
     selector = "a[href]" if nofollow else "a[href]:not([rel~=nofollow i])"
-    return _distinct(addresses.fetchable(link.attrs.sget("href")) for link in tree.css(selector))
+    target = addresses.with_route if routes else addresses.fetchable
+    return _distinct(target(link.attrs.sget("href")) for link in tree.css(selector))
 
 
 def read_images(tree: LexborHTMLParser, addresses: Addresses) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.documents import Document, applies, base_document, without_unset
 from scrapix_scrapy.content.reading import Part, Reading, read
+from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell
 from scrapix_scrapy.content.split.blocks import block_documents
 from scrapix_scrapy.content.split.docsearch import docsearch_records
 from scrapix_scrapy.content.split.lengths import content_fields
@@ -40,6 +41,8 @@ class Page:
     robots: frozenset[str]
     """Lower-case directives of the `robots` and `scrapix` meta tags."""
     asks_password: bool
+    is_shell: bool = False
+    """It has next to no text, and scripts that may bring some."""
 
 
 def read_page(
@@ -65,6 +68,7 @@ def read_page(
         refresh=reading.head.refresh,
         robots=reading.head.robots,
         asks_password=reading.head.asks_password,
+        is_shell=reading.syntax == "html" and len(reading.content) < LITTLE_TEXT and is_shell(text),
     )
 
 

@@ -81,7 +81,9 @@ def _read_html(
     addresses = Addresses(head.base, config.rewriter)
     reading = Reading("html", head=head)
     if "links" in parts or "all_links" in parts:
-        reading.links = read_links(tree, addresses, nofollow="all_links" in parts)
+        reading.links = read_links(
+            tree, addresses, nofollow="all_links" in parts, routes=config.keeps_routes
+        )
     if "schema" in parts:
         reading.schema = read_structured_data(tree, addresses)
     if "custom" in parts and config.features.custom_selectors:

@@ -93,6 +93,8 @@ class Job:
             "config": record.config,
             "pages": pages,
             "broken_links": counters.get("broken_links", 0),
+            "pages_rendered": counters.get("rendered", 0),
+            "empty_shells": counters.get("shells", 0),
             "bytes_downloaded": counters.get("bytes", 0),
             "queued": state.queued,
             "in_flight": state.leased,

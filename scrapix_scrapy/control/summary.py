@@ -30,6 +30,17 @@ def failure_of(status: dict[str, Any]) -> ScrapixError | None:
             return ScrapixError("stopped before the job's end: the same command carries it on")
 
 
+def shell_advice(status: dict[str, Any]) -> str | None:
+    """For a plain crawl in which at least half of the pages were left for scripts to fill."""
+    shells, crawled = status["empty_shells"], status["pages_crawled"]
+    if not shells or 2 * shells < crawled or status["config"].get("crawler_type", "http") != "http":
+        return None
+    return (
+        f"{shells:,} of {crawled:,} pages had scripts and next to no text: "
+        'try "crawler_type": "auto", which renders such pages in a browser'
+    )
+
+
 def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
     status = job.status()
     name = "Dry run" if dry_run else f"Job {job.id}"
@@ -37,6 +48,10 @@ def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
     yield f"{name} {state}: {page_counts(status)}"
     if status["broken_links"]:
         yield f"Broken links: {status['broken_links']:,}"
+    if status["pages_rendered"]:
+        yield f"Rendered in a browser: {status['pages_rendered']:,}"
+    if advice := shell_advice(status):
+        yield advice
     if status["capped"]:
         limit = (
             f"max_pages, with {status['queued']:,} URLs left"

@@ -8,7 +8,7 @@ from scrapix_scrapy.exports.pages import is_part, page_id
 from scrapix_scrapy.exports.rag import By, Row, rag_rows
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
-from scrapix_scrapy.urls.identity import document_uid
+from scrapix_scrapy.urls.identity import document_uid, without_anchor
 
 
 def change_rows(
@@ -21,7 +21,7 @@ def change_rows(
             db.execute(delete, (document["uid"], url))
             if by == "page" and url:
                 # It may have been a part, whose row has the id of its page.
-                page = document.get("parent_document_id") or document_uid(url.partition("#")[0])
+                page = document.get("parent_document_id") or document_uid(without_anchor(url))
                 db.execute(delete, (page, url))
         for document in upserts:
             db.execute("INSERT INTO upserts VALUES (?)", (orjson.dumps(document),))

@@ -8,6 +8,7 @@ import orjson
 
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
+from scrapix_scrapy.urls.identity import without_anchor
 
 _SCHEMA = """
 CREATE TABLE documents (url, page, block, json);
@@ -92,7 +93,7 @@ def page_id(document: Document) -> str:
 def page_address(document: Document) -> str:
     """The URL of a DocSearch record ends in its anchor."""
     url = text_of(document, "url")
-    return url.partition("#")[0] if "hierarchy_lvl0" in document else url
+    return without_anchor(url) if "hierarchy_lvl0" in document else url
 
 
 def plain_text(document: Document) -> str:

@@ -10,6 +10,7 @@ from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.stores.archive import Position
 from scrapix_scrapy.worker.failures import Settled
+from scrapix_scrapy.worker.media import as_rendered
 from scrapix_scrapy.worker.visit import Visit, visit_of
 
 
@@ -34,7 +35,8 @@ class ReplayMiddleware(WorkerMiddleware):
         for name, value in capture.headers:
             headers.appendlist(name.encode("latin-1"), value.encode("latin-1", errors="replace"))
         kind = responsetypes.from_args(headers=headers, url=task.url, body=capture.body)
-        return kind(task.url, status=capture.status, headers=headers, body=capture.body)
+        response = kind(task.url, status=capture.status, headers=headers, body=capture.body)
+        return response if capture.rendered is None else as_rendered(response, capture.rendered)
 
     def _apply_patterns(self, visit: Visit) -> None:
         """A page that the config now excludes fares as it would in a crawl."""

@@ -1,5 +1,6 @@
 """Raw responses, as WARC segments in a directory or on S3."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -63,7 +64,10 @@ class ArchivePipeline(Pipeline):
         visit.payload_hash = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
         if not task.capture and visit.payload_hash != visit.previous.payload_hash:
             details = {"request": request} if request else {}
-            visit.capture = _capture(task.key, response, response.request, details)
+            capture = _capture(task.key, visit.unrendered or response, response.request, details)
+            visit.capture = (
+                replace(capture, rendered=response.body) if visit.unrendered else capture
+            )
 
 
 def _capture(key: str, response: Response, request: Request, task: dict[str, Any]) -> Capture:

@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.settings import BaseSettings
 
+from scrapix_scrapy.config.browser import find_chromium
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import ConfigSource, load_config
@@ -83,6 +84,8 @@ class ScrapixSpider(Spider):
         settings, environment = self.crawler.settings, Environment.read()
         config, options = self._load(arguments, environment), JobOptions.from_arguments(arguments)
         require_support(config)
+        if config.crawler_type != "http" and not is_true("reextract", self.reextract):
+            find_chromium(environment.chrome_path)
         wire_limits(settings, config, environment)
         pool = make_pool(self, config, settings)
         name, from_archive = (

@@ -19,25 +19,39 @@ _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
 _USER_INFO = re.compile(r"^(https?://)[^/]*@")
 
 
-def resolve(base: str, link: str) -> str | None:
-    """The address to fetch for a link, as a browser resolves it, or None if it is not http(s)."""
+def resolve(base: str, link: str, *, routes: bool = False) -> str | None:
+    """The address to fetch for a link, as a browser resolves it, or None if it is not http(s).
+
+    It has no fragment, unless `routes` keeps one that names a page of an application.
+    """
     try:
         url: str = join_url(base, link)
     except ValueError:
         return None
     if not url.startswith(("http://", "https://")):
         return None
-    url = url.partition("#")[0]
+    url = without_anchor(url) if routes else url.partition("#")[0]
     return _USER_INFO.sub(r"\1", url) if "@" in url else url
 
 
+def route_of(url: str) -> str:
+    """A fragment such as `#/guide` or `#!/guide`, less any anchor after it. `#/` is none."""
+    fragment = url.split("#", 2)[1] if "#" in url else ""
+    return f"#{fragment}" if fragment.startswith(("/", "!")) and fragment.strip("!/") else ""
+
+
+def without_anchor(url: str) -> str:
+    return url.partition("#")[0] + route_of(url)
+
+
 def page_url(url: str) -> str:
-    """The one spelling of a page's URL: no fragment or tracking, and parameters in order."""
+    """The one spelling of a page's URL: no anchor or tracking, and parameters in order."""
     address, _, query = _ESCAPE.sub(_normal_escape, url.partition("#")[0]).partition("?")
     kept = [pair for pair in query.split("&") if pair and not _TRACKING_PARAMETER.match(pair)]
     if not kept:
-        return address
-    return address + "?" + "&".join(sorted(kept, key=lambda pair: pair.partition("=")[0]))
+        return address + route_of(url)
+    kept.sort(key=lambda pair: pair.partition("=")[0])
+    return address + "?" + "&".join(kept) + route_of(url)
 
 
 def _normal_escape(match: re.Match[str]) -> str:
@@ -80,3 +94,11 @@ def is_loopback(url: str) -> bool:
         return ipaddress.ip_address(name).is_loopback
     except ValueError:
         return name == "localhost" or name.endswith(".localhost")
+
+
+def is_private(url: str) -> bool:
+    """Whether the URL itself names this machine or a private network. No name is looked up."""
+    try:
+        return not ipaddress.ip_address(without_port(site_host(url)).strip("[]")).is_global
+    except ValueError:
+        return is_loopback(url)

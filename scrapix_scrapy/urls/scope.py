@@ -25,7 +25,7 @@ ASSET_EXTENSIONS = frozenset(
 
 
 def _path(url: str) -> str:
-    return "/" + url.partition("?")[0].split("/", 3)[3]
+    return "/" + url.partition("#")[0].partition("?")[0].split("/", 3)[3]
 
 
 def root_of(start_url: str, landed_at: str, links: Iterable[str] | None = None) -> str:

@@ -20,6 +20,7 @@ from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.stores.ledger import Ledger
 from scrapix_scrapy.stores.patience import Patience
 from scrapix_scrapy.urls import scope
+from scrapix_scrapy.urls.identity import resolve
 
 T = TypeVar("T")
 
@@ -124,7 +125,10 @@ def _scope_rules(config: CrawlConfig) -> scope.ScopeRules:
     patterns, rewriter = config.url_patterns, config.rewriter
     skipped = scope.ASSET_EXTENSIONS | scope.OFFICE_EXTENSIONS | {"pdf"}
     return scope.ScopeRules(
-        start_urls=[rewriter.crawled(url.partition("#")[0]) for url in config.start_urls],
+        start_urls=[
+            rewriter.crawled(resolve(url, url, routes=config.keeps_routes) or url)
+            for url in config.start_urls
+        ],
         allowed_domains=config.allowed_domains or patterns.allowed_domains,
         include=patterns.include,
         exclude=patterns.exclude,

@@ -26,6 +26,23 @@ def media_type(response: Response) -> str:
     return declared or "application/octet-stream"
 
 
+def may_be_rendered(response: Response) -> bool:
+    return (
+        200 <= response.status < 300 and bool(response.body) and media_type(response) in HTML_TYPES
+    )
+
+
+def as_rendered(fetched: Response, html: bytes) -> HtmlResponse:
+    """It has no validators: that the shell is unchanged says nothing of what fills it."""
+    headers = fetched.headers.copy()
+    headers["Content-Type"] = "text/html; charset=utf-8"
+    for name in ("ETag", "Last-Modified", "Content-Length"):
+        headers.pop(name, None)
+    return HtmlResponse(
+        fetched.url, status=fetched.status, headers=headers, body=html, flags=["rendered"]
+    )
+
+
 def robots_directives(response: Response, user_agent: str) -> set[str]:
     """Those of X-Robots-Tag that are for everyone, or for us."""
     directives = set()

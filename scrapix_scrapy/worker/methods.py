@@ -72,7 +72,7 @@ class Methods:
 
     def _document(self, visit: Visit, response: Response, record: dict[str, Any]) -> Document:
         given, key = record.get("url") or response.url, record.get("key")
-        url = resolve(response.url, str(given))
+        url = resolve(response.url, str(given), routes=self._crawl.config.keeps_routes)
         if url is None:
             raise PageRefusedError(f"a record's url is not http(s): {str(given)[:200]!r}")
         base = base_document(url, self._crawl.config, None if key is None else str(key))

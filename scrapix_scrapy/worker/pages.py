@@ -9,7 +9,7 @@ from scrapix_scrapy.control.job import rfc3339
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.globs import is_selected
-from scrapix_scrapy.urls.identity import page_url, request_key, site_host
+from scrapix_scrapy.urls.identity import page_url, request_key, route_of, site_host
 from scrapix_scrapy.worker import media
 from scrapix_scrapy.worker.crawl import Crawl
 from scrapix_scrapy.worker.intake import Intake
@@ -125,6 +125,10 @@ class Pages:
         self._verdicts.follow(visit, links, doubted=doubted)
         entry = self._verdicts.new_entry(visit)
         entry.recipe, entry.packed_links = self._crawl.recipe, Entry.pack_links(links)
+        if page and page.is_shell and "rendered" not in response.flags:
+            # With no validators it is seen again, so every job can say what it is.
+            visit.tally["shells"] = int(not visit.task.second_look)
+            return
         entry.etag = media.header(response, "ETag")
         entry.last_modified = media.header(response, "Last-Modified")
 
@@ -158,7 +162,10 @@ class Pages:
         target = self._intake.crawled(page.canonical or visit.task.url)
         key, scope = request_key(target), self._crawl.scope
         is_itself = key in (visit.task.key, request_key(visit.task.url))
-        if is_itself or not (self._crawl.from_archive or scope.is_on_site(target)):
+        # All the routes of an application share its head, and so its canonical URL.
+        if is_itself or route_of(visit.task.url):
+            return False
+        if not (self._crawl.from_archive or scope.is_on_site(target)):
             return False
         visit.entry.same_as = key
         if visit.task.second_look:

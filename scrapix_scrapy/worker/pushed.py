@@ -78,7 +78,9 @@ class PushedUrls:
                 json.loads(entry) if entry.lstrip()[:1] == b"{" else {"url": entry.decode()}
             )
             text = fields.pop("url")
-            url = self._crawl.config.rewriter.crawled(resolve(text, text) or "")
+            url = self._crawl.config.rewriter.crawled(
+                resolve(text, text, routes=self._crawl.config.keeps_routes) or ""
+            )
             method, meta = fields.pop("method", "GET"), fields.pop("meta", None)
             request = FormRequest(url, method=method, meta=meta, formdata=fields)
             json_requests.dumps(request.to_dict())

@@ -31,6 +31,16 @@ class Reader:
         page = read_page(text, url, self.config, media_type, self.converter)
         return replace(page, content=""), self.fingerprint(page.content, page.title, page.heading)
 
+    def is_shell(self, body: bytes, content_type: str) -> bool:
+        from scrapix_scrapy.content.shells import is_shell
+
+        return is_shell(html_to_unicode(content_type, body)[1])
+
+    def own_text_length(self, html: bytes) -> int:
+        from scrapix_scrapy.content.shells import own_text_length
+
+        return own_text_length(html.decode())
+
     def fingerprint(self, text: str, title: str, heading: str = "") -> Fingerprint:
         return Fingerprint.of(text, title, heading, self.config.features.dedup)
 

@@ -69,8 +69,8 @@ def to_task(request: Request, spider: Spider, url: str) -> Task:
     )
 
 
-def address_of(request: Request) -> str:
-    if url := resolve(request.url, request.url):
+def address_of(request: Request, *, routes: bool) -> str:
+    if url := resolve(request.url, request.url, routes=routes):
         return url
     raise PageRefusedError(f"cannot queue {request.url[:200]}: only http and https are fetched")
 

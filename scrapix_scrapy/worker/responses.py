@@ -8,7 +8,7 @@ from scrapy.http import Response
 
 from scrapix_scrapy.control.events import event
 from scrapix_scrapy.frontier.messages import ARCHIVE_HOST
-from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.urls.identity import resolve, route_of
 from scrapix_scrapy.worker import media, requests
 from scrapix_scrapy.worker.crawl import Crawl
 from scrapix_scrapy.worker.intake import Intake
@@ -85,6 +85,9 @@ class Responses:
             return
         size = len(response.body)
         visit.tally |= {"crawled": 1, "bytes": 0 if task.host == ARCHIVE_HOST else size}
+        if visit.unrendered:
+            size = visit.tally["bytes"] = len(visit.unrendered.body)
+            visit.tally["rendered"] = 1
         if task.start or self._crawl.from_archive:
             visit.tally["starts"] = 1
         took = round(1000 * (time.monotonic() - (visit.began_at or visit.start_at)))
@@ -99,7 +102,10 @@ class Responses:
     def redirect(self, visit: Visit, location: str) -> None:
         """Each hop is a task of its own, so scope, robots.txt and politeness hold for it."""
         task, scope = visit.task, self._crawl.scope
-        target = resolve(task.url, location) if location.strip() else None
+        # As in a browser, a route is carried over to a location that has no fragment.
+        routed = location if "#" in location else location.strip() + route_of(task.url)
+        routes = self._crawl.config.keeps_routes
+        target = resolve(task.url, routed, routes=routes) if location.strip() else None
         if target is None:
             self._verdicts.fail(visit, f"redirects to no http(s) address: {location[:200]!r}")
             return

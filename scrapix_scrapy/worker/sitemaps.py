@@ -18,7 +18,8 @@ _ENTRIES_AT_ONCE = 1000
 
 
 class Sitemaps:
-    def __init__(self, pump: Pump, intake: Intake, verdicts: Verdicts) -> None:
+    def __init__(self, pump: Pump, intake: Intake, verdicts: Verdicts, *, routes: bool) -> None:
+        self._routes = routes
         self._pump, self._intake, self._verdicts = pump, intake, verdicts
         self._one_at_a_time = asyncio.Lock()
 
@@ -52,7 +53,7 @@ class Sitemaps:
 
     def _admit(self, task: Task, location: Location) -> bool:
         is_address = location.text.lower().startswith(("http://", "https://", "/"))
-        url = resolve(task.url, location.text) if is_address else None
+        url = resolve(task.url, location.text, routes=self._routes) if is_address else None
         if url is None:
             return False
         if not location.is_sitemap:

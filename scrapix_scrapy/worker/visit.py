@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Self
 
 from scrapy import Request
+from scrapy.http import Response
 
 from scrapix_scrapy.content.fingerprints import Fingerprint
 from scrapix_scrapy.frontier.messages import Lease, Task
@@ -43,6 +44,8 @@ class Visit:
     entry: Entry | None = None
     """What the ledger should hold from now on. None leaves it as it is."""
     capture: Capture | None = None
+    unrendered: Response | None = None
+    """What the server sent, if the page was then rendered."""
     payload_hash: str = ""
     writes: list[Document] = field(default_factory=list)
     size: int = 0

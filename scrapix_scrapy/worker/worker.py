@@ -62,7 +62,7 @@ class Worker:
         self.on_page: Callable[[Visit, Response], None] | None = None
         """The archive pipeline's way to see every page, those that give no item too."""
         self._failures = Failures(crawl, pump, verdicts)
-        self._sitemaps = Sitemaps(pump, intake, verdicts)
+        self._sitemaps = Sitemaps(pump, intake, verdicts, routes=crawl.config.keeps_routes)
         self._pages = Pages(crawl, intake, self.responses, verdicts, pool)
         self._methods = Methods(crawl, self._pages, pool)
         self._method_seconds = crawl.settings.getfloat("SCRAPIX_PAGE_SECONDS")
@@ -96,7 +96,8 @@ class Worker:
         """Admit a request that the spider made. Raises PageRefusedError if it cannot be stored."""
         if self.crawl.from_archive:
             return False
-        url = self.intake.crawled(requests.address_of(request))
+        address = requests.address_of(request, routes=self.crawl.config.keeps_routes)
+        url = self.intake.crawled(address)
         task, scope = requests.to_task(request, self.spider, url), self.crawl.scope
         refusal = None
         if not task.start and not request.dont_filter:

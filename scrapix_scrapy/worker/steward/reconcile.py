@@ -50,7 +50,7 @@ def _scan(crawl: Crawl) -> Iterator[_Found]:
     rewriter, owner = crawl.config.rewriter, crawl.config.owner
     for document in crawl.index.scan(fields=_FIELDS):
         found = _Found(*(str(document.get(field) or "") for field in _FIELDS))
-        if not (url := resolve(found.url, found.url)):
+        if not (url := resolve(found.url, found.url, routes=crawl.config.keeps_routes)):
             continue
         url = rewriter.crawled(url)
         if found.owner == owner or crawl.scope.was_configured(url):

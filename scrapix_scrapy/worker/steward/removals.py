@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from scrapix_scrapy.control.summary import shell_advice
 from scrapix_scrapy.frontier.messages import Decree, Outcome
 from scrapix_scrapy.stores.archive import Removal
 from scrapix_scrapy.worker.crawl import Crawl
@@ -19,9 +20,11 @@ def guard_objection(crawl: Crawl, going: list[Standing], known: int) -> str | No
     if crawl.forced or not going or not (too_many or len(going) >= known):
         return None
     causes = Counter(_cause(page) for page in going).most_common(3)
+    advice = shell_advice(crawl.job.status())
     return (
         f"{len(going)} of the {known} indexed pages would be removed "
         f"({', '.join(f'{count} {cause}' for cause, count in causes)}), so none was. "
+        f"{advice + '. ' if advice else ''}"
         "If the site really changed that much, run again with --force"
     )
 

@@ -1,0 +1,67 @@
+"""Fetching what pages ask for, through Scrapy's downloader and all its middlewares."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from scrapix_scrapy.urls.identity import is_private, site_host
+
+COOKIES_KEY = "scrapix_page_cookies"
+CACHE_BYTES = 64 * 2**20
+
+_CACHED_KINDS = ("script", "stylesheet", "font", "image")
+_LEFT_TO_SCRAPY = ("accept-encoding", "content-length", "cookie", "host", "proxy-authorization")
+
+
+class Resources:
+    def __init__(self, crawler: Crawler, refusal: Callable[[str], str | None]) -> None:
+        self._crawler, self._refusal = crawler, refusal
+        # The pages of an application share its bundle, which is then fetched once a job.
+        self._cache: OrderedDict[tuple[str, str], Response] = OrderedDict()
+        self._cached_bytes = 0
+
+    def refusal(self, url: str, page_url: str) -> str | None:
+        if not url.startswith(("http://", "https://")):
+            return "not http(s)"
+        if is_private(url) and not is_private(page_url):
+            return "a private address, which a public page may not ask for"
+        return self._refusal(url)
+
+    async def fetch(
+        self, url: str, kind: str, method: str, headers: dict[str, str], body: bytes
+    ) -> Response:
+        """One hop. The browser follows redirects itself, and so asks for each."""
+        headers = {name.lower(): value for name, value in headers.items()}
+        key = url, headers.get("origin", "")
+        is_shared = kind in _CACHED_KINDS and method == "GET"
+        if is_shared and key in self._cache:
+            self._cache.move_to_end(key)
+            return self._cache[key]
+        meta = {
+            "dont_redirect": True,
+            "dont_retry": True,
+            "verbatim_url": True,
+            "download_slot": site_host(url),
+            COOKIES_KEY: headers.get("cookie", ""),
+        }
+        sent = {name: value for name, value in headers.items() if name not in _LEFT_TO_SCRAPY}
+        request = Request(url, method=method, headers=sent, body=body, meta=meta, dont_filter=True)
+        response = await self._crawler.engine.download_async(request)
+        may_keep = b"no-store" not in (response.headers.get("Cache-Control") or b"")
+        if is_shared and may_keep and response.status == 200 and key not in self._cache:
+            self._keep(key, Response(url, headers=response.headers, body=response.body))
+        return response
+
+    def _keep(self, key: tuple[str, str], response: Response) -> None:
+        response.headers.pop("Set-Cookie", None)
+        self._cache[key] = response
+        self._cached_bytes += _weight(response)
+        while self._cached_bytes > CACHE_BYTES:
+            self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
+
+
+def _weight(response: Response) -> int:
+    return len(response.body) + len(response.url) + 4096

@@ -1,0 +1,152 @@
+"""Answering every request of one page, over the DevTools protocol."""
+
+import asyncio
+import logging
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from playwright.async_api import CDPSession, Page
+from scrapy.http import Response
+from w3lib.encoding import html_to_unicode
+
+from scrapix_scrapy.browser.resources import Resources
+from scrapix_scrapy.worker import media
+from scrapix_scrapy.worker.failures import describe
+from scrapix_scrapy.worker.responses import is_passing
+
+logger = logging.getLogger(__name__)
+
+MAX_REQUESTS = 2000
+
+# Frames are not part of a page's text, and the others bring none or never end.
+_NEVER = {"document", "eventsource", "ping", "prefetch", "manifest", "cspviolationreport"}
+_BRING_TEXT = {"script", "xhr", "fetch"}
+_NOT_PASSED_ON = {b"content-encoding", b"content-length", b"transfer-encoding"}
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A script, or data, that the page asked for and did not get."""
+
+    url: str
+    reason: str
+    is_passing: bool = True
+    response: Response | None = None
+
+
+class Traffic:
+    _session: CDPSession
+
+    def __init__(self, document: Response, resources: Resources, blocked: Collection[str]) -> None:
+        self._document, self._resources, self._blocked = document, resources, {*blocked, *_NEVER}
+        self.left_for: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        """Where the page tried to take the browser."""
+        self._misses: list[Miss] = []
+        self._main_frame = ""
+        self._count = 0
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._awaited: dict[str, str] = {}
+        self._last_answer = time.monotonic()
+
+    @property
+    def quiet_since(self) -> float:
+        return time.monotonic() if self._awaited else self._last_answer
+
+    @property
+    def misses(self) -> list[Miss]:
+        return self._misses + [Miss(url, "no answer in time") for url in self._awaited.values()]
+
+    async def attach(self, page: Page) -> None:
+        self._session = await page.context.new_cdp_session(page)
+        self._session.on("Fetch.requestPaused", self._on_request)
+        await self._session.send("Fetch.enable")
+
+    def end(self) -> None:
+        self._count = MAX_REQUESTS
+        for task in self._tasks:
+            task.cancel()
+
+    def _on_request(self, event: dict[str, Any]) -> None:
+        task = asyncio.ensure_future(self._answer(event))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, event: dict[str, Any]) -> None:
+        response, reply = await self._response_to(event), {"requestId": event["requestId"]}
+        try:
+            if response is None:
+                await self._session.send("Fetch.failRequest", reply | {"errorReason": "Failed"})
+            else:
+                await self._session.send("Fetch.fulfillRequest", reply | _as_reply(response))
+        except Exception as error:  # noqa: BLE001 - the page has closed, or dropped the request
+            logger.debug("Could not answer %s: %s", event["request"]["url"], error)
+
+    async def _response_to(self, event: dict[str, Any]) -> Response | None:
+        request, kind = event["request"], event["resourceType"].lower()
+        url = request["url"]
+        if not self._main_frame:
+            self._main_frame = event["frameId"]
+            return _in_utf8(self._document)
+        if kind == "document" and event["frameId"] == self._main_frame:
+            is_reload = url == self._document.url.partition("#")[0]
+            if request["method"] == "GET" and not is_reload and not self.left_for.done():
+                self.left_for.set_result(url + request.get("urlFragment", ""))
+            # On this status a browser stays where it is.
+            return Response(url, status=204)
+        if kind in self._blocked or url.endswith("/favicon.ico"):
+            return None
+        self._count += 1
+        refusal = self._resources.refusal(url, self._document.url)
+        if refusal or self._count > MAX_REQUESTS:
+            reason = refusal or f"the page makes over {MAX_REQUESTS:,} requests"
+            self._note(kind, Miss(url, reason, is_passing=False))
+            return None
+        self._awaited[event["requestId"]] = url
+        body = b"".join(
+            b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())
+        )
+        try:
+            response = await self._resources.fetch(
+                url, kind, request["method"], request["headers"], body
+            )
+        except Exception as error:  # noqa: BLE001 - the page is told, as by any browser
+            self._note(kind, Miss(url, describe(error)))
+            return None
+        finally:
+            del self._awaited[event["requestId"]]
+            self._last_answer = time.monotonic()
+        if (status := response.status) >= 400:
+            self._note(kind, Miss(url, f"HTTP {status}", is_passing(status), response))
+        return response
+
+    def _note(self, kind: str, miss: Miss) -> None:
+        if kind in _BRING_TEXT and len(self._misses) < MAX_REQUESTS:
+            self._misses.append(miss)
+
+
+def _in_utf8(document: Response) -> Response:
+    """Decoded as a plain crawl would, and shown even if the server offered it as a download."""
+    _, text = html_to_unicode(media.header(document, "Content-Type"), document.body)
+    headers = document.headers.copy()
+    headers["Content-Type"] = f"{media.media_type(document)}; charset=utf-8"
+    headers.pop("Content-Disposition", None)
+    return Response(document.url, headers=headers, body=text.encode(errors="replace"))
+
+
+def _as_reply(response: Response) -> dict[str, Any]:
+    headers = (
+        name + b": " + value
+        for name, values in response.headers.items()
+        if name.lower() not in _NOT_PASSED_ON
+        for value in values
+    )
+    return {
+        "responseCode": response.status,
+        # Chromium refuses a status that it has no phrase for.
+        "responsePhrase": "-",
+        "binaryResponseHeaders": b64encode(b"\0".join(headers)).decode(),
+        "body": b64encode(response.body).decode(),
+    }

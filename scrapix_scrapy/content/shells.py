@@ -1,0 +1,29 @@
+"""Telling a page that scripts will fill from one that is there already."""
+
+from selectolax.lexbor import LexborHTMLParser
+
+from scrapix_scrapy.content.tree import parse
+
+LITTLE_TEXT = 150
+"""Characters, less white space: more than a loading notice has, and less than most pages."""
+
+_SCRIPTS = 'script:is(:not([type]), [type=""], [type=module i], [type*=javascript i])'
+_MOUNT_POINTS = "#root, #app, #__next, #__nuxt, #___gatsby, #swagger-ui, app-root, redoc, [ng-view]"
+_UNSEEN = ["script", "style", "template", "noscript", "svg"]
+_FRAME = ["nav", "footer", "aside"]
+
+
+def is_shell(html: str) -> bool:
+    """Whether the page runs scripts, and has next to no text where its content belongs."""
+    tree = parse(html)
+    return tree.css_first(_SCRIPTS) is not None and _own_text_length(tree) < LITTLE_TEXT
+
+
+def own_text_length(html: str) -> int:
+    return _own_text_length(parse(html))
+
+
+def _own_text_length(tree: LexborHTMLParser) -> int:
+    tree.strip_tags(_UNSEEN + _FRAME, recursive=True)
+    places = tree.css("main, [role=main]") or tree.css(_MOUNT_POINTS) or tree.css("body")
+    return max((len("".join(place.text().split())) for place in places[:20]), default=0)
