@@ -73,7 +73,7 @@ def wire_limits(settings: BaseSettings, config: CrawlConfig, environment: Enviro
     settings.setdict(DEFAULTS | _FAST, "addon")
 
 
-def wire_job(settings: BaseSettings) -> None:
+def wire_job(settings: BaseSettings, config: CrawlConfig) -> None:
     """The components, which need the spider to have joined its job."""
     # A project's own scheduler is for its other spiders: a job cannot run without this one.
     settings.set("SCHEDULER", "scrapix_scrapy.scheduler.FrontierScheduler", "cmdline")

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import re
+import time
+from asyncio import FIRST_COMPLETED
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -62,7 +64,12 @@ class Renderer:
         work = asyncio.ensure_future(self._read(browser, document, traffic, awaiting, screenshot))
         try:
             ends: list[asyncio.Future[Any]] = [work, traffic.left_for]
-            await asyncio.wait(ends, timeout=self._seconds, return_when="FIRST_COMPLETED")
+            # The time that the browser takes to open a tab is not the page's.
+            await asyncio.wait(
+                [*ends, traffic.began], timeout=_START_SECONDS, return_when=FIRST_COMPLETED
+            )
+            if traffic.began.done():
+                await asyncio.wait(ends, timeout=self._seconds, return_when=FIRST_COMPLETED)
             if traffic.left_for.done():
                 return Rendering(moved_to=traffic.left_for.result())
             if not work.done():
@@ -98,7 +105,8 @@ class Renderer:
                 awaiting.append(f"browser.wait_for, {options.wait_for}")
                 await page.wait_for_selector(f"css={options.wait_for}", state="attached", timeout=0)
             awaiting.append("the page's scripts to end")
-            await reading.settle(page, traffic, options.settle_ms / 1000, self._seconds / 2)
+            seconds_left = traffic.began.result() + self._seconds - time.monotonic()
+            await reading.settle(page, traffic, options.settle_ms / 1000, seconds_left / 2)
             if moved_to := self._routed_to(document.url, page.url):
                 return Rendering(moved_to=moved_to)
             return Rendering(

@@ -42,6 +42,8 @@ class Traffic:
 
     def __init__(self, document: Response, resources: Resources, blocked: Collection[str]) -> None:
         self._document, self._resources, self._blocked = document, resources, {*blocked, *_NEVER}
+        self.began: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+        """When the browser asked for the page itself."""
         self.left_for: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """Where the page tried to take the browser."""
         self._misses: list[Miss] = []
@@ -87,7 +89,8 @@ class Traffic:
     async def _response_to(self, event: dict[str, Any]) -> Response | None:
         request, kind = event["request"], event["resourceType"].lower()
         url = request["url"]
-        if not self._main_frame:
+        if not self.began.done():
+            self.began.set_result(time.monotonic())
             self._main_frame = event["frameId"]
             return _in_utf8(self._document)
         if kind == "document" and event["frameId"] == self._main_frame:

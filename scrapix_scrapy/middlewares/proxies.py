@@ -101,7 +101,9 @@ class ProxyMiddleware:
         used, tried = self._take_off(request)
         if used is None:
             return response
-        if response.status == 407:
+        # Tinyproxy answers a wrong password with a 401 in its own name.
+        challenge = response.headers.get("WWW-Authenticate") or b""
+        if response.status == 407 or (response.status == 401 and b'"Tinyproxy"' in challenge):
             return self._go_round(request, used, tried, _REFUSED_LOGIN)
         if response.status not in _BAD_STATUSES:
             used.strikes = 0

@@ -93,7 +93,7 @@ class ScrapixSpider(Spider):
             is_true("reextract", self.reextract),
         )
         crawl = Crawl(config, options, environment, settings, name, from_archive=from_archive)
-        wire_job(settings)
+        wire_job(settings, config)
         logger.info("Job %s writes to %s", crawl.job.id, crawl.index.location)
         members = {name: it for kind in type(self).__mro__[::-1] for name, it in vars(kind).items()}
         self._methods = [

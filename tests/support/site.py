@@ -55,6 +55,7 @@ class Hit:
     body: bytes
     at: float
     status: int = 0
+    client: str = ""
 
 
 class Site:
@@ -132,7 +133,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         at, site = time.monotonic(), self.server.site
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        hit = Hit(self.command, self.path, self.headers, sent, at)
+        hit = Hit(self.command, self.path, self.headers, sent, at, client=self.client_address[0])
         reply = site.reply_to(hit)
         time.sleep(reply.wait)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
