@@ -15,7 +15,21 @@ from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
 logger = logging.getLogger(__name__)
 
+_FEATURES_OFF = (
+    # Chromium would start processes for the address bar of every page's unseen window.
+    *(
+        "WebUIOmniboxPopup",
+        "WebUIOmniboxAimPopup",
+        "InitialWebUI",
+        "SpareRendererForSitePerProcess",
+    ),
+    # This list replaces Playwright's own, so it repeats what matters of that.
+    *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding", "MediaRouter"),
+    *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "LensOverlay"),
+    *("AvoidCorsURLLoaderRestartOnRedirect", "OptimizationHints", "AimEnabled"),
+)
 _ARGUMENTS = [
+    f"--disable-features={','.join(_FEATURES_OFF)}",
     # No name or address resolves, so whatever the crawler does not fetch for it goes nowhere.
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
