@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.documents import Document, applies, base_document, without_unset
 from scrapix_scrapy.content.reading import Part, Reading, read
-from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell
+from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell, own_text_length
 from scrapix_scrapy.content.split.blocks import block_documents
 from scrapix_scrapy.content.split.docsearch import docsearch_records
 from scrapix_scrapy.content.split.lengths import content_fields
@@ -58,6 +58,10 @@ def read_page(
     }
     parts = {part for name in features for part in _PARTS_NEEDED[name]}
     reading = read(text, url, config, media_type, {"links", *parts}, converter)
+    shell = reading.syntax == "html" and len(reading.content) < LITTLE_TEXT and is_shell(text)
+    if shell and "javascript" in reading.content.lower() and not own_text_length(text):
+        # All that it has is a notice for those who run no scripts.
+        reading.content = ""
     return Page(
         title=reading.title,
         heading=reading.heading,
@@ -68,7 +72,7 @@ def read_page(
         refresh=reading.head.refresh,
         robots=reading.head.robots,
         asks_password=reading.head.asks_password,
-        is_shell=reading.syntax == "html" and len(reading.content) < LITTLE_TEXT and is_shell(text),
+        is_shell=shell,
     )
 
 

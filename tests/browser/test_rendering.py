@@ -98,7 +98,7 @@ def test_redirects_by_script_go_through_scope_and_robots(site, other_site):
     crawled = crawl(rendering(site, kind="auto"))
 
     assert crawled.paths == {"/", "/new"}
-    reasons = {path: row["reason"] for path, row in crawled.report.items()}
+    reasons = {path: row.get("reason") for path, row in crawled.report.items()}
     assert reasons["/moved"] == reasons["/routed"] == f"redirects to {site / '/new'}"
     assert "off the site" in reasons["/away"]
     assert (
