@@ -54,9 +54,7 @@ def main(pages):
 
     medians = [statistics.median(part) for part in samples]
     for part, median in enumerate(medians):
-        print(
-            f"pages {part * pages // PARTS + 1:>4} to {(part + 1) * pages // PARTS:<4} {median:5.0f} MB"
-        )
+        print(f"up to page {(part + 1) * pages // PARTS:<4} {median:5.0f} MB")
     # The first part has the start-up in it.
     growth, left = medians[-1] / medians[1], sum(map(is_alive, seen))
     indexed, seconds = status["pages_indexed"], status["duration_seconds"]

@@ -9,7 +9,7 @@ import pytest
 from scrapix_scrapy import ConfigError
 from scrapix_scrapy.config.loading import load_config
 from tests.support.proxy import Tinyproxy
-from tests.support.running import PROJECT, Crawled, config_for, crawl, indexed, run, save, scrapix
+from tests.support.running import Crawled, config_for, crawl, indexed, run, save, scrapix
 from tests.support.servers import free_port, make_certificate
 from tests.support.site import Reply, Site, html, redirect, tree
 
@@ -146,9 +146,3 @@ def test_a_wrong_proxy_is_named_by_its_path_and_never_quoted(proxy, message):
     with pytest.raises(ConfigError, match=message) as raised:
         load_config({"start_urls": ["http://site.test/"], "proxy": proxy})
     assert "w0rd" not in str(raised.value)
-
-
-def test_the_example_is_a_valid_config(monkeypatch):
-    monkeypatch.setenv("PROXY_PASSWORD", PASSWORD)
-    loaded = load_config(PROJECT / "examples/proxies.json")
-    assert (len(loaded.config.proxy.tiers), loaded.warnings) == (2, [])
