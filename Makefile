@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := requirements-dev.txt
 
-.PHONY: help demo test lint servers lock reference
+.PHONY: help demo test lint servers model lock reference
 .NOTPARALLEL:
 
 help:
@@ -10,6 +10,7 @@ help:
 	@echo "make test            set everything up, then run the linters and the tests"
 	@echo "make lint            run the linters alone"
 	@echo "make servers         get the programs that the tests start"
+	@echo "make model           get the embedding model that the tests run"
 	@echo "make lock            pin the development environment again"
 	@echo "make reference       write the generated pages of docs/ again"
 
@@ -19,7 +20,7 @@ demo: export DEMO_URL := $(value URL)
 demo: .demo/venv/.installed
 	@.demo/venv/bin/python examples/demo.py $${DEMO_URL:+"$$DEMO_URL"}
 
-test: servers lint
+test: servers model lint
 	$(BIN)/pytest -n 2
 
 lint: .venv/.installed
@@ -33,6 +34,11 @@ reference: .venv/.installed
 
 servers:
 	@bash scripts/get-servers.sh
+
+# Into the Hugging Face cache, from which the tests read it offline.
+model: .venv/.installed
+	@HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/python scripts/get_model.py || \
+		echo "The tests that need the model will be skipped, or with CI=true will fail." >&2
 
 # Keeps the pins that still fit. `make lock UPGRADE=1` moves them all on.
 lock: | $(BIN)/uv

@@ -20,6 +20,7 @@ PIPELINES = {
     "scrapix_scrapy.pipelines.ArchivePipeline": 100,
     "scrapix_scrapy.pipelines.DedupPipeline": 200,
     "scrapix_scrapy.pipelines.MarkdownPipeline": 250,
+    "scrapix_scrapy.pipelines.AiPipeline": 800,
     "scrapix_scrapy.pipelines.IndexPipeline": 900,
 }
 _SAFE = {
@@ -99,10 +100,11 @@ def add_components(settings: BaseSettings, name: str, components: Mapping[str, i
 
 
 def _from_environment(environment: Environment, config: CrawlConfig) -> dict[str, Any]:
+    file_size_mb = environment.document_max_size_mb if config.features.reads_files else 0
     return {
         "CONCURRENT_REQUESTS": environment.concurrency
         or config.concurrency.max_concurrent_requests,
-        "DOWNLOAD_MAXSIZE": int(environment.max_body_size_mb * 2**20),
+        "DOWNLOAD_MAXSIZE": int(max(environment.max_body_size_mb, file_size_mb) * 2**20),
         "DOWNLOAD_TIMEOUT": environment.request_timeout,
         "REACTOR_THREADPOOL_MAXSIZE": config.concurrency.dns_concurrency,
         "RETRY_TIMES": environment.max_retries,

@@ -55,6 +55,7 @@ have openssl || apt_install openssl || missing+=("openssl ($needs_apt)")
 have chromium || apt_install chromium || missing+=("chromium ($needs_apt)")
 [ -d "$servers/npm/node_modules/meilisearch-docsearch" ] || from_npm meilisearch-docsearch@0.8.0 ||
     missing+=("meilisearch-docsearch (needs npm)")
+have tesseract || apt_install tesseract-ocr || missing+=("tesseract-ocr ($needs_apt)")
 # Slim images tell dpkg to leave out /usr/share/doc, which is all that this package holds.
 [ -f "$manual" ] ||
     apt_install --reinstall -o "Dpkg::Options::=--path-include=/usr/share/doc/*" python-django-doc ||

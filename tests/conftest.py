@@ -5,6 +5,7 @@ import secrets
 import pytest
 import redis
 
+from tests.support.ai import KEY, OpenAi
 from tests.support.servers import (
     DJANGO_MANUAL,
     MeilisearchServer,
@@ -31,6 +32,8 @@ def clean_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in filter(PRODUCT_VARIABLE.fullmatch, list(os.environ)):
             patch.delenv(name)
+        for name in ("HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY"):
+            patch.setenv(name, "1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
             patch.setenv(name, os.devnull)
@@ -88,6 +91,15 @@ def site():
 @pytest.fixture
 def other_site():
     with Site() as served:
+        yield served
+
+
+@pytest.fixture
+def openai(monkeypatch):
+    """A stand-in for OpenAI, with the OPENAI_* variables set to reach it."""
+    with OpenAi() as served:
+        monkeypatch.setenv("OPENAI_API_BASE", served / "v1")
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
         yield served
 
 

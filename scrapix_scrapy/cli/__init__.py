@@ -1,5 +1,6 @@
 """The `scrapix` command. Each command's module is imported only when it runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -9,6 +10,9 @@ from scrapix_scrapy.errors import ScrapixError, printable
 
 
 def main(argv: list[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A page may hold what the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = build_parser().parse_args(argv)
         arguments.json = getattr(arguments, "json", False)

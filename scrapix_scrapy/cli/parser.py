@@ -108,6 +108,7 @@ def _add_reading(command: AddCommand) -> None:
     search.add_argument("query", metavar="QUERY")
     search.add_argument("--limit", type=_at_least(1), default=10, metavar="N", help="hits to show")
     search.add_argument("--offset", type=_at_least(0), default=0, metavar="N", help="hits to skip")
+    search.add_argument("--hybrid", action="store_true", help="search by meaning too")
     export = command("export", "export.export", "write an index's documents to files")
     formats = ["jsonl", "rag", "parquet", "markdown", "llms-txt"]
     export.add_argument("--format", choices=formats, default="jsonl", help="(default: jsonl)")
@@ -122,7 +123,7 @@ def _add_reading(command: AddCommand) -> None:
     scrape = command("scrape", "scrape.scrape", "show what a page would become")
     scrape.add_argument("url", metavar="URL")
     scrape.add_argument("--js", action="store_true", help="render the page in a browser first")
-    parse = command("parse", "scrape.parse", "show what a saved page would become")
+    parse = command("parse", "scrape.parse", "show what a saved page or file would become")
     parse.add_argument("path", metavar="FILE")
     parse.add_argument("--url", help="the address that its links are relative to")
     for each in (scrape, parse):
@@ -135,6 +136,7 @@ def _add_reading(command: AddCommand) -> None:
         )
         each.add_argument("-f", "--file", help="a crawl config, for its `content` and features")
         each.add_argument("--selector", metavar="CSS", help="the element that holds the content")
+        each.add_argument("--ocr", action="store_true", help="read the scanned pages of a PDF")
         each.add_argument("--whole-page", action="store_true", help="keep the navigation too")
 
 

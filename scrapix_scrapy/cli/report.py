@@ -7,7 +7,7 @@ from heapq import nsmallest
 
 from scrapix_scrapy.cli.jobs import named_job
 from scrapix_scrapy.cli.terminal import say, tell
-from scrapix_scrapy.control.job import Job
+from scrapix_scrapy.control.job import PARTIAL, Job
 from scrapix_scrapy.control.summary import summary_lines
 from scrapix_scrapy.frontier.messages import Outcome
 
@@ -40,6 +40,10 @@ def report(arguments: Namespace) -> None:
         if count := counters.get(name):
             of_kind = (outcome for outcome in job.frontier.outcomes() if outcome.status == name)
             _print_section(name.capitalize(), count, of_kind, count if arguments.all else limit)
+    if count := counters.get("partial"):
+        partial = (each for each in job.frontier.outcomes() if each.reason.startswith(PARTIAL))
+        limit = count if arguments.all else _PROBLEMS_SHOWN
+        _print_section("Indexed in part", count, partial, limit)
 
 
 def _is_broken_link(outcome: Outcome) -> bool:

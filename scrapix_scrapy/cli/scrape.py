@@ -12,11 +12,16 @@ from urllib.parse import quote
 
 from w3lib.encoding import html_to_unicode
 
+from scrapix_scrapy.cli.files import file_text, with_files_on
 from scrapix_scrapy.cli.terminal import load, say_json
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.content.files import FileText
+from scrapix_scrapy.content.files.types import feature_for, true_type
 from scrapix_scrapy.content.formats import view_page
 from scrapix_scrapy.errors import ConfigError, ScrapixError
+
+_PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "text/markdown")
 
 
 def scrape(arguments: Namespace) -> None:
@@ -31,7 +36,7 @@ def scrape(arguments: Namespace) -> None:
     config = _config(arguments, arguments.url, renders=arguments.js or wants_picture)
     began = time.monotonic()
     response, picture = fetch(
-        config.start_urls[0], config, Environment.read(), screenshot=wants_picture
+        config.start_urls[0], with_files_on(config), Environment.read(), screenshot=wants_picture
     )
     result: dict[str, Any] = {
         "success": response.status < 300,
@@ -39,9 +44,11 @@ def scrape(arguments: Namespace) -> None:
         "status_code": response.status,
     }
     if result["success"]:
-        if (media_type := media.media_type(response)) not in media.READABLE_TYPES:
+        media_type = media.media_type(response)
+        if media_type not in media.READABLE_TYPES and not feature_for(media_type):
             raise ScrapixError(f"{response.url} is not a page: {media_type}")
-        _, text = html_to_unicode(media.header(response, "Content-Type"), response.body)
+        content_type = media.header(response, "Content-Type")
+        text = _text(response.url, response.body, media_type, content_type, config)
         if wants_picture and not picture:
             raise ScrapixError(f"{response.url} has no HTML to take a screenshot of")
         if prints_picture:
@@ -59,34 +66,37 @@ def scrape(arguments: Namespace) -> None:
 
 
 def parse(arguments: Namespace) -> None:
-    path, limit = (
-        Path(arguments.path).expanduser(),
-        int(Environment.read().max_body_size_mb * 2**20),
-    )
+    path, environment = Path(arguments.path).expanduser(), Environment.read()
+    limit = int(max(environment.max_body_size_mb, environment.document_max_size_mb) * 2**20)
     config = _config(arguments, arguments.url or f"http://localhost/{quote(path.name)}")
     media_type = (
         "text/markdown"
         if path.suffix.lower() in (".md", ".markdown")
         else mimetypes.guess_type(path)[0]
     )
-    if media_type not in (
-        None,
-        "text/html",
-        "application/xhtml+xml",
-        "text/plain",
-        "text/markdown",
-    ):
-        raise ConfigError(f"{path} is not a page: {media_type}")
     try:
         with path.open("rb") as file:
             body = file.read(limit + 1)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    if len(body) > limit:
-        raise ScrapixError(f"{path} is too large: over MAX_BODY_SIZE_MB")
-    _, text = html_to_unicode(None, body)
+    media_type = true_type(media_type or "", path.name, body) or "text/html"
+    if media_type not in _PAGE_TYPES and not feature_for(media_type):
+        raise ConfigError(f"{path} is not a page: {media_type}")
+    text = _text(str(path), body, media_type, None, config)
     url = config.start_urls[0]
-    _print(arguments, view_page(text, url, config, _formats(arguments), media_type or "text/html"))
+    _print(arguments, view_page(text, url, config, _formats(arguments), media_type))
+
+
+def _text(
+    name: str, body: bytes, media_type: str, content_type: str | None, config: CrawlConfig
+) -> str | FileText:
+    is_file = feature_for(media_type)
+    limit = "document_max_size_mb" if is_file else "max_body_size_mb"
+    if len(body) > getattr(Environment.read(), limit) * 2**20:
+        raise ScrapixError(f"{name} is too large: over {limit.upper()}")
+    if is_file:
+        return file_text(name, body, media_type, config)
+    return html_to_unicode(content_type, body)[1]
 
 
 def _config(arguments: Namespace, url: str, *, renders: bool = False) -> CrawlConfig:
@@ -94,9 +104,10 @@ def _config(arguments: Namespace, url: str, *, renders: bool = False) -> CrawlCo
         "selector": arguments.selector,
         "only_main_content": False if arguments.whole_page else None,
     }
+    ocr = {"features": {"ocr": {"mode": "auto"}}} if arguments.ocr else {}
     crawler_type = "browser" if renders else None
     overrides = {"start_urls": [url], "content": content, "crawler_type": crawler_type}
-    return load(arguments.file or {}, dict(overrides))
+    return load(arguments.file or {}, {**overrides, **ocr})
 
 
 def _formats(arguments: Namespace) -> list[str]:

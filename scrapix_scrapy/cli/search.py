@@ -9,8 +9,15 @@ from scrapix_scrapy.stores.index import Hit
 
 
 def search(arguments: Namespace) -> None:
-    index, _ = named_index(arguments)
-    hits = index.search(arguments.query, arguments.limit, arguments.offset)
+    index, config = named_index(arguments)
+    if arguments.hybrid:
+        from scrapix_scrapy.cli.hybrid import hybrid_hits
+
+        hits = hybrid_hits(index, config, arguments.query, arguments.limit, arguments.offset)
+    else:
+        hits = index.search(arguments.query, arguments.limit, arguments.offset)
+    for hit in hits:
+        hit.document.pop("_vectors", None)
     if arguments.json:
         say_json({"hits": [hit.document for hit in hits]})
     elif hits:

@@ -3,9 +3,12 @@
 from argparse import Namespace
 
 from scrapix_scrapy.cli.terminal import say, say_json, tell
+from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import load_config
+from scrapix_scrapy.config.needs import require_needs
 from scrapix_scrapy.config.support import unsupported_keys
 from scrapix_scrapy.config.views import without_secrets
+from scrapix_scrapy.errors import ConfigError
 
 
 def validate(arguments: Namespace) -> None:
@@ -15,6 +18,10 @@ def validate(arguments: Namespace) -> None:
         f"this release does not support {key}, so a crawl will refuse to start"
         for key in unsupported_keys(config)
     ]
+    try:
+        require_needs(config, Environment.read())
+    except ConfigError as lack:
+        warnings.append(f"a crawl on this machine will refuse to start: {lack}")
     for warning in warnings:
         tell(f"warning: {warning}")
     if arguments.json:

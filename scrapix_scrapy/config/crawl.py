@@ -26,7 +26,7 @@ from scrapix_scrapy.config.fields import (
     PositiveCount,
     Section,
 )
-from scrapix_scrapy.config.services import Archive, Meilisearch, Webhook
+from scrapix_scrapy.config.services import Ai, Archive, Meilisearch, Webhook
 from scrapix_scrapy.urls.rewrite import Rewriter
 
 
@@ -74,6 +74,7 @@ class CrawlConfig(Section):
     meilisearch: Meilisearch | None = None
     """Unset, and with no MEILISEARCH_URL, documents go to the embedded index."""
     archive: Archive = Field(default_factory=Archive)
+    ai: Ai = Field(default_factory=Ai)
     webhooks: list[Webhook] = Field(default=[])
 
     @model_validator(mode="before")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -45,6 +45,16 @@ class Environment(BaseModel):
     """The largest page, compressed or not."""
     chrome_path: str | None = None
     """The Chromium to render with. The default is one on PATH, or else Playwright's own."""
+    document_max_size_mb: Positive = 50
+    """The largest PDF or office file."""
+    ocr_backend: Literal["auto", "tesseract", "vision", "off"] = "auto"
+    """What reads scanned pages. `auto` is Tesseract if it is on PATH, else a vision model."""
+    openai_api_key: HeaderValue | None = Field(default=None, repr=False)
+    """The key for the AI endpoint."""
+    openai_api_base: HttpUrl | None = None
+    """An OpenAI-compatible endpoint, such as http://localhost:11434/v1. Unset, OpenAI's own."""
+    openai_base_url: HttpUrl | None = None
+    """The same, under the name that OpenAI's clients use."""
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ) -> "Environment":
@@ -59,6 +69,14 @@ class Environment(BaseModel):
     @property
     def state_dir(self) -> Path:
         return (self.scrapix_state_dir or user_data_path("scrapix")).expanduser().absolute()
+
+    @property
+    def ai_base(self) -> str | None:
+        return self.openai_api_base or self.openai_base_url
+
+    @property
+    def has_ai(self) -> bool:
+        return bool(self.openai_api_key or self.ai_base)
 
     def config_defaults(self, wants_meilisearch: bool) -> dict[str, Any]:
         """The part of a crawl config that the environment supplies."""

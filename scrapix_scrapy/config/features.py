@@ -1,10 +1,14 @@
 """What a crawl makes of each page: the `content` and `features` objects."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from scrapix_scrapy.config.fields import CssSelector, Glob, PositiveCount, Section
+
+DEFAULT_MODEL = "gpt-4o-mini"
+
+Text = Annotated[str, Field(min_length=1)]
 
 
 class Content(Section):
@@ -55,11 +59,26 @@ class Dedup(Feature):
     """The most bits, of 64, in which near-duplicates differ."""
 
 
+class AiSummary(Feature):
+    prompt: Text = "Summarise the page in two or three sentences, in the page's own language."
+    """`{content}` stands for the page's text."""
+    model: Text = DEFAULT_MODEL
+    max_tokens: PositiveCount = 300
+    """The longest reply."""
+    max_chars: PositiveCount = 24_000
+    """How much of a page is sent."""
+
+
 class AiExtraction(Feature):
-    prompt: str
+    prompt: Text
     """What to extract. `{content}` stands for the page's text."""
-    model: str | None = None
-    max_tokens: PositiveCount | None = None
+    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema that the reply must meet."""
+    model: Text = DEFAULT_MODEL
+    max_tokens: PositiveCount = 1000
+    """The longest reply."""
+    max_chars: PositiveCount = 24_000
+    """How much of a page is sent."""
 
 
 class Pdf(Feature):
@@ -68,12 +87,40 @@ class Pdf(Feature):
 
 
 class Ocr(Section):
-    mode: str = "auto"
+    mode: Literal["auto", "off"] = "auto"
+    """`auto` reads the pages of a PDF file that have no text."""
+    languages: Annotated[list[Text], Field(min_length=1)] = Field(default=["eng"])
+    """Tesseract's names for the languages to expect."""
+    model: Text = DEFAULT_MODEL
+    """The vision model."""
+    max_pages: PositiveCount = 200
+    """The most pages of one file to read."""
 
 
 class Embeddings(Feature):
-    model: str | None = None
+    model: Text | None = None
+    """A model of the endpoint, or a local one: a folder, or a name on the Hugging Face hub."""
+    provider: Literal["openai", "local"] | None = None
+    """Unset, a model with a `/` in its name is local."""
     dimensions: PositiveCount | None = None
+    """Shorter vectors, from a model that was trained to allow them."""
+    max_chars: PositiveCount = 6000
+    """How much of a document its vector stands for."""
+    query_prefix: str = ""
+    """Put before a query, for a model that asks for it."""
+    document_prefix: str = ""
+    """Put before a document, for a model that asks for it."""
+    pooling: Literal["mean", "cls"] = "mean"
+    """How a local model makes one vector of its tokens."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.provider == "local" if self.provider else "/" in (self.model or "")
+
+    @property
+    def model_name(self) -> str:
+        default = "Xenova/all-MiniLM-L6-v2" if self.is_local else "text-embedding-3-small"
+        return self.model or default
 
 
 class Features(Section):
@@ -95,12 +142,22 @@ class Features(Section):
     """Markdown chunks of bounded size, for RAG."""
     dedup: Dedup = Field(default_factory=Dedup)
     """Index one page of each group of duplicates."""
-    ai_summary: Feature | None = None
+    ai_summary: AiSummary | None = None
+    """A few sentences on each page, by a language model."""
     ai_extraction: AiExtraction | None = None
+    """JSON that a language model takes from each page."""
     pdf: Pdf | None = None
+    """Follow links to PDF files, and index them."""
     documents: Feature | None = None
+    """The same for Word, Excel, PowerPoint, OpenDocument, RTF, EPUB and CSV files."""
     ocr: Ocr | None = None
+    """Read the scanned pages of PDF files."""
     embeddings: Embeddings | None = None
+    """A vector for each document."""
+
+    @property
+    def reads_files(self) -> bool:
+        return is_on(self.pdf) or is_on(self.documents)
 
 
 def default_features() -> Features:

@@ -1,6 +1,6 @@
 """Where a crawl's results go: Meilisearch, the archive and webhooks."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -46,6 +46,17 @@ class Archive(Section):
         if not scheme or (separator and (scheme != "s3" or not rest.split("/")[0])):
             raise ValueError("must be a directory or s3://bucket/prefix")
         return url.strip()
+
+
+class Ai(Section):
+    """Limits on calls to the AI endpoint."""
+
+    max_concurrent_requests: Annotated[int, Field(ge=1, le=1000)] = 8
+    """Calls at once, for each worker."""
+    token_budget: PositiveCount | None = None
+    """The most tokens that a job spends, over all its workers."""
+    timeout_ms: PositiveCount = 120_000
+    """How long one try may take."""
 
 
 WebhookEvent = Literal[

@@ -1,16 +1,11 @@
 """Keys that a config may hold and that this release cannot act on."""
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.errors import ConfigError
-
-_FEATURES = ("ai_summary", "ai_extraction", "pdf", "documents", "embeddings")
 
 
 def unsupported_keys(config: CrawlConfig) -> list[str]:
-    keys = [f"features.{name}" for name in _FEATURES if is_on(getattr(config.features, name))]
-    if config.features.ocr:
-        keys.append("features.ocr")
+    keys = []
     if any(webhook.enabled for webhook in config.webhooks):
         keys.append("webhooks")
     return keys

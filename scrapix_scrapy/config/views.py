@@ -19,6 +19,7 @@ _NOT_THE_JOB: dict[str, Any] = {
     "user_agents": True,
     "auth": True,
     "webhooks": True,
+    "ai": True,
     "meilisearch": {"api_key", "batch_size"},
 }
 _THE_RESULT = {

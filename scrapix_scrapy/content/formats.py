@@ -6,6 +6,7 @@ from typing import Any
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.features import Schema
 from scrapix_scrapy.content.documents import without_unset
+from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.reading import Part, Reading, read
 from scrapix_scrapy.content.split.blocks import blocks_of
 from scrapix_scrapy.errors import ConfigError
@@ -27,7 +28,7 @@ FORMATS = tuple(_PART_NEEDED)
 
 
 def view_page(
-    text: str,
+    text: str | FileText,
     url: str,
     config: CrawlConfig,
     formats: Iterable[str],
@@ -44,7 +45,7 @@ def view_page(
         "markdown": lambda: reading.markdown,
         "content": lambda: reading.content,
         "html": lambda: reading.html,
-        "raw_html": lambda: text.encode(errors="replace").decode(),
+        "raw_html": lambda: text.encode(errors="replace").decode() if isinstance(text, str) else "",
         "links": lambda: [config.rewriter.public(link) for link in reading.links],
         "images": lambda: reading.images,
         "metadata": lambda: _metadata(reading, config),
@@ -91,6 +92,7 @@ def _blocks(reading: Reading) -> list[dict[str, Any]]:
         | without_unset(
             {
                 "anchor": section.anchor,
+                "page_number": section.page,
                 "heading": section.path[-1].text if section.path else None,
                 "heading_level": section.path[-1].level if section.path else None,
             }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.documents import Document, applies, base_document, without_unset
+from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.reading import Part, Reading, read
 from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell, own_text_length
 from scrapix_scrapy.content.split.blocks import block_documents
@@ -46,7 +47,7 @@ class Page:
 
 
 def read_page(
-    text: str,
+    text: str | FileText,
     url: str,
     config: CrawlConfig,
     media_type: str = "text/html",
@@ -116,8 +117,9 @@ def _pieces(
         from scrapix_scrapy.content.split.chunks import chunk_documents
 
         is_markdown = reading.syntax != "plain"
+        markdown = reading.blocks or reading.markdown
         return chunk_documents(
-            page, reading.markdown, reading.sections, chunks.max_chars, is_markdown=is_markdown
+            page, markdown, reading.sections, chunks.max_chars, is_markdown=is_markdown
         )
     if "block_split" in features:
         return block_documents(page, reading.sections)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 from urllib.parse import unquote
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.custom import read_custom
 from scrapix_scrapy.content.documents import path_segments
+from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.head import MAX_TITLE_LENGTH, Head, read_head
 from scrapix_scrapy.content.language import language_of
 from scrapix_scrapy.content.links import Addresses, read_images, read_links
@@ -22,6 +23,9 @@ from scrapix_scrapy.content.split.anchors import find_anchors
 from scrapix_scrapy.content.split.sections import Section, html_parts, sections_of
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.content.tree import HEADINGS, parse
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.content.split.outline import Block
 
 Part = Literal["all_links", "custom", "html", "images", "links", "markdown", "schema", "sections"]
 Syntax = Literal["html", "markdown", "plain"]
@@ -51,6 +55,8 @@ class Reading:
     markdown: str = ""
     schema: StructuredData = field(default_factory=lambda: StructuredData([], []))
     sections: list[Section] = field(default_factory=list)
+    blocks: "list[Block]" = field(default_factory=list)
+    """A file's markdown, already divided, and with page numbers."""
 
     @property
     def language(self) -> str | None:
@@ -58,13 +64,17 @@ class Reading:
 
 
 def read(
-    text: str,
+    text: str | FileText,
     url: str,
     config: CrawlConfig,
     media_type: str,
     parts: Collection[Part],
     converter: type | None = None,
 ) -> Reading:
+    if isinstance(text, FileText):
+        from scrapix_scrapy.content.files.reading import read_file
+
+        return read_file(text, url)
     syntax = _SYNTAXES.get(media_type.partition(";")[0].strip().lower(), "plain")
     if syntax != "html":
         return _read_text(text, url, syntax, parts)

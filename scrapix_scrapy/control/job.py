@@ -24,6 +24,8 @@ PAGE_STATUSES = (
     "skipped",
     "failed",
 )
+PARTIAL = "indexed without "
+"""How the reason starts for a page that is in the index, less a field or some scanned pages."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class Job:
             "broken_links": counters.get("broken_links", 0),
             "pages_rendered": counters.get("rendered", 0),
             "empty_shells": counters.get("shells", 0),
+            "pages_partial": counters.get("partial"),
+            "ai": _ai_usage(counters),
             "bytes_downloaded": counters.get("bytes", 0),
             "queued": state.queued,
             "in_flight": state.leased,
@@ -126,6 +130,13 @@ class Job:
         if not self.frontier.steer(status, allowed_from, facts, [event(kind, self.id)]):
             wanted = " or ".join(allowed_from)
             raise ScrapixError(f"job {self.id} is {self.state().status}, not {wanted}")
+
+
+def _ai_usage(counters: dict[str, int]) -> dict[str, int] | None:
+    names = ("calls", "cached", "prompt_tokens", "completion_tokens")
+    usage = {name: counters.get(f"ai_{name}", 0) for name in names}
+    total = usage["prompt_tokens"] + usage["completion_tokens"]
+    return usage | {"total_tokens": total} if any(usage.values()) else None
 
 
 def _shown_status(state: JobState, workers: int) -> str:

@@ -52,6 +52,10 @@ def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
         yield f"Rendered in a browser: {status['pages_rendered']:,}"
     if advice := shell_advice(status):
         yield advice
+    if partial := status.get("pages_partial"):
+        yield f"Indexed in part: {partial:,} (`scrapix report` says what each lacks)"
+    if ai := status.get("ai"):
+        yield f"AI: {ai['calls']:,} calls, {ai['total_tokens']:,} tokens, {ai['cached']:,} cached"
     if status["capped"]:
         limit = (
             f"max_pages, with {status['queued']:,} URLs left"

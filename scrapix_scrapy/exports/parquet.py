@@ -11,6 +11,7 @@ import orjson
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.exports.output import new_file
 from scrapix_scrapy.stores.index import Document
+from scrapix_scrapy.stores.index.vectors import vector_of, with_vector
 
 ROW_GROUP_BYTES = 16_000_000
 
@@ -36,6 +37,7 @@ def write_parquet(documents: Iterable[Document], output: Path) -> int:
             ("page_block", pa.int32()),
             ("urls_tags", pa.list_(pa.string())),
             ("crawled_at", pa.timestamp("us", "UTC")),
+            ("embedding", pa.list_(pa.float32())),
             *((name, pa.string()) for name in (*_JSON, "extra")),
         ]
     )
@@ -57,6 +59,9 @@ def _row(document: Document) -> dict[str, Any]:
         row["page_block"] = rest.pop("page_block")
     if type(tags := rest.get("urls_tags")) is list and all(type(tag) is str for tag in tags):
         row["urls_tags"] = rest.pop("urls_tags")
+    if (vector := vector_of(rest)) and rest == with_vector(rest, vector):
+        row["embedding"] = vector
+        del rest["_vectors"]
     with suppress(KeyError, TypeError, ValueError):
         row["crawled_at"] = datetime.fromisoformat(rest["crawled_at"])
         del rest["crawled_at"]
@@ -68,6 +73,7 @@ def _row_groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]
     for row in rows:
         group.append(row)
         size += sum(100 + (len(value) if isinstance(value, str) else 0) for value in row.values())
+        size += 32 * len(row.get("embedding", ()))
         if size >= ROW_GROUP_BYTES:
             yield group
             group, size = [], 0

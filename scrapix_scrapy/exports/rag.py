@@ -1,10 +1,12 @@
 """Rows for a vector store."""
 
 from collections.abc import Iterable, Iterator
+from math import hypot
 from typing import Any, Literal
 
 from scrapix_scrapy.exports.pages import Page, body, is_part, page_id, pages, plain_text, text_of
 from scrapix_scrapy.stores.index import Document
+from scrapix_scrapy.stores.index.vectors import vector_of
 from scrapix_scrapy.urls.identity import document_uid
 
 By = Literal["page", "chunk"] | None
@@ -27,7 +29,16 @@ def rag_rows(documents: Iterable[Document], by: By, max_chars: int) -> Iterator[
 
 def _page_row(page: Page) -> Row:
     row = _row(page.first, page.markdown, page.text)
+    vectors = list(filter(None, map(vector_of, page.documents)))
+    if len(vectors) > 1:
+        row["embedding"] = _mean(vectors)
     return row | {"id": page.id, "url": page.url, "title": page.title}
+
+
+def _mean(vectors: list[list[float]]) -> list[float]:
+    total = [sum(values) for values in zip(*vectors, strict=False)]
+    length = hypot(*total) or 1
+    return [round(value / length, 6) for value in total]
 
 
 def _document_row(document: Document) -> Row:
@@ -49,7 +60,8 @@ def _chunk_rows(document: Document, max_chars: int) -> Iterator[Row]:
         # Records that a spider made from one URL can hold the same text.
         uid = document_uid(f"{document['uid']} {chunk['uid']}")
         place = {"uid": uid, "parent_document_id": document["uid"], "page_block": number}
-        yield _document_row(document | chunk | place)
+        # The page's vector does not stand for a part of it.
+        yield _document_row(document | chunk | place | {"_vectors": None})
 
 
 def _row(document: Document, content: str, text: str) -> Row:
@@ -60,7 +72,7 @@ def _row(document: Document, content: str, text: str) -> Row:
         "content": content,
         "metadata": {"domain": text_of(document, "domain"), "excerpt": excerpt(text)},
         "timestamp": document.get("crawled_at"),
-    }
+    } | ({"embedding": vector} if (vector := vector_of(document)) else {})
 
 
 def excerpt(text: str) -> str:

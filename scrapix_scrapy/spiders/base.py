@@ -15,6 +15,7 @@ from scrapix_scrapy.config.browser import find_chromium
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import ConfigSource, load_config
+from scrapix_scrapy.config.needs import require_needs
 from scrapix_scrapy.config.support import require_support
 from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.control.summary import failure_of, summary_lines
@@ -86,6 +87,7 @@ class ScrapixSpider(Spider):
         require_support(config)
         if config.crawler_type != "http" and not is_true("reextract", self.reextract):
             find_chromium(environment.chrome_path)
+        require_needs(config, environment)
         wire_limits(settings, config, environment)
         pool = make_pool(self, config, settings)
         name, from_archive = (

@@ -7,8 +7,10 @@ from typing import TypeVar
 
 from scrapy.settings import BaseSettings
 
+from scrapix_scrapy.ai import local_model
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.config.views import recipe_digest, site_id
 from scrapix_scrapy.control.joining import JobOptions, join_job
 from scrapix_scrapy.control.presence import Presence
@@ -39,7 +41,7 @@ class Crawl:
         from_archive: bool = False,
     ) -> None:
         self.config, self.options, self.settings = config, options, settings
-        self.from_archive = from_archive
+        self.environment, self.from_archive = environment, from_archive
         self.max_depth = environment.max_depth if config.max_depth is None else config.max_depth
         self.recipe = recipe_digest(config, spider)
         self.outage_seconds = settings.getfloat("SCRAPIX_OUTAGE_SECONDS")
@@ -54,6 +56,7 @@ class Crawl:
         self._scope_rules = _scope_rules(config)
         self.scope = scope.Scope(self._scope_rules)
 
+        self.local_model = local_model(config.features.embeddings)
         self.index = open_index(config, environment.state_dir)
         self.index.check()
         wants_archive = from_archive or (config.archive.enabled and not options.dry_run)
@@ -123,7 +126,11 @@ class Crawl:
 
 def _scope_rules(config: CrawlConfig) -> scope.ScopeRules:
     patterns, rewriter = config.url_patterns, config.rewriter
-    skipped = scope.ASSET_EXTENSIONS | scope.OFFICE_EXTENSIONS | {"pdf"}
+    skipped = scope.ASSET_EXTENSIONS
+    if not is_on(config.features.pdf):
+        skipped |= {"pdf"}
+    if not is_on(config.features.documents):
+        skipped |= scope.OFFICE_EXTENSIONS
     return scope.ScopeRules(
         start_urls=[
             rewriter.crawled(resolve(url, url, routes=config.keeps_routes) or url)

@@ -20,6 +20,9 @@ class Settled(IgnoreRequest):
 class Failures:
     def __init__(self, crawl: Crawl, pump: Pump, verdicts: Verdicts) -> None:
         self._pump, self._verdicts = pump, verdicts
+        self._too_large = "too large: over MAX_BODY_SIZE_MB"
+        if crawl.config.features.reads_files:
+            self._too_large += " and DOCUMENT_MAX_SIZE_MB"
         self._passing = tuple(
             load_object(kind) for kind in crawl.settings.getlist("RETRY_EXCEPTIONS")
         )
@@ -33,7 +36,7 @@ class Failures:
         self._pump.free_slot(visit)
         reason = describe(error)
         if isinstance(error, DownloadCancelledError) or "DOWNLOAD_MAXSIZE" in str(error):
-            self._verdicts.fail(visit, "too large: over MAX_BODY_SIZE_MB")
+            self._verdicts.fail(visit, self._too_large)
         elif isinstance(error, IgnoreRequest):
             self._verdicts.end(visit, "skipped", f"dropped by a middleware: {error}")
         elif not (isinstance(error, self._passing) and self._verdicts.try_again(visit, reason)):

@@ -5,6 +5,8 @@ import re
 import jmespath
 from scrapy.http import HtmlResponse, Response
 
+from scrapix_scrapy.content.files.types import true_type
+
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 READABLE_TYPES = HTML_TYPES | {"text/plain", "text/markdown"}
 
@@ -16,6 +18,10 @@ def header(response: Response, name: str) -> str:
 
 
 def media_type(response: Response) -> str:
+    return true_type(_claimed_type(response), response.url.partition("?")[0], response.body)
+
+
+def _claimed_type(response: Response) -> str:
     declared = header(response, "Content-Type").partition(";")[0].strip().lower()
     is_vague = declared in ("", "application/octet-stream", "text/plain")
     named_markdown = response.url.partition("?")[0].lower().endswith((".md", ".markdown"))

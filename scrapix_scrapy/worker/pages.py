@@ -12,6 +12,7 @@ from scrapix_scrapy.urls.globs import is_selected
 from scrapix_scrapy.urls.identity import page_url, request_key, route_of, site_host
 from scrapix_scrapy.worker import media
 from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.files import Files
 from scrapix_scrapy.worker.intake import Intake
 from scrapix_scrapy.worker.pool import Pool
 from scrapix_scrapy.worker.reading import Reader
@@ -29,10 +30,17 @@ UNRELATED_BITS = 16
 
 class Pages:
     def __init__(
-        self, crawl: Crawl, intake: Intake, responses: Responses, verdicts: Verdicts, pool: Pool
+        self,
+        crawl: Crawl,
+        intake: Intake,
+        responses: Responses,
+        verdicts: Verdicts,
+        pool: Pool,
+        files: Files,
     ) -> None:
         self._crawl, self._intake, self._responses = crawl, intake, responses
         self._verdicts, self._pool = verdicts, pool
+        self._files = files
         self._user_agent: str = crawl.settings["USER_AGENT"]
 
     async def not_modified(
@@ -77,7 +85,8 @@ class Pages:
             self._verdicts.hold(visit, seen)
         else:
             await self.note_text(visit, page.title, fingerprint)
-            return [self.stamped(visit, document) for document in page.documents]
+            visit.documents = [self.stamped(visit, document) for document in page.documents]
+            return visit.documents
         return []
 
     async def begin_for_method(self, visit: Visit, response: Response, *, follows: bool) -> str:
@@ -92,6 +101,8 @@ class Pages:
 
     async def parse(self, visit: Visit, response: Response) -> tuple["Page", Fingerprint] | None:
         media_type, expression = media.media_type(response), self._crawl.config.response_filter
+        if self._files.takes(response, media_type):
+            return await self._files.parse(visit, response, media_type)
         is_chosen = bool(expression and media.passes_filter(expression, response))
         if media_type not in media.READABLE_TYPES and not is_chosen:
             return None

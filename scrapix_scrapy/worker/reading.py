@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.fingerprints import Fingerprint
 
 if TYPE_CHECKING:
@@ -25,9 +26,14 @@ class Reader:
         self, body: bytes, content_type: str, media_type: str, url: str
     ) -> tuple["Page", Fingerprint]:
         """All of a page's parsing, in one trip."""
+        _, text = html_to_unicode(content_type, body)
+        return self.read_text(text, media_type, url)
+
+    def read_text(
+        self, text: str | FileText, media_type: str, url: str
+    ) -> tuple["Page", Fingerprint]:
         from scrapix_scrapy.content.page import read_page
 
-        _, text = html_to_unicode(content_type, body)
         page = read_page(text, url, self.config, media_type, self.converter)
         return replace(page, content=""), self.fingerprint(page.content, page.title, page.heading)
 

@@ -9,6 +9,7 @@ import orjson
 from xxhash import xxh3_64_hexdigest
 
 from scrapix_scrapy.control.events import event
+from scrapix_scrapy.control.job import PARTIAL
 from scrapix_scrapy.errors import PageRefusedError, printable
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.ledger import Entry
@@ -63,10 +64,18 @@ class Verdicts:
     def end(self, visit: Visit, status: str, reason: str = "") -> None:
         if visit.settled:
             return
+        if visit.lacks and status in ("new", "changed", "unchanged"):
+            reason = PARTIAL + "; ".join(visit.lacks)
+        elif visit.lacks and status == "skipped":
+            reason += ": " + "; ".join(visit.lacks)
+        if reason.startswith(PARTIAL):
+            visit.tally["partial"] = 1
         reason = printable(reason)[:500]
         visit.status, visit.reason = status, reason
         if visit.entry:
             visit.entry.status, visit.entry.reason = status, reason
+            if visit.is_incomplete:
+                visit.entry.recipe = ""
         if visit.task.start and not visit.tally.get("starts") and not visit.task.second_look:
             self._pump.report.facts["start_error"] = f"{visit.task.url}: {reason}"
         self._committer.add(visit)

@@ -40,6 +40,10 @@ class Visit:
     unreached: bool = False
     tally: dict[str, int] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
+    lacks: list[str] = field(default_factory=list)
+    """What the page's documents have to go without, each with its cause."""
+    is_incomplete: bool = False
+    """The next crawl may get what is lacking, so it must not settle for a 304."""
 
     entry: Entry | None = None
     """What the ledger should hold from now on. None leaves it as it is."""
@@ -50,9 +54,13 @@ class Visit:
     writes: list[Document] = field(default_factory=list)
     size: int = 0
 
+    documents: list[Document] = field(default_factory=list)
+    """All that the page gives, for a pipeline that needs more than the one at hand."""
     fingerprint: Fingerprint | None = None
     """Set if the page is to be checked for duplicates."""
     kept_instead: "asyncio.Future[KeptPage | None] | None" = None
+    vectors: "asyncio.Future[dict[str, list[float]]] | None" = None
+    """Those of all its documents, by their text."""
     digests: dict[str, str] = field(default_factory=dict)
     """Of each document that has reached the index pipeline."""
     items_open: int = 0

@@ -16,7 +16,9 @@ from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.worker import media, requests
 from scrapix_scrapy.worker.committer import Committer
 from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.enrichment import Enrichment
 from scrapix_scrapy.worker.failures import Failures
+from scrapix_scrapy.worker.files import Files
 from scrapix_scrapy.worker.intake import Intake
 from scrapix_scrapy.worker.items import Items
 from scrapix_scrapy.worker.methods import Method, Methods, child_of, outputs_of
@@ -63,7 +65,9 @@ class Worker:
         """The archive pipeline's way to see every page, those that give no item too."""
         self._failures = Failures(crawl, pump, verdicts)
         self._sitemaps = Sitemaps(pump, intake, verdicts, routes=crawl.config.keeps_routes)
-        self._pages = Pages(crawl, intake, self.responses, verdicts, pool)
+        self.enrichment = Enrichment(crawl, pump, spider.crawler, lambda: bool(self.error))
+        files = Files(crawl, pool, self.enrichment)
+        self._pages = Pages(crawl, intake, self.responses, verdicts, pool, files)
         self._methods = Methods(crawl, self._pages, pool)
         self._method_seconds = crawl.settings.getfloat("SCRAPIX_PAGE_SECONDS")
 

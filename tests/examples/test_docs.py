@@ -8,7 +8,7 @@ PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")]
 
 
 def test_the_generated_reference_is_current():
-    generated = runpy.run_path(PROJECT / "scripts" / "generate_reference.py")["generated"]()
+    generated = runpy.run_path(f"{PROJECT}/scripts/generate_reference.py")["generated"]()
     stale = [path.name for path, text in generated.items() if path.read_text() != text]
     assert stale == [], "run `make reference`"
 

@@ -41,6 +41,7 @@ def section_fields(page: Document, section: Section) -> Document:
     tags = [heading.text for heading in section.path if heading.level <= 4]
     return without_unset(
         {"title": title, "urls_tags": tags or None, "anchor": section.anchor}
+        | {"page_number": section.page}
         | section.heading_fields
     )
 

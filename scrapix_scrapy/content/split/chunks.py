@@ -18,13 +18,19 @@ _ITEM_MARKER = re.compile(r" *(?:[-+*]|\d+[.)]) {0,4}")
 
 
 def chunk_documents(
-    page: Document, markdown: str, sections: list[Section], limit: int, *, is_markdown: bool
+    page: Document,
+    markdown: str | list[Block],
+    sections: list[Section],
+    limit: int,
+    *,
+    is_markdown: bool,
 ) -> Iterator[Document]:
     """`sections` are those of the same content, and give the headings their anchors."""
-    blocks = outline(markdown) if is_markdown else _paragraphs(markdown)
+    split = outline if is_markdown else _paragraphs
+    blocks = split(markdown) if isinstance(markdown, str) else markdown
     uids = Uids()
     for path, group in _grouped(_anchored(blocks, sections)):
-        section = Section(path, "")
+        section = Section(path, "", group[0].page)
         for packed in _packed(group, limit):
             text = _joined(packed)
             # Only its own words name a chunk: not its place, nor the headings above it.
@@ -67,6 +73,9 @@ def _grouped(blocks: Iterable[Block]) -> Iterator[tuple[_Path, list[Block]]]:
     path: _Path = ()
     group: list[Block] = []
     for block in blocks:
+        if group and group[-1].page != block.page:
+            yield path, group
+            group = []
         if block.heading:
             leads_in = group and group[-1].heading and path[-1].level < block.heading.level
             if group and not leads_in:

@@ -21,6 +21,8 @@ class Block:
     gap: str = "\n\n"
     """What parts it from the block before."""
     heading: Heading | None = None
+    page: int | None = None
+    """Its page in a PDF file."""
 
 
 @cache

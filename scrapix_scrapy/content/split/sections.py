@@ -24,9 +24,13 @@ class Section:
     """The enclosing headings, outermost first and its own last. Empty before the first."""
     text: str
     """What lies between its heading and the next, a line for each paragraph."""
+    page: int | None = None
+    """Its page in a PDF file."""
 
     @property
     def anchor(self) -> str | None:
+        if self.page:
+            return f"page={self.page}"
         return self.path[-1].anchor if self.path else None
 
     @property

@@ -65,4 +65,8 @@ class Index(ABC):
         """The best matches first, one for each page or section. The query is only ever words."""
 
     @abstractmethod
+    def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
+        """Those whose vectors are closest to this one first, one for each page or section."""
+
+    @abstractmethod
     def close(self) -> None: ...

@@ -5,15 +5,17 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
-from scrapix_scrapy.config.features import Features
+from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.config.services import Meilisearch
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.stores.index.base import Document, Hit, Index
 from scrapix_scrapy.stores.index.documents import Encoded, cut, encode_all, is_uid
 from scrapix_scrapy.stores.index.meili_server import RefusalError, Server
 from scrapix_scrapy.stores.index.meili_settings import FACTORY_SETTINGS, settings_changes
+from scrapix_scrapy.stores.index.meili_vectors import Vectors, incoming
 from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
 
 logger = logging.getLogger(__name__)
@@ -42,6 +44,7 @@ class MeilisearchIndex(Index):
         self._path = f"indexes/{uid}"
         self._config = config
         self._features = features
+        self._vectors = Vectors(self._server, self._path, is_on=is_on(features.embeddings))
         self._preparing = threading.Lock()
         self._prepared: str | None = None
         """When the index that we prepared was created: another time means another index."""
@@ -62,6 +65,9 @@ class MeilisearchIndex(Index):
             return refused
         self._prepare_if_replaced(after_write=False)
         while True:
+            stored = partial(self.scan, None, ["uid", "_vectors"])
+            if changed := self._vectors.outgoing([each.document for each in accepted], stored):
+                accepted = encode_all(changed)[0]
             # All are sent before any is awaited, so that the server can index them as one.
             sent = [(batch, self._send(batch)) for batch in self._batches(accepted)]
             for batch, outcome in sent:
@@ -114,6 +120,13 @@ class MeilisearchIndex(Index):
             return [_hit(document) for document in self._post("search", request)["hits"]]
         return []
 
+    def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
+        request = self._vectors.search(vector) | {"limit": limit}
+        with _ignoring("index_not_found"):
+            found = self._post("search", request)["hits"]
+            return [_hit(each | {"_formatted": each}) for each in found]
+        return []
+
     def close(self) -> None:
         """No connection is kept between calls."""
 
@@ -131,7 +144,7 @@ class MeilisearchIndex(Index):
     def _prepare(self, may_be_bare: bool = False) -> None:
         """A write to an index that has just gone makes a bare one, with no settings to keep."""
         server, given = self._server, self._config.settings
-        info = self._info()
+        info, current = self._info(), None
         if info is None:
             # Sending settings makes the index, so it never exists without them.
             changes = settings_changes(FACTORY_SETTINGS, True, self._features, given)
@@ -150,6 +163,7 @@ class MeilisearchIndex(Index):
             changes = settings_changes(current, is_unused, self._features, given)
             if changes and (is_bare or not self._config.keep_settings):
                 server.finish(server.call("patch", f"{self._path}/settings", changes))
+        self._vectors.prepare(current)
         self._prepared = info["createdAt"]
 
     def _prepare_if_replaced(self, after_write: bool) -> bool:
@@ -206,10 +220,10 @@ class MeilisearchIndex(Index):
         return refused
 
     def _fetch(self, request: dict[str, Any]) -> Iterator[Document]:
-        offset = 0
+        offset, request = 0, request | self._vectors.retrieval
         while True:
             page = self._post("documents/fetch", request | {"offset": offset})
-            yield from page["results"]
+            yield from map(incoming, page["results"])
             offset += len(page["results"])
             if not page["results"] or offset >= page["total"]:
                 return
@@ -223,7 +237,9 @@ class MeilisearchIndex(Index):
                     return
             for uid in uids:
                 with _ignoring("document_not_found"):
-                    yield self._server.call("get", f"{self._path}/documents/{uid}")
+                    query = "?retrieveVectors=true" * bool(self._vectors.retrieval)
+                    path = f"{self._path}/documents/{uid}{query}"
+                    yield incoming(self._server.call("get", path))
 
 
 @contextmanager
@@ -241,6 +257,7 @@ def _parts(items: list[Any], size: int) -> Iterator[list[Any]]:
 
 def _hit(document: Document) -> Hit:
     formatted = document.pop("_formatted", {})
+    document.pop("_semanticScore", None)
     values = [formatted.get(name) for name in _SNIPPET_FIELDS]
     texts = [
         text
@@ -248,4 +265,6 @@ def _hit(document: Document) -> Hit:
         for text in (value.values() if isinstance(value, dict) else [value])
         if isinstance(text, str)
     ]
-    return Hit(document, snippet(max(texts, key=lambda text: MATCH_START in text, default="")))
+    return Hit(
+        incoming(document), snippet(max(texts, key=lambda text: MATCH_START in text, default=""))
+    )

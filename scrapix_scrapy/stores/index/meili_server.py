@@ -31,7 +31,7 @@ class Server:
         self._api_key = api_key
 
     def call(
-        self, method: Literal["get", "post", "patch"], path: str, *body: Any
+        self, method: Literal["get", "post", "put", "patch"], path: str, *body: Any
     ) -> dict[str, Any]:
         # A client is not thread-safe and keeps no connection, so each call has its own. Its typed
         # methods are passed over, as documents and settings must come back as the server has them.

@@ -15,6 +15,7 @@ from scrapix_scrapy.stores.index import fulltext
 from scrapix_scrapy.stores.index.base import Document, Hit, Index
 from scrapix_scrapy.stores.index.documents import cut, encode_all, is_uid
 from scrapix_scrapy.stores.index.files import probe_writable
+from scrapix_scrapy.stores.index.vectors import nearest_by_scan
 from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
 
 FORMAT = 1
@@ -163,6 +164,9 @@ class SqliteIndex(Index):
                 with closing(db.execute(_RANKED, {"match": match, "all": every})) as ranked:
                     ids = list(islice(_first_of_each_group(ranked), offset, offset + limit))
                 return [_hit(db, match, row_id) for row_id in ids]
+
+    def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
+        return nearest_by_scan(self, vector, limit)
 
     def close(self) -> None:
         with self._lock:

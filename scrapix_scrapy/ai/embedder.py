@@ -1,0 +1,75 @@
+"""Vectors for texts, from the endpoint or from a local model."""
+
+import asyncio
+import struct
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from scrapix_scrapy.ai import CallFailedError, Errand, UnwantedError
+from scrapix_scrapy.ai.cache import key_of
+from scrapix_scrapy.ai.models import Models
+from scrapix_scrapy.ai.questions import estimated_tokens
+from scrapix_scrapy.config.features import Embeddings
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.ai.local import LocalModel
+
+_TEXTS_A_CALL = 32
+
+
+class Embedder:
+    def __init__(self, options: Embeddings, models: Models, local: "LocalModel | None") -> None:
+        self._options, self._models = options, models
+        self._local, self._local_turn = local, asyncio.Lock()
+
+    async def of_query(self, query: str) -> list[float]:
+        return (await self._embed([query], self._options.query_prefix, Errand()))[query]
+
+    async def of_documents(self, texts: Iterable[str], errand: Errand) -> dict[str, list[float]]:
+        return await self._embed(texts, self._options.document_prefix, errand)
+
+    async def _embed(
+        self, texts: Iterable[str], prefix: str, errand: Errand
+    ) -> dict[str, list[float]]:
+        options, cache = self._options, self._models.cache
+        model = self._local.identity if self._local else options.model_name
+        inputs = {text: text[: options.max_chars] for text in texts}
+        keys = {each: key_of(model, options.dimensions, prefix, each) for each in inputs.values()}
+        packed = await cache.get_many(list(keys.values()))
+        missing = [each for each, key in keys.items() if key not in packed]
+        errand.count(cached=len(packed))
+        for start in range(0, len(missing), _TEXTS_A_CALL):
+            batch = missing[start : start + _TEXTS_A_CALL]
+            vectors = await self._compute(batch, prefix, errand)
+            fresh = {
+                keys[each]: struct.pack(f"<{len(vector)}f", *vector)
+                for each, vector in zip(batch, vectors, strict=True)
+            }
+            await cache.put_many(fresh)
+            packed |= fresh
+        return {text: _unpacked(packed[keys[each]]) for text, each in inputs.items()}
+
+    async def _compute(self, texts: list[str], prefix: str, errand: Errand) -> list[list[float]]:
+        if local := self._local:
+            # The model uses every core for one text.
+            async with self._local_turn:
+                if not errand.is_wanted():
+                    raise UnwantedError
+                return await asyncio.to_thread(lambda: [local.embed(t, prefix) for t in texts])
+        inputs, dimensions = [prefix + text for text in texts], self._options.dimensions
+        reply = await self._models.call(
+            lambda endpoint: endpoint.embed(self._options.model_name, inputs, dimensions),
+            sum(map(estimated_tokens, inputs)),
+            errand,
+        )
+        vectors = [each.embedding for each in sorted(reply.data, key=lambda each: each.index)]
+        if len(vectors) != len(texts):
+            raise CallFailedError(f"the reply has {len(vectors)} vectors for {len(texts)} texts")
+        if dimensions and len(vectors[0]) != dimensions:
+            raise CallFailedError(f"the model gave {len(vectors[0])} dimensions, not {dimensions}")
+        return vectors
+
+
+def _unpacked(vector: bytes) -> list[float]:
+    """Six places keep the JSON short."""
+    return [round(value, 6) for (value,) in struct.iter_unpack("<f", vector)]

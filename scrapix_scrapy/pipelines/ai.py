@@ -1,0 +1,162 @@
+"""Fields that a model makes: `ai_summary`, `ai_extraction` and `_vectors`."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+from contextlib import closing
+from typing import Any
+
+from itemadapter import ItemAdapter
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem, NotConfigured
+
+from scrapix_scrapy.ai import CallFailedError, Errand, local_model, questions
+from scrapix_scrapy.ai.cache import CACHE_TABLE
+from scrapix_scrapy.ai.embedder import Embedder
+from scrapix_scrapy.ai.models import Models
+from scrapix_scrapy.config.features import Embeddings, Feature, is_on
+from scrapix_scrapy.config.needs import require_ai
+from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.content.documents import applies
+from scrapix_scrapy.control.state import State
+from scrapix_scrapy.errors import ScrapixError, printable
+from scrapix_scrapy.exports.pages import Page, is_part, plain_text, text_of
+from scrapix_scrapy.pipelines.base import Pipeline
+from scrapix_scrapy.stores.index import Document
+from scrapix_scrapy.stores.index.vectors import EMBEDDER
+from scrapix_scrapy.worker.visit import Visit
+from scrapix_scrapy.worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+
+class AiPipeline(Pipeline):
+    """Reads an item's `title`, and its `markdown` or `content`. A field that it has is kept.
+
+    A page that is split is asked about once, and its first document gets the answers.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._state: State | None = None
+        if self.worker:
+            crawl = self.worker.crawl
+            self.config = crawl.config
+            if not self._has_work():
+                raise NotConfigured
+            self._models = self.worker.enrichment.models
+            self._embedder = Embedder(self._embeddings(), self._models, crawl.local_model)
+
+    def _has_work(self) -> bool:
+        features = self.config.features
+        return any(map(is_on, (features.ai_summary, features.ai_extraction, features.embeddings)))
+
+    def _embeddings(self) -> Embeddings:
+        return self.config.features.embeddings or Embeddings(enabled=False)
+
+    def open_alone(self) -> None:
+        if self._has_work():
+            require_ai(self.config, self.environment)
+            local = local_model(self._embeddings())
+            self._state = State.open(self.environment, self.crawler.settings)
+            cache = self._state.store.table(site_id(self.config), CACHE_TABLE)
+            self._models = Models.without_job(self.config.ai, self.environment, cache)
+            self._embedder = Embedder(self._embeddings(), self._models, local)
+
+    async def close_spider(self) -> None:
+        if self._state:
+            with closing(self._state):
+                await self._models.close()
+
+    async def process_item(self, item: Any) -> Any:
+        if self.worker:
+            await self._in_job(self.worker, item)
+        elif self._state:
+            await self._alone(item)
+        return item
+
+    async def _in_job(self, worker: Worker, item: Any) -> None:
+        visit = worker.items.visit_of(item)
+        # With no entry, the item was read back from the index, for a feed.
+        if visit.entry is None or visit.settled:
+            return
+        with worker.enrichment.errand(visit) as errand:
+            lacks = await self._enrich(ItemAdapter(item), visit.task.url, errand, visit)
+        visit.lacks += [each for each in lacks if each not in visit.lacks]
+        visit.is_incomplete |= bool(lacks)
+
+    async def _alone(self, item: Any) -> None:
+        fields, errand = ItemAdapter(item), Errand()
+        url = str(fields.get("url") or "")
+        try:
+            lacks = await self._enrich(fields, url or "http://localhost/", errand, None)
+        except ScrapixError as error:
+            if self._closing is None:
+                self._stop(error)
+            raise DropItem(str(error), log_level="DEBUG") from None
+        for lack in lacks:
+            logger.warning("%s goes without %s", printable(url or "An item"), printable(lack))
+        for name, count in (errand.tally | {"ai_failures": len(lacks)}).items():
+            self.crawler.stats.inc_value(f"scrapix/{name}", count)
+
+    async def _enrich(
+        self, fields: ItemAdapter, url: str, errand: Errand, visit: Visit | None
+    ) -> list[str]:
+        """Fill the item in. Returns what it has to go without, and why."""
+        features, document = self.config.features, dict(fields)
+        work: dict[str, Awaitable[Any]] = {}
+
+        def wants(feature: Feature, name: str) -> bool:
+            return fields.get(name) is None and applies(feature, url, self.config)
+
+        if page := _page_text(document, visit):
+            if (summary := features.ai_summary) and wants(summary, "ai_summary"):
+                work["ai_summary"] = self._models.ask(questions.summary(summary, page), errand)
+            if (extraction := features.ai_extraction) and wants(extraction, "ai_extraction"):
+                question = questions.extraction(extraction, page)
+                work["ai_extraction"] = self._models.ask(question, errand)
+        if wants(self._embeddings(), "_vectors") and (text := _text_to_embed(document)):
+            work["_vectors"] = self._vectors(text, errand, visit)
+
+        lacks = []
+        results = await asyncio.gather(*work.values(), return_exceptions=True)
+        for name, result in zip(work, results, strict=True):
+            if isinstance(result, CallFailedError):
+                lacks.append(f"{name} ({result})")
+            elif isinstance(result, BaseException):
+                raise result
+            elif result is not None:
+                fields[name] = result
+        return lacks
+
+    async def _vectors(self, text: str, errand: Errand, visit: Visit | None) -> Document:
+        """A page's items come one at a time, so the first fetches the vectors of them all."""
+        known = {}
+        if visit and len(visit.documents) > 1:
+            if visit.vectors is None:
+                texts = filter(None, map(_text_to_embed, visit.documents))
+                visit.vectors = asyncio.ensure_future(self._embedder.of_documents(texts, errand))
+            known = await visit.vectors
+        if text not in known:
+            known = await self._embedder.of_documents([text], errand)
+        return {EMBEDDER: known[text]}
+
+
+def _page_text(document: Document, visit: Visit | None) -> str:
+    """Nothing for the later parts of a split page."""
+    page = Page([document])
+    if visit and visit.documents and is_part(document):
+        if document.get("page_block"):
+            return ""
+        page = Page(visit.documents)
+    text = page.markdown.strip()
+    return _encodable(f"{page.title}\n\n{text}".strip()) if text else ""
+
+
+def _text_to_embed(document: Document) -> str:
+    text = plain_text(document) or text_of(document, "markdown")
+    return _encodable(f"{text_of(document, 'title')}\n{text}".strip())
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
