@@ -59,8 +59,9 @@ def read_page(
     }
     parts = {part for name in features for part in _PARTS_NEEDED[name]}
     reading = read(text, url, config, media_type, {"links", *parts}, converter)
-    shell = reading.syntax == "html" and len(reading.content) < LITTLE_TEXT and is_shell(text)
-    if shell and "javascript" in reading.content.lower() and not own_text_length(text):
+    html = text if isinstance(text, str) and reading.syntax == "html" else ""
+    shell = bool(html) and len(reading.content) < LITTLE_TEXT and is_shell(html)
+    if shell and "javascript" in reading.content.lower() and not own_text_length(html):
         # All that it has is a notice for those who run no scripts.
         reading.content = ""
     return Page(

@@ -91,9 +91,11 @@ class Crawl:
 
     def learn(self, facts: Mapping[str, str]) -> None:
         """Take in what some worker of the job has found out."""
-        self.facts = self.facts | dict(facts)
-        roots = {name[5:]: root for name, root in self.facts.items() if name.startswith("root:")}
-        self.scope = scope.Scope(self._scope_rules, roots)
+        news = {name: value for name, value in facts.items() if self.facts.get(name) != value}
+        self.facts = self.facts | news
+        if any(name.startswith("root:") for name in news):
+            roots = {name[5:]: at for name, at in self.facts.items() if name.startswith("root:")}
+            self.scope = scope.Scope(self._scope_rules, roots)
 
     async def on_state(self, call: Callable[[], T]) -> T:
         """Run a quick call to the state back end, in turn with the others, off the event loop."""

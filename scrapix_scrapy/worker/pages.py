@@ -137,9 +137,10 @@ class Pages:
         entry = self._verdicts.new_entry(visit)
         entry.recipe, entry.packed_links = self._crawl.recipe, Entry.pack_links(links)
         if page and page.is_shell and "rendered" not in response.flags:
-            # With no validators it is seen again, so every job can say what it is.
             visit.tally["shells"] = int(not visit.task.second_look)
-            return
+            if not page.documents:
+                # With no validators it is seen again, so every job can say what it is.
+                return
         entry.etag = media.header(response, "ETag")
         entry.last_modified = media.header(response, "Last-Modified")
 
