@@ -47,7 +47,9 @@ def test_an_inline_config_runs_from_the_egg(site, nodes, on_redis, in_meilisearc
     # With no landmark, the main content is chosen by weights that are package data.
     site.pages = tree(6) | {"/p1": f"<title>Plain</title><div><p>{prose('plain')}</p></div>"}
     config, url = config_for(site, **in_meilisearch), nodes[0].url
-    fields = {"project": "scrapix", "spider": "site", "config": json.dumps(config)}
+    # scrapyd logs what it is sent, so the node fills the key in.
+    sent = json.dumps(config).replace(config["meilisearch"]["api_key"], "${SEARCH_KEY}")
+    fields = {"project": "scrapix", "spider": "site", "config": sent}
     run = requests.post(f"{url}/schedule.json", fields).json()["jobid"]
     wait_until(lambda: "finished" in requests.get(f"{url}/status.json?job={run}").text)
     log = requests.get(f"{url}/logs/scrapix/site/{run}.log").text
