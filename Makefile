@@ -31,6 +31,7 @@ lint: .venv/.installed
 
 reference: .venv/.installed
 	$(BIN)/python scripts/generate_reference.py
+	$(BIN)/python -m scrapix_scrapy.api.app > contracts/openapi.json
 
 servers:
 	@bash scripts/get-servers.sh

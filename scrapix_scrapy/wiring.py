@@ -28,6 +28,7 @@ _SAFE = {
     "REMOTE_CONTROL_ENABLED": False,
     "TELNETCONSOLE_ENABLED": False,
 }
+_GUARD = {"scrapix_scrapy.middlewares.guard.GuardMiddleware": 90}
 _FAST = {
     "CONCURRENT_ITEMS": 1,
     "CONCURRENT_REQUESTS_PER_DOMAIN": 16,
@@ -92,6 +93,7 @@ def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Envi
     if config.proxy:
         settings.set("SCRAPIX_PROXY", config.proxy, "cmdline")
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _PROXIES)
+    add_components(settings, "DOWNLOADER_MIDDLEWARES", _GUARD)
 
 
 def add_components(settings: BaseSettings, name: str, components: Mapping[str, int | None]) -> None:

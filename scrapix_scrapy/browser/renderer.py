@@ -54,12 +54,16 @@ class Renderer:
         self._closings: set[asyncio.Task[None]] = set()
         self._start_failure: ScrapixError | None = None
 
-    async def render(self, document: Response, *, screenshot: bool = False) -> Rendering:
+    async def render(
+        self, document: Response, *, screenshot: bool = False, resources: Resources | None = None
+    ) -> Rendering:
         """Raises one of Scrapy's download errors where another try may succeed."""
         browser = await self._take_browser()
         options = self._config.browser
         shows_all = screenshot and "block" not in options.model_fields_set
-        traffic = Traffic(document, self._resources, ["media"] if shows_all else options.block)
+        traffic = Traffic(
+            document, resources or self._resources, ["media"] if shows_all else options.block
+        )
         awaiting = ["the page to load"]
         work = asyncio.ensure_future(self._read(browser, document, traffic, awaiting, screenshot))
         try:

@@ -17,8 +17,10 @@ _LEFT_TO_SCRAPY = ("accept-encoding", "content-length", "cookie", "host", "proxy
 
 
 class Resources:
-    def __init__(self, crawler: Crawler, refusal: Callable[[str], str | None]) -> None:
-        self._crawler, self._refusal = crawler, refusal
+    def __init__(
+        self, crawler: Crawler, refusal: Callable[[str], str | None], **meta: object
+    ) -> None:
+        self._crawler, self._refusal, self._meta = crawler, refusal, meta
         # The pages of an application share its bundle, which is then fetched once a job.
         self._cache: OrderedDict[tuple[str, str], Response] = OrderedDict()
         self._cached_bytes = 0
@@ -40,7 +42,7 @@ class Resources:
         if is_shared and key in self._cache:
             self._cache.move_to_end(key)
             return self._cache[key]
-        meta = {
+        meta = self._meta | {
             "dont_redirect": True,
             "dont_retry": True,
             "verbatim_url": True,

@@ -8,6 +8,8 @@ from importlib import import_module
 from scrapix_scrapy.cli.parser import build_parser
 from scrapix_scrapy.errors import ScrapixError, printable
 
+_ALWAYS_HERE = ("mcp", "serve", "validate")
+
 
 def main(argv: list[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -19,7 +21,12 @@ def main(argv: list[str] | None = None) -> int:
         if state_dir := getattr(arguments, "state_dir", None):
             os.environ["SCRAPIX_STATE_DIR"] = state_dir
         module, function = arguments.handler.split(".")
-        getattr(import_module(f"{__name__}.{module}"), function)(arguments)
+        api_url = getattr(arguments, "api_url", None) or os.environ.get("SCRAPIX_API_URL")
+        if api_url and module not in _ALWAYS_HERE:
+            key = getattr(arguments, "api_key", None) or os.environ.get("SCRAPIX_API_KEY")
+            import_module(f"{__name__}.remote").run(function, arguments, api_url.strip(), key)
+        else:
+            getattr(import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
     except ScrapixError as error:
         print(f"error: {printable(error)}", file=sys.stderr)

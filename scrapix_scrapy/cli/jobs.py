@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
+from typing import Any
 
 from scrapix_scrapy.cli.progress import REFRESH_SECONDS, display, headline
 from scrapix_scrapy.cli.terminal import say, say_json, tell
@@ -30,7 +31,10 @@ def jobs(arguments: Namespace) -> None:
         raise ConfigError(f"--status must be one of {', '.join(_STATUSES)}")
     statuses = (job.status() for job in State.open(Environment.read()).jobs())
     wanted = (each for each in statuses if arguments.status in (None, each["status"]))
-    shown = list(islice(wanted, arguments.offset, arguments.offset + arguments.limit))
+    show_jobs(arguments, list(islice(wanted, arguments.offset, arguments.offset + arguments.limit)))
+
+
+def show_jobs(arguments: Namespace, shown: list[dict[str, Any]]) -> None:
     if arguments.json:
         say_json(shown)
         return

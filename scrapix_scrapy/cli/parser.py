@@ -39,6 +39,8 @@ def build_parser() -> argparse.ArgumentParser:
     common.add_argument(
         "--state-dir", metavar="DIR", help="where state is kept (SCRAPIX_STATE_DIR)"
     )
+    common.add_argument("--api-url", metavar="URL", help="drive this server (SCRAPIX_API_URL)")
+    common.add_argument("--api-key", metavar="KEY", help="the server's key (SCRAPIX_API_KEY)")
     parser = _Parser(
         "scrapix", parents=[common], description="Keep a search index in step with a website."
     )
@@ -53,7 +55,22 @@ def build_parser() -> argparse.ArgumentParser:
     _add_crawling(command)
     _add_reading(command)
     _add_jobs(command)
+    _add_serving(command)
     return parser
+
+
+def _add_serving(command: AddCommand) -> None:
+    urls = command("map", "mapping.map_urls", "list a site's URLs, from its sitemap and its links")
+    urls.add_argument("url", metavar="URL")
+    urls.add_argument("--limit", type=int, metavar="N", help="URLs to list (default: 5000)")
+    urls.add_argument("--depth", type=int, metavar="N", help="follow links this far (default: 0)")
+    urls.add_argument("--search", metavar="TEXT", help="a part of the URL, title or description")
+    urls.add_argument("--no-sitemap", action="store_true", help="list only what links lead to")
+    urls.add_argument("--no-metadata", action="store_true", help="fetch no page for its title")
+    urls.add_argument("--timeout", type=int, default=60, metavar="S", help="seconds to search for")
+    serve = command("serve", "serve.serve", "run the REST API and the console")
+    serve.add_argument("--host", help="the address to listen on (HOST; default: 127.0.0.1)")
+    serve.add_argument("--port", help="the port to listen on (PORT; default: 8080)")
 
 
 def _add_crawling(command: AddCommand) -> None:

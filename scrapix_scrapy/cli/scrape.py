@@ -28,7 +28,7 @@ def scrape(arguments: Namespace) -> None:
     from scrapix_scrapy.jobs.fetch import fetch
     from scrapix_scrapy.worker import media
 
-    formats = _formats(arguments)
+    formats = formats_of(arguments)
     wants_picture = "screenshot" in formats
     prints_picture = formats == ["screenshot"] and not arguments.json
     if prints_picture and sys.stdout.isatty():
@@ -60,7 +60,7 @@ def scrape(arguments: Namespace) -> None:
             result["screenshot"] = b64encode(picture).decode()
     result["scrape_duration_ms"] = round(1000 * (time.monotonic() - began))
     if result["success"] or arguments.json:
-        _print(arguments, result)
+        print_view(arguments, result)
     if not result["success"]:
         raise ScrapixError(f"{response.url} answered HTTP {response.status}")
 
@@ -84,7 +84,7 @@ def parse(arguments: Namespace) -> None:
         raise ConfigError(f"{path} is not a page: {media_type}")
     text = _text(str(path), body, media_type, None, config)
     url = config.start_urls[0]
-    _print(arguments, view_page(text, url, config, _formats(arguments), media_type))
+    print_view(arguments, view_page(text, url, config, formats_of(arguments), media_type))
 
 
 def _text(
@@ -110,13 +110,13 @@ def _config(arguments: Namespace, url: str, *, renders: bool = False) -> CrawlCo
     return load(arguments.file or {}, {**overrides, **ocr})
 
 
-def _formats(arguments: Namespace) -> list[str]:
+def formats_of(arguments: Namespace) -> list[str]:
     names = ",".join(arguments.format or ["markdown"]).replace("rawhtml", "raw_html")
     return [name.strip() for name in names.split(",")]
 
 
-def _print(arguments: Namespace, result: dict[str, Any]) -> None:
-    formats = _formats(arguments)
+def print_view(arguments: Namespace, result: dict[str, Any]) -> None:
+    formats = formats_of(arguments)
     value = result if arguments.json or len(formats) > 1 else result[formats[0]]
     if (
         not arguments.json

@@ -21,12 +21,12 @@ def search(arguments: Namespace) -> None:
     if arguments.json:
         say_json({"hits": [hit.document for hit in hits]})
     elif hits:
-        _show(hits, first=arguments.offset + 1)
+        show_hits(hits, first=arguments.offset + 1)
     else:
         tell("No hits")
 
 
-def _show(hits: list[Hit], first: int) -> None:
+def show_hits(hits: list[Hit], first: int) -> None:
     from rich.console import Console
     from rich.padding import Padding
     from rich.text import Text

@@ -38,7 +38,7 @@ def load_config(
     environment: Environment | None = None,
 ) -> LoadedConfig:
     """Read a config. `overrides` win over it, and it wins over the environment."""
-    given = _expand_variables(read_config(source), ())
+    given = expand_variables(read_config(source), ())
     current, warnings = upgrade(given)
     defaults = (environment or Environment.read()).config_defaults(
         wants_meilisearch=current.get("meilisearch") is not None
@@ -96,13 +96,13 @@ def _object_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _expand_variables(value: Any, path: tuple[str | int, ...]) -> Any:
+def expand_variables(value: Any, path: tuple[str | int, ...]) -> Any:
     if len(path) > MAX_NESTING:
         raise ConfigError(f"{path[0]}: nested more than {MAX_NESTING} deep")
     if isinstance(value, Mapping):
-        return {key: _expand_variables(item, (*path, key)) for key, item in value.items()}
+        return {key: expand_variables(item, (*path, key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_expand_variables(item, (*path, at)) for at, item in enumerate(value)]
+        return [expand_variables(item, (*path, at)) for at, item in enumerate(value)]
     if not isinstance(value, str):
         return value
     try:

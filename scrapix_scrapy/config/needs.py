@@ -28,8 +28,12 @@ def require_needs(config: CrawlConfig, environment: Environment) -> None:
     require_ai(config, environment)
 
 
+def has_extra(extra: str) -> bool:
+    return all(map(find_spec, _MODULES[extra]))
+
+
 def require_extra(extra: str, user: str) -> None:
-    if not all(map(find_spec, _MODULES[extra])):
+    if not has_extra(extra):
         raise ConfigError(
             f'{user} needs the `{extra}` extra: run `pip install ".[{extra}]"` in the checkout'
         )
@@ -47,7 +51,7 @@ def ocr_backend(options: Ocr | None, environment: Environment) -> str | None:
 def require_ocr(options: Ocr | None, environment: Environment) -> None:
     backend = ocr_backend(options, environment)
     if backend == "vision":
-        _require_endpoint("features.ocr with a vision model", environment)
+        require_endpoint("features.ocr with a vision model", environment)
     elif backend and options:
         if not shutil.which("tesseract"):
             raise ConfigError(
@@ -66,7 +70,7 @@ def require_ai(config: CrawlConfig, environment: Environment) -> None:
     features = config.features
     for name in ("ai_summary", "ai_extraction"):
         if is_on(getattr(features, name)):
-            _require_endpoint(f"features.{name}", environment)
+            require_endpoint(f"features.{name}", environment)
     if (extraction := features.ai_extraction) and extraction.enabled and extraction.schema_:
         _require_valid(extraction.schema_)
     if features.embeddings and features.embeddings.enabled:
@@ -77,10 +81,10 @@ def require_embeddings(options: Embeddings, environment: Environment) -> None:
     if options.is_local:
         require_extra("embeddings", "features.embeddings with a local model")
     else:
-        _require_endpoint('features.embeddings, unless its provider is "local",', environment)
+        require_endpoint('features.embeddings, unless its provider is "local",', environment)
 
 
-def _require_endpoint(user: str, environment: Environment) -> None:
+def require_endpoint(user: str, environment: Environment) -> None:
     require_extra("ai", user)
     if not environment.has_ai:
         raise ConfigError(

@@ -14,11 +14,15 @@ from scrapix_scrapy.errors import PageRefusedError
 MAX_SITEMAP_BYTES = 100 * 2**20
 """Twice what the sitemap protocol allows."""
 _MAX_GZIP_LAYERS = 3
+_ENTRY_FIELDS = ("{*}loc", "{*}lastmod", "{*}priority", "{*}changefreq")
 
 
 class Location(NamedTuple):
     text: str
     is_sitemap: bool
+    lastmod: str = ""
+    priority: str = ""
+    changefreq: str = ""
 
 
 def read_sitemap(body: bytes) -> Iterator[Location]:
@@ -53,7 +57,8 @@ def _xml_locations(body: bytes) -> Iterator[Location]:
     )
     try:
         for _, entry in entries:
-            yield Location((entry.findtext("{*}loc") or "").strip(), entry.tag.endswith("sitemap"))
+            text, *details = ((entry.findtext(name) or "").strip() for name in _ENTRY_FIELDS)
+            yield Location(text, entry.tag.endswith("sitemap"), *details)
             entry.clear()
             while entry.getprevious() is not None:
                 del entry.getparent()[0]

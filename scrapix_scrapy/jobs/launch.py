@@ -11,6 +11,7 @@ from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.spiders.base import ScrapixSpider, worker_of
+from scrapix_scrapy.spiders.ordered import OrderedSpider
 from scrapix_scrapy.spiders.site import ReextractSpider, SiteSpider
 
 
@@ -19,9 +20,13 @@ class Launch:
     config: CrawlConfig
     options: JobOptions
     reextract: bool = False
+    ordered: bool = False
+    """An API caller's job."""
 
     @property
     def spider(self) -> type[ScrapixSpider]:
+        if self.ordered:
+            return OrderedSpider
         return ReextractSpider if self.reextract else SiteSpider
 
     @property
@@ -31,12 +36,12 @@ class Launch:
     def to_json(self) -> dict[str, Any]:
         """It holds the config's secrets, so it goes through a pipe and never a command line."""
         config = self.config.model_dump(mode="json", exclude_unset=True)
-        return {"config": config, "options": asdict(self.options), "reextract": self.reextract}
+        return vars(self) | {"config": config, "options": asdict(self.options)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         config = CrawlConfig.model_validate(fields["config"])
-        return cls(config, JobOptions(**fields["options"]), fields["reextract"])
+        return cls(config, JobOptions(**fields["options"]), fields["reextract"], fields["ordered"])
 
 
 def base_settings() -> Settings:

@@ -1,9 +1,10 @@
 """Deciding which URLs become tasks."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
+from scrapix_scrapy.content.sitemaps import Location
 from scrapix_scrapy.frontier.messages import Outcome, Task
 from scrapix_scrapy.urls.identity import origin, request_key, resolve
 from scrapix_scrapy.urls.scope import root_of
@@ -25,6 +26,9 @@ class Intake:
         self._scope = crawl.scope
         # Most links of a page are on every page: dropping them here spares all further work.
         self._depths: dict[str, int] = {}
+        self.screen: Callable[[Task], bool] | None = None
+        """A map's way to see each page in scope, and to say whether it is fetched."""
+        self.on_sitemap_entry: Callable[[str, Location], None] | None = None
 
     def crawled(self, url: str) -> str:
         return self._rewriter.crawled(url)
@@ -55,7 +59,7 @@ class Intake:
         if refusal:
             note = Outcome(task.key, task.url[:2000], "skipped", refusal, referrer=task.referrer)
             self._pump.report.notes.append(note)
-        else:
+        elif self.screen is None or task.kind != "page" or self.screen(task):
             self._pump.report.admit.append(task)
         return not refusal
 

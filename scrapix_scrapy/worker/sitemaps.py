@@ -57,6 +57,8 @@ class Sitemaps:
         if url is None:
             return False
         if not location.is_sitemap:
+            if self._intake.on_sitemap_entry:
+                self._intake.on_sitemap_entry(url, location)
             self._intake.follow([url], 0, task.url)
         elif task.depth < MAX_SITEMAP_NESTING:
             self._intake.read_sitemaps([url], task.url, task.depth + 1)

@@ -70,3 +70,7 @@ class Index(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    @abstractmethod
+    def drop(self) -> None:
+        """Delete the index, which nobody may be writing. One that does not exist is no error."""

@@ -130,6 +130,10 @@ class MeilisearchIndex(Index):
     def close(self) -> None:
         """No connection is kept between calls."""
 
+    def drop(self) -> None:
+        with _ignoring("index_not_found"):
+            self._server.finish(self._server.call("delete", self._path))
+
     def _post(self, route: str, body: Any) -> dict[str, Any]:
         return self._server.call("post", f"{self._path}/{route}", body)
 

@@ -9,6 +9,7 @@ from requests import RequestException
 from requests.exceptions import JSONDecodeError, SSLError
 
 from scrapix_scrapy.errors import NotAuthorisedError, ScrapixError, UnavailableError
+from scrapix_scrapy.guard import session_for
 
 TIMEOUT_SECONDS = 30
 _PASSING_STATUSES = (408, 429, 502, 503, 504)
@@ -31,13 +32,15 @@ class Server:
         self._api_key = api_key
 
     def call(
-        self, method: Literal["get", "post", "put", "patch"], path: str, *body: Any
+        self, method: Literal["get", "post", "put", "patch", "delete"], path: str, *body: Any
     ) -> dict[str, Any]:
         # A client is not thread-safe and keeps no connection, so each call has its own. Its typed
         # methods are passed over, as documents and settings must come back as the server has them.
         http = Client(self.url, self._api_key, timeout=TIMEOUT_SECONDS).http
         try:
-            reply = getattr(http, method)(path, *body)
+            with session_for(self.url) as session:
+                send, sent = getattr(session, method), body[0] if body else None
+                reply = http.send_request(send, path, sent, "application/json")
         except MeilisearchApiError as error:
             raise self._explain(error, f"{method.upper()} /{path.partition('?')[0]}") from error
         except JSONDecodeError as error:

@@ -174,6 +174,12 @@ class SqliteIndex(Index):
                 self._connection.close()
             self._connection = None
 
+    def drop(self) -> None:
+        with self._guard():
+            self.close()
+            for file in self._path.parent.glob(f"{self._path.name}*"):
+                file.unlink(missing_ok=True)
+
     @contextmanager
     def _guard(self) -> Iterator[None]:
         """Take the connection for this thread, and put its failures in words."""

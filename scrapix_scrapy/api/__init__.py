@@ -1,0 +1,1 @@
+"""The REST service. It needs the `server` extra."""

@@ -1,0 +1,64 @@
+"""The application, and its OpenAPI description: `python -m scrapix_scrapy.api.app` prints that."""
+
+import json
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+
+from scrapix_scrapy import __version__
+from scrapix_scrapy.api.errors import handle_errors
+from scrapix_scrapy.api.gate import Gate
+from scrapix_scrapy.api.routes import batches, events, jobs, pages, search, system
+from scrapix_scrapy.api.service import Service
+from scrapix_scrapy.api.settings import listed
+from scrapix_scrapy.api.static import serve_console
+
+OPEN_PATHS = {"/health", "/metrics", "/docs", "/openapi.json"}
+
+
+class _Api(FastAPI):
+    def __init__(self) -> None:
+        super().__init__(
+            title="Scrapix",
+            summary="Keep a search index in step with a website.",
+            version=__version__,
+            redoc_url=None,
+            redirect_slashes=False,
+            separate_input_output_schemas=False,
+        )
+        for module in (jobs, events, pages, batches, search, system):
+            self.include_router(module.router)
+
+    def openapi(self) -> dict[str, Any]:
+        spec = super().openapi()
+        spec["security"] = [{"bearer": []}, {"apiKey": []}]
+        spec["components"]["securitySchemes"] = {
+            "bearer": {"type": "http", "scheme": "bearer"},
+            "apiKey": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+        }
+        # A request that is wrong gets 400 here, never FastAPI's 422.
+        for name in ("HTTPValidationError", "ValidationError"):
+            spec["components"]["schemas"].pop(name, None)
+        for operations in spec["paths"].values():
+            for operation in operations.values():
+                operation["responses"].pop("422", None)
+        return spec
+
+
+def create_app(service: Service) -> FastAPI:
+    app = _Api()
+    app.state.service = service
+    handle_errors(app)
+    app.add_middleware(Gate, service.settings, OPEN_PATHS | serve_console(app))
+    if origins := listed(service.settings.cors_origins):
+        app.add_middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"])
+    return app
+
+
+def description() -> str:
+    return json.dumps(_Api().openapi(), indent=1) + "\n"
+
+
+if __name__ == "__main__":
+    print(description(), end="")

@@ -1,0 +1,75 @@
+"""Every failure as `{error, code, details?}`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from scrapix_scrapy import errors
+from scrapix_scrapy.jobs.scraper import FetchError, FetchTimeoutError
+from scrapix_scrapy.stores.index.meili_server import RefusalError
+
+_CODES = {
+    400: "bad_request",
+    404: "not_found",
+    405: "method_not_allowed",
+    409: "conflict",
+    413: "payload_too_large",
+    429: "rate_limited",
+}
+_BY_CLASS: list[tuple[type[Exception], int, str]] = [
+    (errors.ConfigError, 400, "validation_error"),
+    (errors.PageRefusedError, 400, "bad_request"),
+    (errors.NotAuthorisedError, 400, "bad_request"),
+    (RefusalError, 400, "bad_request"),
+    (FetchTimeoutError, 500, "timeout"),
+    (FetchError, 500, "fetch_error"),
+    (errors.UnavailableError, 503, "queue_error"),
+    (errors.ScrapixError, 500, "internal_error"),
+]
+
+
+class ApiError(HTTPException):
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
+        super().__init__(status, message, {"Retry-After": "1"} if status == 429 else None)
+        self.code = code
+
+
+def reply_to(error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        code = getattr(error, "code", None) or _CODES.get(error.status_code, "internal_error")
+        return JSONResponse({"error": error.detail, "code": code}, error.status_code, error.headers)
+    if isinstance(error, RequestValidationError):
+        details = _problems(error.errors())
+        body = {"error": "; ".join(details[:5]), "code": "validation_error", "details": details}
+        return JSONResponse(body, 400)
+    for kind, status, code in _BY_CLASS:
+        if isinstance(error, kind):
+            return JSONResponse({"error": errors.printable(error), "code": code}, status)
+    return JSONResponse(
+        {"error": "the server met a fault: see its log", "code": "internal_error"}, 500
+    )
+
+
+def _problems(found: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The values are left out: they may be secrets."""
+    problems: dict[str, str] = {}
+    for problem in found[:100]:
+        if problem["type"] == "json_invalid":
+            return [f"the body is not valid JSON: {problem['ctx']['error']}"]
+        # Pydantic names the branches of a union in its paths, with brackets or as classes.
+        steps = [str(step) for step in problem["loc"] if "[" not in str(step)] or ["body"]
+        path = ".".join(steps[1:] if steps[0] in ("body", "query") and steps[1:] else steps)
+        problems.setdefault(path, problem["msg"].removeprefix("Value error, "))
+    return [errors.printable(f"{path}: {message}") for path, message in problems.items()][:20]
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def handle(_: Request, error: Exception) -> JSONResponse:
+        return reply_to(error)
+
+    for kind in (HTTPException, RequestValidationError, errors.ScrapixError, Exception):
+        app.add_exception_handler(kind, handle)

@@ -1,0 +1,82 @@
+"""What every request passes before a route sees it: the rate limit, the key and the size limit."""
+
+import hmac
+import time
+from collections.abc import Collection
+
+from scrapy.utils.datatypes import LocalCache
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from scrapix_scrapy.api.errors import ApiError, reply_to
+from scrapix_scrapy.api.settings import MAX_BODY_BYTES, Settings
+
+_FORM_BYTES = 64 * 1024
+
+
+class Gate:
+    def __init__(self, app: ASGIApp, settings: Settings, open_paths: Collection[str]) -> None:
+        assert settings.scrapix_api_key
+        self._app, self._open_paths = app, open_paths
+        self._key, self._rate = settings.scrapix_api_key.encode(), settings.scrapix_rate_limit
+        self._upload_bytes = int(settings.document_max_size_mb * 2**20) + _FORM_BYTES
+        self._allowances: LocalCache[tuple[str, bool], tuple[float, float]] = LocalCache(100_000)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        request = HTTPConnection(scope)
+        is_upload = request.headers.get("content-type", "").startswith("multipart/form-data")
+        limit = self._upload_bytes if is_upload and scope["path"] == "/parse" else MAX_BODY_BYTES
+        if refusal := self._refusal(request, limit):
+            await reply_to(refusal)(scope, receive, send)
+            return
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > limit:
+                raise _too_large(limit)
+            return message
+
+        await self._app(scope, receive_within_limit, send)
+
+    def _refusal(self, request: HTTPConnection, limit: int) -> ApiError | None:
+        if request.scope["path"] in self._open_paths:
+            return None
+        stranger = self._stranger(request)
+        # Those without the key have an allowance of their own, and cannot use up a caller's.
+        if not self._take_turn((request.client.host if request.client else "", bool(stranger))):
+            return ApiError(429, f"over {self._rate:g} requests a second")
+        is_too_large = int(request.headers.get("content-length", 0)) > limit
+        return stranger or (_too_large(limit) if is_too_large else None)
+
+    def _stranger(self, request: HTTPConnection) -> ApiError | None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        given = {
+            "invalid_api_key": request.headers.get("x-api-key", "").encode("latin-1"),
+            "invalid_bearer_token": token.strip().encode("latin-1") * (scheme.lower() == "bearer"),
+        }
+        # A browser cannot set a header on a WebSocket or an EventSource.
+        if request.scope["type"] == "websocket" or request.scope["path"].endswith("/events"):
+            given["unauthorized"] = request.query_params.get("api_key", "").encode()
+        if any(hmac.compare_digest(key, self._key) for key in given.values()):
+            return None
+        if code := next((code for code, key in given.items() if key), None):
+            return ApiError(401, "that is not the server's API key", code)
+        message = "send the API key as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
+        return ApiError(401, message, "not_authenticated")
+
+    def _take_turn(self, who: tuple[str, bool]) -> bool:
+        now, burst = time.monotonic(), max(self._rate, 1)
+        left, at = self._allowances.pop(who, (burst, now))
+        left = min(burst, left + (now - at) * self._rate)
+        self._allowances[who] = left - (left >= 1), now
+        return left >= 1
+
+
+def _too_large(limit: int) -> ApiError:
+    return ApiError(413, f"the body is larger than {limit / 2**20:.3g} MB")

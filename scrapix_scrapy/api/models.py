@@ -1,0 +1,194 @@
+"""The shapes of answers. A field that may be None is left out when it is unset."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+StatusName = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+OutcomeName = Literal[
+    "new",
+    "changed",
+    "unchanged",
+    "removed",
+    "duplicate",
+    "redirected",
+    "skipped",
+    "failed",
+    "waiting",
+    "sitemap",
+]
+
+
+class Answer(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, extra="allow")
+
+
+class Error(Answer):
+    error: str
+    code: str
+    details: list[str] | None = None
+
+
+class Created(Answer):
+    job_id: str
+    status: StatusName
+    index_uid: str
+    start_urls_count: int
+    message: str
+    warnings: list[str] | None = None
+
+
+class BulkError(Answer):
+    index: int
+    error: str
+
+
+class BulkCreated(Answer):
+    jobs: list[Created]
+    errors: list[BulkError]
+    total: int
+
+
+class JobStatus(Answer):
+    job_id: str
+    status: StatusName
+    index_uid: str
+    pages_crawled: int
+    pages_indexed: int
+    documents_sent: int
+    errors: int
+    crawl_rate: float
+    """Pages a second, since the start."""
+    started_at: str
+    completed_at: str | None = None
+    duration_seconds: int
+    """Whole seconds, as the original has them."""
+    error_message: str | None = None
+    warning: str | None = None
+    eta_seconds: int | None = None
+    start_urls: list[str]
+    max_pages: int | None = None
+    config: dict[str, Any]
+    """With every credential as `***`."""
+    pages: dict[str, int]
+    """The number of URLs with each outcome."""
+    broken_links: int
+    bytes_downloaded: int
+    queued: int
+    in_flight: int
+    workers: int
+    capped: bool
+    """Whether a limit left pages out."""
+
+
+class Metadata(Answer):
+    title: str | None
+    description: str | None
+    author: str | None
+    keywords: list[str]
+    canonical_url: str | None = None
+    published_date: str | None = None
+    open_graph: dict[str, str] | None = None
+    twitter: dict[str, str] | None = None
+
+
+class Block(Answer):
+    """It also has `h1` to `h6`: the headings that it stands under."""
+
+    index: int
+    content: str
+    anchor: str | None = None
+    heading: str | None = None
+    heading_level: int | None = None
+
+
+class AiAnswer(Answer):
+    summary: str | None = None
+    extract: Any = None
+
+
+class Page(Answer):
+    success: bool
+    url: str
+    """After redirects."""
+    status_code: int | None = None
+    """0 if the site gave no answer."""
+    scrape_duration_ms: int | None = None
+    markdown: str | None = None
+    html: str | None = None
+    raw_html: str | None = None
+    content: str | None = None
+    links: list[str] | None = None
+    images: list[str] | None = None
+    language: str | None = None
+    metadata: Metadata | None = None
+    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    blocks: list[Block] | None = None
+    screenshot: str | None = None
+    """A PNG, in base64."""
+    extract: dict[str, Any] | None = None
+    ai: AiAnswer | None = None
+    warning: str | None = None
+    outcome: OutcomeName | None = None
+    """In a job's results."""
+    error: str | None = None
+    crawled_at: str | None = None
+
+
+class Results(Answer):
+    results: list[Page]
+    next: str | None
+    """The cursor of the next page. Null once the job has ended and all has been read."""
+
+
+class ReportRow(Answer):
+    url: str
+    outcome: OutcomeName
+    reason: str
+    http_status: int | None = None
+    linked_from: str | None = None
+
+
+class Report(Answer):
+    urls: list[ReportRow]
+    """In the order of their URLs."""
+    total: int
+    """How many match the filters."""
+    next: str | None
+
+
+class MapLink(Answer):
+    url: str
+    title: str | None = None
+    description: str | None = None
+    lastmod: str | None = None
+    priority: float | None = None
+    changefreq: str | None = None
+
+
+class SiteMap(Answer):
+    success: bool
+    links: list[MapLink]
+    total: int
+    duration_ms: int
+    warning: str | None = None
+
+
+class Hits(Answer):
+    """Meilisearch's reply as it is. The embedded index answers in the same shape."""
+
+    hits: list[dict[str, Any]]
+    query: str
+    limit: int
+    offset: int
+    estimatedTotalHits: int
+    processingTimeMs: int
+
+
+class Extraction(Answer):
+    job_id: str
+    status: StatusName
+    data: Any
+    """Null until the job has completed."""
+    sources: list[str]
+    error: str | None = None

@@ -1,0 +1,1 @@
+"""The routes, by subject. They parse, call the service, and shape its answer."""

@@ -1,0 +1,110 @@
+"""Jobs over a list of URLs, each with an index of its own that is dropped after a while."""
+
+import uuid
+from contextlib import closing
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from scrapix_scrapy.api import models
+from scrapix_scrapy.api.errors import ApiError
+from scrapix_scrapy.api.routes.jobs import created
+from scrapix_scrapy.api.routing import new_router
+from scrapix_scrapy.api.service import Served
+from scrapix_scrapy.config.fields import HttpUrl
+from scrapix_scrapy.config.needs import has_extra
+from scrapix_scrapy.config.scraping import FetchOptions, Options, ViewOptions
+from scrapix_scrapy.errors import ConfigError
+
+router = new_router("batches")
+
+Urls = Annotated[list[HttpUrl], Field(min_length=1)]
+
+
+class BatchRequest(FetchOptions):
+    urls: Urls
+
+
+class ExtractRequest(Options):
+    urls: Urls
+    """One that ends in `*` stands for every page that starts so."""
+    prompt: Annotated[str, Field(min_length=1, max_length=20_000)]
+    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    """A JSON Schema for the answer."""
+    limit: Annotated[int, Field(ge=1, le=1000)] = 50
+    """The most pages to read for URLs that end in `*`."""
+    render_js: bool = False
+
+
+def _config(kind: str, urls: list[str], *, renders: bool) -> dict[str, Any]:
+    files: dict[str, Any] = {"pdf": {}, "documents": {}} if has_extra("documents") else {}
+    return {
+        "start_urls": urls,
+        "index_uid": f"scrapix-{kind}-{uuid.uuid4()}",
+        "crawler_type": "browser" if renders else "http",
+        "max_depth": 0,
+        "archive": {"enabled": False},
+        "features": {"dedup": {"enabled": False}, **files},
+    }
+
+
+@router.post("/batch/scrape", response_model=models.Created)
+def batch_scrape(service: Served, asked: BatchRequest) -> dict[str, Any]:
+    """Scrape pages as a job, which keeps to robots.txt. Read them from /job/{job_id}/results."""
+    if "screenshot" in asked.formats:
+        raise ConfigError("formats: only /scrape takes a screenshot")
+    service.admission.check_urls("urls", asked.urls)
+    service.admission.check_view(asked)
+    config = _config("batch", asked.urls, renders=asked.render_js) | {"headers": asked.headers}
+    order, warnings = service.admission.order(config, "batch")
+    view = asked.model_dump(mode="json", include=set(ViewOptions.model_fields))
+    return created(service, service.submit(replace(order, view=view)), warnings)
+
+
+@router.post("/extract", response_model=models.Created)
+def extract(service: Served, asked: ExtractRequest) -> dict[str, Any]:
+    """Put a prompt to each page, as a job. It needs the server to have an AI endpoint."""
+    service.admission.check_urls("urls", asked.urls)
+    starts = [url.rstrip("*") for url in asked.urls]
+    config = _config("extract", starts, renders=asked.render_js)
+    question = {"prompt": asked.prompt, "schema": asked.schema_}
+    config["features"] |= {"markdown": {}, "ai_extraction": question}
+    if globs := [url.rstrip("*") + "**" for url in asked.urls if url.endswith("*")]:
+        pages = asked.limit + len(starts) - len(globs)
+        config |= {"max_depth": None, "max_pages": pages, "url_patterns": {"include": globs}}
+    order, warnings = service.admission.order(config, "extract")
+    return created(service, service.submit(order), warnings)
+
+
+@router.get("/extract/{job_id}", response_model=models.Extraction)
+def extraction(service: Served, job_id: str) -> dict[str, Any]:
+    """The pages' answers as one. Each page's own is in /job/{job_id}/results."""
+    job, order = service.job(job_id), service.supervisor.orders.get(job_id)
+    if order is None or order.kind != "extract":
+        raise ApiError(404, f"job {job_id} is not an extraction")
+    status = service.status(job)
+    answers: dict[str, Any] = {}
+    if status["status"] == "completed":
+        with closing(service.index(job.record.index_uid, job)) as index:
+            pages = index.scan(fields=["url", "ai_extraction"])
+            answers = {it["url"]: it["ai_extraction"] for it in pages if "ai_extraction" in it}
+    sources = sorted(answers)
+    result = {"job_id": job_id, "status": status["status"], "sources": sources}
+    result["data"] = _merged([answers[url] for url in sources])
+    if error := status.get("error_message"):
+        result["error"] = error
+    elif status["status"] == "completed" and not answers:
+        result["error"] = f"no page gave an answer: see /job/{job_id}/report"
+    return result
+
+
+def _merged(answers: list[Any]) -> Any:
+    """Objects merge by key and lists are joined, less repeats. Of other values the first wins."""
+    given = [each for each in answers if each not in (None, "")]
+    if given and all(isinstance(each, dict) for each in given):
+        names = dict.fromkeys(name for each in given for name in each)
+        return {name: _merged([each.get(name) for each in given]) for name in names}
+    if given and all(isinstance(each, list) for each in given):
+        return list({repr(item): item for each in given for item in each}.values())
+    return given[0] if given else None

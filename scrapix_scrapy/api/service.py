@@ -1,0 +1,113 @@
+"""All that the routes work with."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from typing import Annotated, Any
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from scrapix_scrapy import guard
+from scrapix_scrapy.api.admission import Admission
+from scrapix_scrapy.api.errors import ApiError
+from scrapix_scrapy.api.settings import Settings, listed
+from scrapix_scrapy.config.services import Meilisearch
+from scrapix_scrapy.control.job import Job
+from scrapix_scrapy.control.joining import JobOptions
+from scrapix_scrapy.control.orders import Order
+from scrapix_scrapy.control.state import State
+from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.jobs.diagnostics import Diagnostics
+from scrapix_scrapy.jobs.runners import LocalRunner, Runner, ScrapydRunner
+from scrapix_scrapy.jobs.scraper import Scraper
+from scrapix_scrapy.jobs.scrapyd import Node
+from scrapix_scrapy.jobs.supervisor import Supervisor
+from scrapix_scrapy.stores.index import Index, open_index_by_uid
+
+logger = logging.getLogger(__name__)
+
+MAPS_AT_ONCE = 4
+
+
+class Service:
+    """Its methods block."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.guard = guard.Guard.allowing(
+            settings.scrapix_allow_networks, [settings.meilisearch_url]
+        )
+        guard.enforce(self.guard)
+        self.admission = Admission(settings, self.guard)
+        self.nodes = [Node(url, settings.scrapyd_project) for url in listed(settings.scrapyd_urls)]
+        self.meilisearch = None
+        if settings.meilisearch_url:
+            key = settings.meilisearch_api_key
+            self.meilisearch = Meilisearch(url=settings.meilisearch_url, api_key=key)
+            self.index("scrapix").check()
+        self.state = State.open(settings)
+        runner = self._runner()
+        self.scraper, self.diagnostics = Scraper(settings), Diagnostics()
+        limits = settings.scrapix_running_jobs, 3600 * settings.scrapix_batch_hours
+        self.supervisor = Supervisor(self.state, settings, runner, *limits)
+        self.map_turns = asyncio.Semaphore(MAPS_AT_ONCE)
+        self.is_stopping = False
+
+    def _runner(self) -> Runner:
+        if not self.nodes:
+            return LocalRunner(self.settings.state_dir)
+        if not self.settings.redis_url:
+            raise ConfigError("SCRAPYD_URLS needs REDIS_URL, here and on every node, to share jobs")
+        if not self.meilisearch:
+            logger.warning(
+                "With no MEILISEARCH_URL, results can be read only where the nodes "
+                "share this server's state directory"
+            )
+        return ScrapydRunner(self.nodes)
+
+    def close(self) -> None:
+        self.supervisor.close()
+        self.scraper.close()
+        self.state.close()
+
+    def submit(self, order: Order, options: JobOptions | None = None) -> Job:
+        if self.supervisor.count_unfinished() >= self.settings.max_jobs:
+            raise ApiError(429, f"the server has {self.settings.max_jobs} unfinished jobs already")
+        options = options or JobOptions()
+        job = self.supervisor.submit(replace(order, force=options.force), options)
+        self.supervisor.look()
+        return job
+
+    def job(self, job_id: str) -> Job:
+        if job := self.state.find_job(job_id):
+            return job
+        raise ApiError(404, f"there is no job {job_id[:100]!r}")
+
+    def status(self, job: Job) -> dict[str, Any]:
+        """With only the statuses that the original has."""
+        status = job.status()
+        if status["status"] in ("pending", "interrupted"):
+            status["status"] = "running" if self.supervisor.has_turn(job.id) else "pending"
+        return status | {"duration_seconds": int(status["duration_seconds"])}
+
+    def index(self, uid: str, job: Job | None = None) -> Index:
+        """The server's own, or the one that the job writes."""
+        server = self.meilisearch_of(job) if job else self.meilisearch
+        return open_index_by_uid(uid, server, self.settings.state_dir)
+
+    def meilisearch_of(self, job: Job) -> Meilisearch | None:
+        if order := self.supervisor.orders.get(job.id):
+            return order.config(self.settings).meilisearch
+        url = job.record.config.get("meilisearch", {}).get("url")
+        if url and url != self.settings.meilisearch_url:
+            raise ApiError(409, "the job was not started here, and writes to another Meilisearch")
+        return self.meilisearch if url else None
+
+
+async def _service(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(_service)]

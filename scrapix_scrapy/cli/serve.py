@@ -1,0 +1,36 @@
+"""`scrapix serve`."""
+
+import logging
+import os
+import secrets
+from argparse import Namespace
+from importlib.util import find_spec
+
+from scrapix_scrapy.cli.terminal import tell
+from scrapix_scrapy.errors import ConfigError
+
+
+def serve(arguments: Namespace) -> None:
+    if not all(map(find_spec, ("fastapi", "python_multipart", "re2", "uvicorn", "websockets"))):
+        raise ConfigError("the server needs an extra: pip install 'scrapix-scrapy[server]'")
+    from scrapix_scrapy.api import server
+    from scrapix_scrapy.api.settings import Settings
+
+    options = {"HOST": arguments.host, "PORT": arguments.port}
+    settings = Settings.read({**os.environ, **{k: v for k, v in options.items() if v is not None}})
+    assert isinstance(settings, Settings)
+    made_key = None if settings.scrapix_api_key else secrets.token_urlsafe(24)
+
+    def on_ready(url: str) -> None:
+        tell(f"Scrapix is at {url}")
+        if made_key:
+            tell(f"Its key for this run is {made_key} (SCRAPIX_API_KEY sets one that lasts)")
+
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    # The caller of /map is told how it ended.
+    handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
+    logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
+    server.serve(
+        settings.model_copy(update={"scrapix_api_key": made_key} if made_key else {}), on_ready
+    )
