@@ -65,7 +65,7 @@ def test_locations_are_trimmed_and_invalid_ones_are_counted(site):
     ],
 )
 def test_every_way_of_writing_a_sitemap_gives_the_same_pages(body):
-    assert list(read_sitemap(body)) == [("http://h/a", False)]
+    assert [(each.text, each.is_sitemap) for each in read_sitemap(body)] == [("http://h/a", False)]
 
 
 def test_a_sitemap_that_unpacks_past_the_limit_is_refused():
