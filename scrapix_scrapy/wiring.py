@@ -85,6 +85,13 @@ def wire_job(settings: BaseSettings, config: CrawlConfig) -> None:
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _RENDERING)
 
 
+def wire_extensions(settings: BaseSettings, config: CrawlConfig) -> None:
+    """One that is off is not even imported."""
+    wanted = {"webhooks.Webhooks": any(webhook.enabled for webhook in config.webhooks)}
+    paths = [f"scrapix_scrapy.extensions.{name}" for name, is_on in wanted.items() if is_on]
+    add_components(settings, "EXTENSIONS", dict.fromkeys(paths, 0))
+
+
 def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
     settings.setdict(_SAFE | _from_environment(environment, config), "addon")
     settings.setdict(_from_config(config), "spider")

@@ -26,7 +26,8 @@ from scrapix_scrapy.config.fields import (
     PositiveCount,
     Section,
 )
-from scrapix_scrapy.config.services import Ai, Archive, Meilisearch, Webhook
+from scrapix_scrapy.config.services import Ai, Archive, Meilisearch
+from scrapix_scrapy.config.webhooks import Webhook
 from scrapix_scrapy.urls.rewrite import Rewriter
 
 
@@ -75,7 +76,7 @@ class CrawlConfig(Section):
     """Unset, and with no MEILISEARCH_URL, documents go to the embedded index."""
     archive: Archive = Field(default_factory=Archive)
     ai: Ai = Field(default_factory=Ai)
-    webhooks: list[Webhook] = Field(default=[])
+    webhooks: Annotated[list[Webhook], Field(max_length=20)] = Field(default=[])
 
     @model_validator(mode="before")
     @classmethod

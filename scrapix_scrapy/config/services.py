@@ -1,6 +1,6 @@
-"""Where a crawl's results go: Meilisearch, the archive and webhooks."""
+"""The services of a crawl: Meilisearch, the archive and the AI endpoint."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from pydantic import Field, field_validator
 
@@ -57,24 +57,3 @@ class Ai(Section):
     """The most tokens that a job spends, over all its workers."""
     timeout_ms: PositiveCount = 120_000
     """How long one try may take."""
-
-
-WebhookEvent = Literal[
-    "crawl_started",
-    "crawl_completed",
-    "crawl_failed",
-    "progress_update",
-    "page_crawled",
-    "page_indexed",
-    "page_error",
-    "batch_sent",
-]
-
-
-class Webhook(Section):
-    url: HttpUrl
-    events: list[WebhookEvent]
-    enabled: bool = True
-    timeout_ms: PositiveCount = 30_000
-    name: str | None = None
-    auth: dict[str, Any] | None = Field(default=None, repr=False)

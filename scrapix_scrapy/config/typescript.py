@@ -27,7 +27,6 @@ _PREFIX_LISTS = {
 _NO_EQUIVALENT = (
     "headless",
     "timeout",
-    "webhook_payload",
     "not_found_selectors",
     "launch_options",
     "pdf_settings",
@@ -60,8 +59,12 @@ def upgrade(config: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     if proxies := _object(config, "proxy_configuration"):
         proxy = {"urls": proxies.get("proxyUrls", []), "tiered": proxies.get("tieredProxyUrls")}
         _put(config, "proxy", proxy, "proxy_configuration")
+    payload = config.pop("webhook_payload", None)
     if url := config.pop("webhook_url", None):
-        _put(config, "webhooks", [{"url": url, "events": _WEBHOOK_EVENTS}], "webhook_url")
+        webhook = {"url": url, "events": _WEBHOOK_EVENTS, "payload": payload}
+        _put(config, "webhooks", [webhook], "webhook_url")
+    elif payload is not None:
+        warnings.append("'webhook_payload' has no effect without 'webhook_url'")
     if isinstance(crawler_type := config.get("crawler_type"), str):
         config["crawler_type"] = _CRAWLER_TYPES.get(crawler_type, crawler_type)
     _upgrade_features(config)

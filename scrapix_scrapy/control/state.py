@@ -99,6 +99,7 @@ class State:
     def remove_job(self, job: Job) -> None:
         job.frontier.destroy()
         job.robots.clear()
+        self.webhooks_table(job).clear()
         self._records.delete_many([job.id])
 
     def history(self, site: str) -> list[str]:
@@ -113,6 +114,9 @@ class State:
 
     def robots_table(self, job: Job) -> Table:
         return job.robots
+
+    def webhooks_table(self, job: Job) -> Table:
+        return self.store.table(job.record.site, f"{job.id}:webhooks")
 
     def tidy(self, site: str) -> None:
         """Drop what older finished jobs of a site no longer need."""

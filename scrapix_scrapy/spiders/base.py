@@ -21,7 +21,7 @@ from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.control.summary import failure_of, summary_lines
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
 from scrapix_scrapy.spiders.arguments import config_overrides, is_true
-from scrapix_scrapy.wiring import wire_job, wire_limits, wire_nothing
+from scrapix_scrapy.wiring import wire_extensions, wire_job, wire_limits, wire_nothing
 from scrapix_scrapy.worker.crawl import Crawl
 from scrapix_scrapy.worker.methods import Method
 from scrapix_scrapy.worker.pool import Pool
@@ -61,6 +61,7 @@ class ScrapixSpider(Spider):
     """Read the archive, and not the site."""
 
     _reads_archive_of: str | None = None
+    _asked: tuple[CrawlConfig, JobOptions] | None = None
     _worker: Worker | None = None
     _error: ScrapixError | None = None
     _extract: Callable[[str, str], dict[str, Any] | None] | None = None
@@ -88,7 +89,9 @@ class ScrapixSpider(Spider):
         if config.crawler_type != "http" and not is_true("reextract", self.reextract):
             find_chromium(environment.chrome_path)
         require_needs(config, environment)
+        self._asked = config, options
         wire_limits(settings, config, environment)
+        wire_extensions(settings, config)
         pool = make_pool(self, config, settings)
         name, from_archive = (
             self._reads_archive_of or self.name,

@@ -1,5 +1,6 @@
 """Making visits durable: the archive, then the index, then the ledger, and only then the ack."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -40,11 +41,15 @@ class Committer:
             self._pump.absolve(visit)
 
     async def _commit(self, visits: list[Visit]) -> None:
+        began = time.monotonic()
         for stage in (self._archive, self._index, self._remember):
             await self._pump.confirm_leases()
             visits = [visit for visit in visits if not visit.void]
             if visits:
                 await self._crawl.on_stores(partial(stage, visits))
+        for observer in self._crawl.observers:
+            documents = sum(visit.tally["documents"] for visit in visits)
+            observer.flushed(documents, time.monotonic() - began)
         for visit in visits:
             self._acknowledge(visit)
         self._pump.wake()
@@ -100,6 +105,8 @@ class Committer:
             visit.events.append(
                 event("document_indexed", job, url=task.url, document_id=document_id)
             )
+        for observer in self._crawl.observers:
+            observer.concluded(visit)
         visit.writes = []
         self._pump.acknowledge(visit, Ack(visit.lease.token, outcome, visit.tally, visit.events))
 

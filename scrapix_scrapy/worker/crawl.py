@@ -23,6 +23,7 @@ from scrapix_scrapy.stores.ledger import Ledger
 from scrapix_scrapy.stores.patience import Patience
 from scrapix_scrapy.urls import scope
 from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.worker.observer import Observer
 
 T = TypeVar("T")
 
@@ -53,6 +54,7 @@ class Crawl:
             exact_depth=config.max_depth is not None,
         )
         self.facts: dict[str, str] = {}
+        self.observers: list[Observer] = []
         self._scope_rules = _scope_rules(config)
         self.scope = scope.Scope(self._scope_rules)
 

@@ -145,6 +145,9 @@ class Pump:
         self.orders = orders
         if orders.blocked_by:
             self._keep(report)
+        else:
+            for observer in self._crawl.observers:
+                observer.exchanged(report, orders)
         self._wants_more = len(orders.leases) >= report.want
         if orders.facts is not None:
             self._crawl.learn(orders.facts | self.report.facts)
@@ -185,6 +188,7 @@ class Pump:
     def _keep(self, refused: Report) -> None:
         self.report.admit[:0] = refused.admit
         self.report.notes[:0] = refused.notes
+        self.report.events[:0] = refused.events
         self.report.events[:0] = refused.events
         self.report.facts = refused.facts | self.report.facts
         self.report.delays = refused.delays | self.report.delays

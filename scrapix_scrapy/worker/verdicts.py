@@ -87,6 +87,8 @@ class Verdicts:
         if task.tries >= self.retries * (1 if asked_wait is None else 2):
             return False
         logger.debug("Will try %s again: %s", task.url, reason)
+        for observer in self._crawl.observers:
+            observer.retried(visit, reason)
         wait = back_off(task.tries) if asked_wait is None else asked_wait
         self._pump.retry(visit, replace(task, tries=task.tries + 1), wait)
         return True

@@ -1,0 +1,1 @@
+"""What tells the outside about a job: webhooks, metrics, analytics and logs."""
