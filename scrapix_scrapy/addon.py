@@ -7,6 +7,8 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
 
+from scrapix_scrapy import logs
+
 
 class Addon:
     """Adds the `site` and `reextract` spiders, and a faster event loop.
@@ -25,6 +27,8 @@ class Addon:
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
         settings.add_to_list("SPIDER_MODULES", "scrapix_scrapy.spiders")
+        if logs.wants_json():
+            settings.set("LOG_FORMAT", logs.line_format(settings["LOG_FORMAT"]), "addon")
         if find_spec("uvloop") and "twisted.internet.reactor" not in sys.modules:
             settings.set("ASYNCIO_EVENT_LOOP", "uvloop.Loop", "addon")
 

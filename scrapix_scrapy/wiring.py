@@ -85,9 +85,13 @@ def wire_job(settings: BaseSettings, config: CrawlConfig) -> None:
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _RENDERING)
 
 
-def wire_extensions(settings: BaseSettings, config: CrawlConfig) -> None:
+def wire_extensions(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
     """One that is off is not even imported."""
-    wanted = {"webhooks.Webhooks": any(webhook.enabled for webhook in config.webhooks)}
+    wanted = {
+        "webhooks.Webhooks": any(webhook.enabled for webhook in config.webhooks),
+        "metrics.Metrics": environment.wake_port or environment.scrapix_metrics,
+        "analytics.Analytics": environment.clickhouse_url,
+    }
     paths = [f"scrapix_scrapy.extensions.{name}" for name, is_on in wanted.items() if is_on]
     add_components(settings, "EXTENSIONS", dict.fromkeys(paths, 0))
 

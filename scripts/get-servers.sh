@@ -51,6 +51,14 @@ have redis-server || service_from_debian redis-server ||
     missing+=("redis-server ($needs_apt, or conda-forge)")
 have nginx || service_from_debian nginx || missing+=("nginx ($needs_apt)")
 have tinyproxy || apt_install tinyproxy-bin || missing+=("tinyproxy ($needs_apt)")
+have prometheus || service_from_debian prometheus || missing+=("prometheus ($needs_apt)")
+have amtool || service_from_debian prometheus-alertmanager ||
+    missing+=("prometheus-alertmanager ($needs_apt)")
+have clickhouse-server || service_from_debian clickhouse-server ||
+    missing+=("clickhouse-server ($needs_apt)")
+have kustomize || from_conda_forge kustomize kustomize || missing+=("kustomize ($needs_conda)")
+have docker-compose || from_conda_forge docker-compose docker-compose ||
+    missing+=("docker-compose ($needs_conda)")
 have openssl || apt_install openssl || missing+=("openssl ($needs_apt)")
 have chromium || apt_install chromium || missing+=("chromium ($needs_apt)")
 [ -d "$servers/npm/node_modules/meilisearch-docsearch" ] || from_npm meilisearch-docsearch@0.8.0 ||

@@ -19,7 +19,6 @@ from scrapix_scrapy.config.features import Ocr
 from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.config.needs import require_endpoint, require_needs, require_ocr
 from scrapix_scrapy.config.scraping import ViewOptions
-from scrapix_scrapy.config.support import require_support
 from scrapix_scrapy.config.typescript import upgrade
 from scrapix_scrapy.control.orders import Kind, Order
 from scrapix_scrapy.errors import ConfigError, ScrapixError
@@ -37,7 +36,6 @@ class Admission:
     def order(self, given: object, kind: Kind = "crawl") -> tuple[Order, list[str]]:
         """The order, and warnings for the caller. It blocks, to look names up."""
         config, warnings, uses_own_index = self._load(given)
-        require_support(config)
         self._refuse_the_operators(config)
         self._check_addresses(config)
         require_needs(config, self._settings)

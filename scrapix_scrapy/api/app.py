@@ -9,7 +9,7 @@ from fastapi.middleware.cors import CORSMiddleware
 from scrapix_scrapy import __version__
 from scrapix_scrapy.api.errors import handle_errors
 from scrapix_scrapy.api.gate import Gate
-from scrapix_scrapy.api.routes import batches, events, jobs, pages, search, system
+from scrapix_scrapy.api.routes import batches, events, jobs, monitoring, pages, search, system
 from scrapix_scrapy.api.service import Service
 from scrapix_scrapy.api.settings import listed
 from scrapix_scrapy.api.static import serve_console
@@ -27,7 +27,7 @@ class _Api(FastAPI):
             redirect_slashes=False,
             separate_input_output_schemas=False,
         )
-        for module in (jobs, events, pages, batches, search, system):
+        for module in (jobs, events, pages, batches, search, system, monitoring):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:

@@ -13,7 +13,6 @@ MAX_CONFIGS_IN_BULK = 100
 
 
 class Settings(Environment):
-    host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535)] = 8080
     scrapix_api_key: HeaderValue | None = Field(default=None, repr=False)
     """Unset, the server makes a random key and prints it."""

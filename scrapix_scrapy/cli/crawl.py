@@ -12,7 +12,6 @@ from typing import Any
 from scrapix_scrapy.cli.progress import shown_meanwhile
 from scrapix_scrapy.cli.terminal import load, say_json, show_log, tell
 from scrapix_scrapy.config.loading import merge, overrides_from_options, read_config
-from scrapix_scrapy.config.support import require_support
 from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.control.summary import summary_lines
@@ -40,7 +39,6 @@ def _run(arguments: Namespace, *, reextract: bool) -> None:
     given = read_config(arguments.file) if arguments.file else {}
     overrides = overrides_from_options(vars(arguments))
     launch = Launch(load(given, overrides), JobOptions.from_arguments(vars(arguments)), reextract)
-    require_support(launch.config)
     _check_options(arguments)
     show_log(silent=arguments.silent)
     job: Job | None

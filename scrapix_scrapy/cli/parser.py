@@ -55,6 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_crawling(command)
     _add_reading(command)
     _add_jobs(command)
+    _add_operating(command)
     _add_serving(command)
     return parser
 
@@ -155,6 +156,25 @@ def _add_reading(command: AddCommand) -> None:
         each.add_argument("--selector", metavar="CSS", help="the element that holds the content")
         each.add_argument("--ocr", action="store_true", help="read the scanned pages of a PDF")
         each.add_argument("--whole-page", action="store_true", help="keep the navigation too")
+
+
+def _add_operating(command: AddCommand) -> None:
+    command("worker", "worker.worker", "take jobs as a node of a cluster, through scrapyd")
+    doctor = command("doctor", "doctor.doctor", "check the services, the browser and OCR")
+    doctor.add_argument("-f", "--file", help="a crawl config, to check what it needs")
+    analytics = command("analytics", "analytics.analytics", "show statistics from ClickHouse")
+    analytics.add_argument(
+        "pipe",
+        nargs="?",
+        default="top_domains",
+        metavar="REPORT",
+        help="top_domains (the default), kpis, domain_stats, hourly_stats, daily_stats, "
+        "error_distribution or job_stats",
+    )
+    analytics.add_argument("--hours", type=int, default=24, metavar="N", help="how far back")
+    analytics.add_argument("--limit", type=int, default=100, metavar="N", help="rows to show")
+    analytics.add_argument("--domain", metavar="HOST", help="only this host")
+    analytics.add_argument("--job-id", metavar="ID", help="only this job")
 
 
 def _add_jobs(command: AddCommand) -> None:

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 
 from scrapix_scrapy.cli.terminal import tell
 from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.logs import line_format
 
 
 def serve(arguments: Namespace) -> None:
@@ -30,7 +31,11 @@ def serve(arguments: Namespace) -> None:
     handler.setLevel(logging.WARNING)
     # The caller of /map is told how it ended.
     handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
-    logging.basicConfig(handlers=[handler], format="%(asctime)s %(levelname)s %(message)s")
+    logging.basicConfig(
+        handlers=[handler], format=line_format("%(asctime)s %(levelname)s %(message)s")
+    )
+    # The workers that it starts count, and /metrics serves their numbers.
+    os.environ["SCRAPIX_METRICS"] = "1"
     server.serve(
         settings.model_copy(update={"scrapix_api_key": made_key} if made_key else {}), on_ready
     )

@@ -4,6 +4,7 @@ import json
 import logging
 import sys
 
+from scrapix_scrapy import logs
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.loading import ConfigSource, load_config
 from scrapix_scrapy.errors import printable
@@ -39,7 +40,8 @@ class _Remarks(logging.Handler):
         if hasattr(record, "is_last_word"):
             return
         if record.levelno >= (logging.ERROR if self._silent else logging.WARNING):
-            for line in f"{record.levelname.lower()}: {self.format(record)}".splitlines():
+            label = "" if logs.wants_json() else f"{record.levelname.lower()}: "
+            for line in f"{label}{self.format(record)}".splitlines():
                 tell(line)
         elif hasattr(record, "notice") and not self._silent:
             tell(record.getMessage())
@@ -47,5 +49,7 @@ class _Remarks(logging.Handler):
 
 def show_log(*, silent: bool = False) -> None:
     """Show warnings and notices. The error that ends a command is printed when it does."""
-    logging.getLogger().addHandler(_Remarks(silent=silent))
+    handler = _Remarks(silent=silent)
+    handler.setFormatter(logging.Formatter(logs.line_format("%(message)s")))
+    logging.getLogger().addHandler(handler)
     logging.getLogger("scrapix_scrapy").setLevel(logging.INFO)

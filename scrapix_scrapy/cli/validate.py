@@ -6,7 +6,6 @@ from scrapix_scrapy.cli.terminal import say, say_json, tell
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.config.needs import require_needs
-from scrapix_scrapy.config.support import unsupported_keys
 from scrapix_scrapy.config.views import without_secrets
 from scrapix_scrapy.errors import ConfigError
 
@@ -14,10 +13,7 @@ from scrapix_scrapy.errors import ConfigError
 def validate(arguments: Namespace) -> None:
     loaded = load_config(arguments.file)
     config, shown = loaded.config, without_secrets(loaded.config)
-    warnings = loaded.warnings + [
-        f"this release does not support {key}, so a crawl will refuse to start"
-        for key in unsupported_keys(config)
-    ]
+    warnings = list(loaded.warnings)
     try:
         require_needs(config, Environment.read())
     except ConfigError as lack:

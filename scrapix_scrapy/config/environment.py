@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -14,6 +14,7 @@ from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl
 from scrapix_scrapy.errors import ConfigError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Port = Annotated[int, Field(ge=1, le=65535)]
 
 
 class Environment(BaseModel):
@@ -29,6 +30,22 @@ class Environment(BaseModel):
     """The default for `meilisearch.url`."""
     meilisearch_api_key: HeaderValue | None = Field(default=None, repr=False)
     """The default for `meilisearch.api_key`."""
+    host: str = "127.0.0.1"
+    """The address that the API, a worker's scrapyd and its metrics listen on."""
+    wake_port: Port | None = None
+    """Serve the Prometheus metrics of this machine's workers on this port."""
+    scrapix_metrics: bool = False
+    """Count for another process to serve, as the API server's own workers do."""
+    scrapix_log_format: Literal["text", "json"] = "text"
+    """With `json`, each log line is an object that holds the job's id."""
+    clickhouse_url: HttpUrl | None = None
+    """Record fetches and pages in this ClickHouse, at its HTTP port."""
+    clickhouse_database: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "scrapix"
+    """The database for analytics."""
+    clickhouse_user: str = "default"
+    """The user for analytics."""
+    clickhouse_password: str = Field(default="", repr=False)
+    """That user's password."""
     concurrency: Concurrency | None = None
     """The default for `concurrency.max_concurrent_requests`."""
     user_agent: HeaderValue = f"Scrapix/{__version__} (search indexer; scrapix-scrapy)"
@@ -57,7 +74,7 @@ class Environment(BaseModel):
     """The same, under the name that OpenAI's clients use."""
 
     @classmethod
-    def read(cls, variables: Mapping[str, str] = os.environ) -> "Environment":
+    def read(cls, variables: Mapping[str, str] = os.environ) -> Self:
         values = {name: variables.get(name.upper(), "").strip() for name in cls.model_fields}
         try:
             return cls.model_validate({name: value for name, value in values.items() if value})

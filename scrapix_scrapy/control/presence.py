@@ -54,6 +54,12 @@ def dead_here(state_dir: Path, workers: Iterable[str]) -> list[str]:
     return dead
 
 
+def alive_here(state_dir: Path, workers: Iterable[str]) -> set[str]:
+    """Those of the workers that run from this state directory now."""
+    marked = {name for name in workers if (_folder(state_dir) / name).is_dir()}
+    return marked - set(dead_here(state_dir, marked))
+
+
 def forget(state_dir: Path, worker: str) -> None:
     """Drop the mark of a worker that has left its job."""
     shutil.rmtree(_folder(state_dir) / worker, ignore_errors=True)

@@ -16,7 +16,9 @@ end
 
 local function apply_report()
   set_facts(args.facts)
+  local queued_before = job.queued
   for _, task in ipairs(args.admit) do admit(task) end
+  local admitted = job.queued - queued_before
   for _, outcome in ipairs(args.notes) do note(outcome) end
   for host, delay in pairs(args.delays) do set_delay(host, delay) end
   for host, seconds in pairs(args.pauses) do pause(host, seconds) end
@@ -25,6 +27,7 @@ local function apply_report()
   for _, again in ipairs(args.retries) do retry(unpack(again)) end
   for _, ack in ipairs(args.acks) do acknowledge(unpack(ack)) end
   log(args.events)
+  return admitted
 end
 
 -- Returns the scalar orders as JSON, the leases, and the facts if they changed.
@@ -43,7 +46,7 @@ function commands.exchange()
   for _, other in ipairs(call('SMEMBERS', MEMBERS)) do
     if not call('ZSCORE', WORKERS, args.job .. ' ' .. other) then dismiss(other, true) end
   end
-  apply_report()
+  orders.admitted = apply_report()
 
   local leases = {}
   if job.status == 'running' then

@@ -189,6 +189,8 @@ class Orders:
     """A suspect task is next, and waits for a worker that holds nothing else."""
     rejoined: bool = False
     """The worker was new, or taken for dead: any lease it had is void."""
+    admitted: int = field(default=0, compare=False)
+    """How many of the report's tasks were queued. It is only for metrics."""
     blocked_by: tuple[str, float] | None = None
     """The job that holds the site's lock, and until when. Nothing else was done."""
 

@@ -62,7 +62,7 @@ class SqliteFrontier(Frontier):
             dead = {other for other, expires in members.items() if expires <= queue.now} - {worker}
             for other in sorted(dead):
                 queue.dismiss(other, died=True)
-            _apply(queue, report, rules)
+            admitted = _apply(queue, report, rules)
 
             if job.status == "running" and not (job.leased or job.claimable or report.seeding):
                 job.step_due = True
@@ -84,6 +84,7 @@ class SqliteFrontier(Frontier):
                 queued=job.claimable,
                 wait=wait,
                 drain=drain,
+                admitted=admitted,
                 rejoined=worker not in members,
             )
 
@@ -213,10 +214,13 @@ class SqliteFrontier(Frontier):
                 queue.job.queued = queue.job.queued_free = queue.job.leased = 0
 
 
-def _apply(queue: Queue, report: Report, rules: Rules) -> None:
+def _apply(queue: Queue, report: Report, rules: Rules) -> int:
+    """Returns how many tasks it admitted."""
     queue.set_facts(report.facts)
+    queued_before = queue.job.queued
     for task in report.admit:
         queue.admit(task, rules)
+    admitted = queue.job.queued - queued_before
     for outcome in report.notes:
         queue.note(outcome)
     for host, delay in report.delays.items():
@@ -232,3 +236,4 @@ def _apply(queue: Queue, report: Report, rules: Rules) -> None:
     for ack in report.acks:
         queue.acknowledge(ack, rules)
     queue.log(report.events)
+    return admitted

@@ -17,6 +17,7 @@ from scrapy.utils.ossignal import install_shutdown_handlers
 from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
+from scrapix_scrapy.logs import line_format
 
 
 def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Crawler:
@@ -78,7 +79,7 @@ def _work() -> int:
     handler.setLevel(logging.WARNING)
     # Whoever started this process tells how the job ended.
     handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
-    logging.basicConfig(handlers=[handler], format="worker %(process)d: %(message)s")
+    logging.basicConfig(handlers=[handler], format=line_format("worker %(process)d: %(message)s"))
     launch = Launch.from_json(json.loads(sys.stdin.readline()))
     threading.Thread(target=_stop_with_the_starter, daemon=True).start()
     error = error_of(run_here(launch, _heed_one_signal))

@@ -16,10 +16,10 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import ConfigSource, load_config
 from scrapix_scrapy.config.needs import require_needs
-from scrapix_scrapy.config.support import require_support
 from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.control.summary import failure_of, summary_lines
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
+from scrapix_scrapy.logs import note_job
 from scrapix_scrapy.spiders.arguments import config_overrides, is_true
 from scrapix_scrapy.wiring import wire_extensions, wire_job, wire_limits, wire_nothing
 from scrapix_scrapy.worker.crawl import Crawl
@@ -85,13 +85,12 @@ class ScrapixSpider(Spider):
     def _join(self, arguments: Mapping[str, Any]) -> Worker:
         settings, environment = self.crawler.settings, Environment.read()
         config, options = self._load(arguments, environment), JobOptions.from_arguments(arguments)
-        require_support(config)
         if config.crawler_type != "http" and not is_true("reextract", self.reextract):
             find_chromium(environment.chrome_path)
         require_needs(config, environment)
         self._asked = config, options
         wire_limits(settings, config, environment)
-        wire_extensions(settings, config)
+        wire_extensions(settings, config, environment)
         pool = make_pool(self, config, settings)
         name, from_archive = (
             self._reads_archive_of or self.name,
@@ -99,6 +98,7 @@ class ScrapixSpider(Spider):
         )
         crawl = Crawl(config, options, environment, settings, name, from_archive=from_archive)
         wire_job(settings, config)
+        note_job(crawl.job.id)
         logger.info("Job %s writes to %s", crawl.job.id, crawl.index.location)
         members = {name: it for kind in type(self).__mro__[::-1] for name, it in vars(kind).items()}
         self._methods = [

@@ -5,6 +5,7 @@ from typing import get_args
 
 import pytest
 
+from scrapix_scrapy import guard
 from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.config.webhooks import WebhookEvent
 from scrapix_scrapy.errors import ConfigError
@@ -185,6 +186,16 @@ def test_losing_a_service_is_told(site, inbox, tmp_path, monkeypatch, kind):
         assert scrapy_crawl(tmp_path, config, "SCRAPIX_OUTAGE_SECONDS=0.2").returncode == 1
     assert inbox.events == ["crawl_started", "crawl_failed"]
     assert inbox.bodies[-1]["resumable"] is True
+
+
+def test_the_address_guard_holds_at_each_connection(site, inbox, monkeypatch, caplog):
+    monkeypatch.setattr(guard, "_active", guard.Guard.allowing("127.0.0.1/32"))
+    site.pages = tree(1)
+    with Site(host="127.0.0.2") as private:
+        hooks = [inbox.hook(ENDS), {"url": private.url, "events": ENDS}]
+        crawl(config_for(site, webhooks=hooks))
+    assert (len(inbox.hits), private.hits) == (2, [])
+    assert "127.0.0.2 is not a public address" in caplog.text
 
 
 def test_a_dry_run_sends_nothing(site, inbox):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import aiohttp
 from scrapy.crawler import Crawler
 
-from scrapix_scrapy import __version__
+from scrapix_scrapy import __version__, guard
 from scrapix_scrapy.config.webhooks import Webhook
 from scrapix_scrapy.errors import printable
 from scrapix_scrapy.urls.identity import origin, short_hash
@@ -46,9 +46,10 @@ class _Refusal(NamedTuple):
     asked_wait: float | None = None
 
 
-def connector(crawler: Crawler) -> aiohttp.TCPConnector:
+def connector() -> aiohttp.TCPConnector:
     """Every connection to a receiver is opened by this."""
-    return aiohttp.TCPConnector()
+    active = guard.active()
+    return aiohttp.TCPConnector(socket_factory=active.open_socket if active else None)
 
 
 class Receiver:
@@ -64,7 +65,7 @@ class Receiver:
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            connector=connector(self._crawler),
+            connector=connector(),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=self.hook.timeout_ms / 1000),
             auto_decompress=False,
@@ -118,7 +119,8 @@ class Receiver:
         except aiohttp.ClientConnectorCertificateError:
             return _Refusal("its TLS certificate could not be verified", False)
         except aiohttp.ClientConnectorError as error:
-            return _Refusal(f"cannot connect: {printable(error.os_error)}", True)
+            is_guarded = isinstance(error.os_error, PermissionError)
+            return _Refusal(f"cannot connect: {printable(error.os_error)}", not is_guarded)
         except aiohttp.ClientError as error:
             # The text of these may hold the URL.
             return _Refusal(type(error).__name__, True)

@@ -1,0 +1,135 @@
+# sh deploy/make-secrets.sh > .env && docker compose up -d --wait      (docs/deployment.md)
+name: scrapix
+
+x-environment: &environment
+  HOST: 0.0.0.0
+  SCRAPIX_STATE_DIR: /data
+  SCRAPIX_LOG_FORMAT: json
+  REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis:6379/0
+  MEILISEARCH_URL: http://meilisearch:7700
+  MEILISEARCH_API_KEY: ${MEILISEARCH_API_KEY:?}
+  AWS_ENDPOINT_URL: http://minio:9000
+  AWS_ACCESS_KEY_ID: scrapix
+  AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?}
+  AWS_DEFAULT_REGION: us-east-1
+  CLICKHOUSE_URL: ${CLICKHOUSE_URL:-}
+  CLICKHOUSE_USER: ${CLICKHOUSE_USER:-}
+  CLICKHOUSE_PASSWORD: ${CLICKHOUSE_PASSWORD:-}
+  OPENAI_API_KEY: ${OPENAI_API_KEY:-}
+  OPENAI_API_BASE: ${OPENAI_API_BASE:-}
+
+x-scrapix: &scrapix
+  build: {context: ., target: "${SCRAPIX_VARIANT:-slim}"}
+  restart: unless-stopped
+  stop_grace_period: 60s
+  read_only: true
+  tmpfs: [/tmp]
+  shm_size: 512m
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-often: &often {interval: 5s, timeout: 5s, retries: 24}
+
+services:
+  api:
+    <<: *scrapix
+    command: [scrapix, serve]
+    environment:
+      <<: *environment
+      PORT: 8080
+      SCRAPIX_API_KEY: ${SCRAPIX_API_KEY:?}
+      SCRAPIX_ARCHIVE_URL: s3://scrapix/archive
+      SCRAPIX_ALLOW_NETWORKS: ${SCRAPIX_ALLOW_NETWORKS:-}
+      SCRAPYD_URLS: ${SCRAPYD_URLS:?}
+    ports: ["127.0.0.1:8080:8080"]
+    healthcheck:
+      <<: *often
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8080/health')"]
+    depends_on:
+      worker: {condition: service_healthy}
+
+  # No port is published: whoever reaches scrapyd and has its password can run code.
+  worker:
+    <<: *scrapix
+    command: [scrapix, worker]
+    environment:
+      <<: *environment
+      SCRAPYD_HTTP_PORT: 6800
+      SCRAPYD_PASSWORD: ${SCRAPYD_PASSWORD:?}
+      WAKE_PORT: 8081
+    deploy:
+      replicas: ${WORKERS:-2}
+    healthcheck:
+      <<: *often
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 6800))"]
+    depends_on:
+      redis: {condition: service_healthy}
+      meilisearch: {condition: service_healthy}
+      minio: {condition: service_healthy}
+
+  redis:
+    image: redis:7.0
+    restart: unless-stopped
+    command: [redis-server, --bind, 0.0.0.0, --port, "6379", --dir, /data, --appendonly, "yes",
+              --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD:?}"]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD:?}
+    volumes: ["redis:/data"]
+    healthcheck:
+      <<: *often
+      test: [CMD, sh, -c, "redis-cli -p 6379 ping | grep -q PONG"]
+
+  meilisearch:
+    image: getmeili/meilisearch:${MEILISEARCH_VERSION:-v1.5.1}
+    restart: unless-stopped
+    command: [meilisearch, --no-analytics, --env, production, --http-addr, "0.0.0.0:7700",
+              --db-path, /data/index]
+    environment:
+      MEILI_MASTER_KEY: ${MEILISEARCH_API_KEY:?}
+    ports: ["127.0.0.1:7700:7700"]
+    volumes: ["meilisearch:/data"]
+    healthcheck:
+      <<: *often
+      test: [CMD, curl, -fs, "http://127.0.0.1:7700/health"]
+
+  minio:
+    image: minio/minio:RELEASE.2025-04-22T22-12-26Z
+    restart: unless-stopped
+    # A folder is a bucket.
+    entrypoint: [sh, -c, "mkdir -p /data/scrapix && exec minio server --address 0.0.0.0:9000 /data"]
+    environment:
+      MINIO_ROOT_USER: scrapix
+      MINIO_ROOT_PASSWORD: ${AWS_SECRET_ACCESS_KEY:?}
+      MINIO_BROWSER: "off"
+      MINIO_UPDATE: "off"
+    volumes: ["minio:/data"]
+    healthcheck:
+      <<: *often
+      test: [CMD, curl, -fs, "http://127.0.0.1:9000/minio/health/cluster"]
+
+  prometheus:
+    image: prom/prometheus:v2.53.5
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/monitoring:/etc/prometheus:ro", "prometheus:/prometheus"]
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    profiles: [monitoring]
+    restart: unless-stopped
+    ports: ["127.0.0.1:9093:9093"]
+    volumes: ["./deploy/monitoring:/etc/alertmanager:ro"]
+
+  grafana:
+    image: grafana/grafana:11.6.0
+    profiles: [monitoring]
+    restart: unless-stopped
+    environment:
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_ANALYTICS_CHECK_FOR_UPDATES: "false"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes: ["./deploy/monitoring/grafana:/etc/grafana/provisioning:ro"]
+
+volumes: {redis: {}, meilisearch: {}, minio: {}, prometheus: {}}

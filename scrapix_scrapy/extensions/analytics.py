@@ -1,0 +1,153 @@
+"""A row in ClickHouse for each fetch and each page that is indexed. No crawl waits for it."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from typing import NamedTuple, Self
+from urllib.parse import urlsplit
+from weakref import WeakKeyDictionary
+
+import orjson
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.http import Response
+
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.errors import ScrapixError, printable
+from scrapix_scrapy.monitoring.clickhouse import ClickHouse
+from scrapix_scrapy.spiders.base import worker_of
+from scrapix_scrapy.worker import media
+from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.observer import Observer
+from scrapix_scrapy.worker.visit import Visit, visit_of
+
+logger = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 2.0
+MAX_WAITING_BYTES = 16 * 2**20
+
+
+class _Fetch(NamedTuple):
+    ended_at: float
+    size: int = 0
+    media_type: str = ""
+    was_rendered: bool = False
+
+
+class Analytics(Observer):
+    def __init__(self, crawler: Crawler, crawl: Crawl) -> None:
+        self._crawl, self._stats = crawl, crawler.stats
+        self._server = ClickHouse(Environment.read())
+        self._fetches: WeakKeyDictionary[Visit, _Fetch] = WeakKeyDictionary()
+        self._waiting: dict[str, list[bytes]] = {"crawl_events": [], "content_events": []}
+        self._waiting_bytes = 0
+        self._is_prepared = False
+        self._fault = ""
+        self._is_closing = asyncio.Event()
+        crawl.observers.append(self)
+        crawler.signals.connect(self._open, signals.spider_opened)
+        crawler.signals.connect(self._fetched, signals.response_received)
+        crawler.signals.connect(self._close, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if (worker := worker_of(crawler)) is None or worker.crawl.options.dry_run:
+            raise NotConfigured
+        return cls(crawler, worker.crawl)
+
+    def _fetched(self, response: Response, request: Request) -> None:
+        if visit := visit_of(request):
+            kind, was_rendered = media.media_type(response), "rendered" in response.flags
+            self._fetches[visit] = _Fetch(time.monotonic(), len(response.body), kind, was_rendered)
+
+    def retried(self, visit: Visit, reason: str) -> None:
+        self._add_fetch(visit, printable(reason)[:500])
+
+    def concluded(self, visit: Visit) -> None:
+        if visit.http_status or visit.status == "failed":
+            self._add_fetch(visit, visit.reason if visit.status == "failed" else "")
+        if visit.writes and visit.entry and visit.status != "failed":
+            features, writes = self._crawl.config.features, visit.writes
+            used = [
+                name for name in ("ai_extraction", "ai_summary") if any(name in d for d in writes)
+            ]
+            ended_at = self._fetches.get(visit, _Fetch(time.monotonic())).ended_at
+            self._add(
+                "content_events",
+                visit,
+                content_hash=visit.entry.text_hash,
+                title=visit.entry.title,
+                word_count=sum(len(str(each.get("content") or "").split()) for each in writes),
+                language=str(writes[0].get("language") or ""),
+                ai_extracted=int(bool(used)),
+                ai_model=(getattr(getattr(features, used[0]), "model", "") or "") if used else "",
+                ai_tokens=sum(n for name, n in visit.tally.items() if name.endswith("_tokens")),
+                processing_time_ms=round(1000 * (time.monotonic() - ended_at)),
+                extracted_at=int(time.time()),
+            )
+
+    def _add_fetch(self, visit: Visit, error: str) -> None:
+        if visit.task.kind != "page" or visit.task.capture:
+            return
+        fetch = self._fetches.get(visit, _Fetch(time.monotonic()))
+        self._add(
+            "crawl_events",
+            visit,
+            status_code=visit.http_status,
+            response_time_ms=round(1000 * (fetch.ended_at - (visit.began_at or fetch.ended_at))),
+            content_length=fetch.size,
+            content_type=fetch.media_type[:100],
+            js_rendered=int(fetch.was_rendered),
+            depth=visit.task.depth,
+            worker_id=self._crawl.presence.name,
+            crawled_at=int(visit.fetched_at.timestamp()),
+            error=error,
+            links_extracted=len(visit.entry.links or ()) if visit.entry else 0,
+            content_changed=int(visit.status in ("new", "changed")),
+        )
+
+    def _add(self, table: str, visit: Visit, **columns: object) -> None:
+        if self._waiting_bytes >= MAX_WAITING_BYTES:
+            self._stats.inc_value("scrapix/analytics/dropped")
+            return
+        url = visit.task.url
+        common = {"url": url, "domain": urlsplit(url).hostname or "", "job_id": self._crawl.job.id}
+        self._waiting[table].append(row := orjson.dumps(common | columns))
+        self._waiting_bytes += len(row)
+
+    def _open(self) -> None:
+        self._flushing = asyncio.ensure_future(self._keep_flushing())
+
+    async def _keep_flushing(self) -> None:
+        is_last = False
+        while not is_last:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_closing.wait(), FLUSH_SECONDS)
+            is_last = self._is_closing.is_set()
+            try:
+                await self._flush()
+            except ScrapixError as error:
+                if not self._fault:
+                    logger.warning("Analytics wait, and the crawl goes on: %s", printable(error))
+                self._fault, self._is_prepared = printable(error), False
+
+    async def _flush(self) -> None:
+        for table, waiting in self._waiting.items():
+            if rows := waiting[:]:
+                if not self._is_prepared:
+                    await asyncio.to_thread(self._server.prepare)
+                    self._is_prepared = True
+                await asyncio.to_thread(self._server.insert, table, rows)
+                del waiting[: len(rows)]
+                self._waiting_bytes -= sum(map(len, rows))
+                self._stats.inc_value("scrapix/analytics/written", len(rows))
+
+    async def _close(self) -> None:
+        self._is_closing.set()
+        await self._flushing
+        self._stats.inc_value("scrapix/analytics/dropped", sum(map(len, self._waiting.values())))
+        if dropped := self._stats.get_value("scrapix/analytics/dropped"):
+            cause = self._fault or "ClickHouse was too slow"
+            logger.warning("Dropped %d rows of analytics: %s", dropped, cause)

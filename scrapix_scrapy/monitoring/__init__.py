@@ -1,0 +1,1 @@
+"""Metrics and analytics: where they are kept, and how they are read."""
