@@ -12,7 +12,6 @@ from scrapix_scrapy.api.gate import Gate
 from scrapix_scrapy.api.routes import batches, events, jobs, monitoring, pages, search, system
 from scrapix_scrapy.api.service import Service
 from scrapix_scrapy.api.settings import listed
-from scrapix_scrapy.api.static import serve_console
 
 OPEN_PATHS = {"/health", "/metrics", "/docs", "/openapi.json"}
 
@@ -50,7 +49,7 @@ def create_app(service: Service) -> FastAPI:
     app = _Api()
     app.state.service = service
     handle_errors(app)
-    app.add_middleware(Gate, service.settings, OPEN_PATHS | serve_console(app))
+    app.add_middleware(Gate, service.settings, OPEN_PATHS)
     if origins := listed(service.settings.cors_origins):
         app.add_middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"])
     return app

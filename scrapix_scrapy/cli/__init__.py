@@ -8,7 +8,7 @@ from importlib import import_module
 from scrapix_scrapy.cli.parser import build_parser
 from scrapix_scrapy.errors import ScrapixError, printable
 
-_ALWAYS_HERE = ("mcp", "serve", "validate")
+_ALWAYS_HERE = ("serve", "validate")
 
 
 def main(argv: list[str] | None = None) -> int:

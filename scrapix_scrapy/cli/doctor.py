@@ -89,14 +89,14 @@ def _checks(environment: Environment, config: CrawlConfig) -> Iterator[_Check]:
     yield _Check(
         "browser",
         partial(_browser, environment),
-        "To render pages: pip install 'scrapix-scrapy[browser]', and install Chromium or set "
+        "To render pages: pip install '.[browser]', and install Chromium or set "
         "CHROME_PATH.",
         is_needed=config.crawler_type != "http" or bool(environment.chrome_path),
     )
     yield _Check(
         "OCR",
         partial(_ocr, environment.ocr_backend, environment.has_ai),
-        "To read scans: pip install 'scrapix-scrapy[documents]', and install tesseract-ocr.",
+        "To read scans: pip install '.[documents]', and install tesseract-ocr.",
         is_needed=environment.ocr_backend in ("tesseract", "vision") or bool(config.features.ocr),
     )
 

@@ -69,7 +69,7 @@ def _add_serving(command: AddCommand) -> None:
     urls.add_argument("--no-sitemap", action="store_true", help="list only what links lead to")
     urls.add_argument("--no-metadata", action="store_true", help="fetch no page for its title")
     urls.add_argument("--timeout", type=int, default=60, metavar="S", help="seconds to search for")
-    serve = command("serve", "serve.serve", "run the REST API and the console")
+    serve = command("serve", "serve.serve", "run the REST API")
     serve.add_argument("--host", help="the address to listen on (HOST; default: 127.0.0.1)")
     serve.add_argument("--port", help="the port to listen on (PORT; default: 8080)")
 

@@ -13,7 +13,7 @@ from scrapix_scrapy.logs import line_format
 
 def serve(arguments: Namespace) -> None:
     if not all(map(find_spec, ("fastapi", "python_multipart", "re2", "uvicorn", "websockets"))):
-        raise ConfigError("the server needs an extra: pip install 'scrapix-scrapy[server]'")
+        raise ConfigError("the server needs an extra: pip install '.[server]'")
     from scrapix_scrapy.api import server
     from scrapix_scrapy.api.settings import Settings
 

@@ -40,7 +40,7 @@ class _Settings(Environment):
 def worker(_: Namespace) -> None:
     settings = _Settings.read()
     if not find_spec("scrapyd"):
-        raise ConfigError("a worker needs an extra: pip install 'scrapix-scrapy[scrapyd]'")
+        raise ConfigError("a worker needs an extra: pip install '.[scrapyd]'")
     if not settings.scrapyd_password:
         raise ConfigError("set SCRAPYD_PASSWORD: whoever reaches scrapyd can run code on this node")
     if not settings.redis_url:
