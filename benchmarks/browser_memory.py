@@ -9,10 +9,10 @@ import statistics
 import sys
 import tempfile
 import time
-from contextlib import suppress
 
 import psutil
 
+from benchmarks.measuring import megabytes
 from tests.support.apps import APP, app, data, is_alive, script
 from tests.support.running import config_for, start
 from tests.support.site import Site
@@ -21,14 +21,6 @@ LEAK = """window.leak = new Uint8Array(5e6).fill(1);
 localStorage[location.pathname] = "x".repeat(10000);"""
 PARTS = 5
 ALLOWED_GROWTH = 1.15
-
-
-def megabytes(processes):
-    total = 0
-    for process in processes:
-        with suppress(psutil.Error):
-            total += process.memory_full_info().pss
-    return total / 2**20
 
 
 def main(pages):

@@ -1,12 +1,12 @@
-"""Whole-process time to crawl a manual behind nginx: `python -m benchmarks.speed`.
+"""Whole-process time to crawl Debian's manuals behind nginx: `python -m benchmarks.speed`.
 
 The contenders take turns, with 16 requests at once and no delay, and nginx's log confirms that
-each fetched the same pages.
+each fetched the same pages. The peers are installed in an environment of their own.
 """
 
 import argparse
 import compileall
-import os
+import json
 import statistics
 import subprocess
 import sys
@@ -16,64 +16,136 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from tests.support.servers import DJANGO_MANUAL, NginxServer
+import meilisearch
+
+from benchmarks.measuring import SCRAPIX, seconds_to_run
+from tests.support.servers import DJANGO_MANUAL, MeilisearchServer, NginxServer
 
 PROJECT = Path(__file__).parents[1]
-SCRAPIX = Path(sys.executable).with_name("scrapix")
-PEERS = [sys.executable, PROJECT / "benchmarks" / "peer_spiders.py"]
-FIRST, AGAIN = "Scrapix, first crawl", "Scrapix, nothing changed"
-OBVIOUS, FLOOR = "Scrapy, LinkExtractor, markdownify, datasketch", "Scrapy only fetching"
+PEERS = PROJECT / "benchmarks" / "peers"
+MANUALS = {
+    "django": DJANGO_MANUAL,
+    "python": Path("/usr/share/doc/python3.11/html"),
+    "postgresql": Path("/usr/share/doc/postgresql-doc-15/html"),
+}
+OURS = "Scrapix"
+# Crawl4AI's model library would otherwise fetch a price list.
+OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
 
 
-def timed(nginx, command):
-    """The seconds that it took, and the status of each path that it asked for."""
-    nginx.access_log.write_text("")
-    environment = {k: v for k, v in os.environ.items() if not k.startswith(("REDIS", "MEILI"))}
-    began = time.perf_counter()
-    subprocess.run(command, check=True, env=environment)
-    seconds = time.perf_counter() - began
-    lines = map(str.split, nginx.access_log.read_text().splitlines())
-    return seconds, {path: status for status, _, path in lines}
+def install_peers(folder):
+    python = folder / "bin" / "python"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    wanted = ["--quiet", "--requirement", PEERS / "requirements.txt"]
+    subprocess.run(
+        [sys.executable, "-m", "pip", "--python", python, "install", *wanted], check=True
+    )
+    return python
 
 
-def one_round(nginx, folder, with_obvious):
-    url = nginx.url + "/"
-    scrapix = [SCRAPIX, "crawl", url, "--concurrency", "16", "--silent", "--state-dir", folder]
-    seconds, asked = timed(nginx, scrapix)
-    yield FIRST, seconds
-    pages = {path for path, status in asked.items() if status == "200"}
-    # The floor gets the dead links too, since a crawl has to try them each time.
-    (folder / "urls.txt").write_text("\n".join(nginx.url + path for path in asked))
-    others = [(AGAIN, scrapix, "304"), (FLOOR, [*PEERS, "floor", url, folder], "200")]
-    others += [(OBVIOUS, [*PEERS, "obvious", url, folder], "200")] * with_obvious
-    for name, command, expected in others:
-        seconds, answers = timed(nginx, command)
-        if differing := pages ^ {path for path, status in answers.items() if status == expected}:
+class Round:
+    """One turn for each contender. The first, ours, says which pages the others must fetch."""
+
+    def __init__(self, nginx, folder, peers_python):
+        self.nginx, self.folder, self.peers_python = nginx, folder, peers_python
+        self.url, self.pages = nginx.url + "/", None
+
+    def __iter__(self):
+        ours = [
+            SCRAPIX,
+            "crawl",
+            self.url,
+            "--concurrency",
+            "16",
+            "--silent",
+            "--index-uid",
+            "docs",
+        ]
+        embedded = [*ours, "--state-dir", self.folder]
+        yield self.turn(OURS, embedded)
+        # The floor gets the dead links too, since a crawl has to try them each time.
+        (self.folder / "urls.txt").write_text("\n".join(self.nginx.url + p for p in self.asked()))
+        yield self.turn("Scrapix, nothing changed", embedded, answer="304")
+        place = self.url, self.folder
+        scrapy = sys.executable, PEERS / "with_scrapy.py"
+        yield self.turn("Scrapy only fetching", [*scrapy, "floor", *place])
+        if self.peers_python:
+            yield self.turn("The obvious stack", [*scrapy, "obvious", *place])
+            for name in ("Crawl4AI", "Crawlee"):
+                command = [self.peers_python, PEERS / f"with_{name.lower()}.py", *place]
+                yield self.turn(name, command, CRAWL4_AI_BASE_DIRECTORY=self.folder, **OFFLINE)
+        with MeilisearchServer(self.folder / "meilisearch") as server:
+            yield self.turn(
+                "Scrapix into Meilisearch",
+                [*ours, "--state-dir", self.folder / "other"],
+                MEILISEARCH_URL=server.url,
+                MEILISEARCH_API_KEY=server.key,
+            )
+            yield "Meilisearch alone", seconds_to_index_again(server)
+
+    def asked(self):
+        """The status of each path."""
+        lines = map(str.split, self.nginx.access_log.read_text().splitlines())
+        return {path: status for status, _, path in lines}
+
+    def turn(self, name, command, answer="200", **variables):
+        self.nginx.access_log.write_text("")
+        seconds = seconds_to_run(command, **variables)
+        pages = {path for path, status in self.asked().items() if status == answer}
+        pages = {path for path in pages if path.endswith((".html", "/"))}
+        self.pages = self.pages or pages
+        if differing := pages ^ self.pages:
             sys.exit(f"{name} did not get the same pages: {sorted(differing)[:5]}")
-        yield name, seconds
-    print(f"{len(pages)} pages and {len(asked) - len(pages)} other requests", file=sys.stderr)
+        print(f"  {name}: {len(pages)} pages in {seconds:.1f} s", file=sys.stderr)
+        return name, seconds
+
+
+def seconds_to_index_again(server):
+    """The crawl's documents, under the same settings, in one request to an empty index."""
+    client = meilisearch.Client(server.url, server.key)
+    crawled, empty = client.index("docs"), client.index("again")
+    documents = [dict(each) for each in crawled.get_documents({"limit": 10**6}).results]
+    body = json.dumps(documents).encode()
+
+    def finish(task):
+        done = client.wait_for_task(task.task_uid, timeout_in_ms=600_000, interval_in_ms=20)
+        assert done.status == "succeeded", done.error
+
+    finish(empty.update_settings(crawled.get_settings()))
+    began = time.perf_counter()
+    finish(empty.add_documents_json(body, primary_key="uid"))
+    return time.perf_counter() - began
+
+
+def compare(manual, rounds, peers_python):
+    times = defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch, NginxServer(scratch, MANUALS[manual]) as nginx:
+        for number in range(rounds):
+            turns = Round(nginx, Path(scratch, f"round-{number}"), peers_python)
+            for name, seconds in turns:
+                times[name].append(seconds)
+    print(f"{manual}: {len(turns.pages)} pages")
+    ours = statistics.median(times[OURS])
+    for name, each in times.items():
+        median, listed = statistics.median(each), ", ".join(f"{one:.1f}" for one in each)
+        print(f"  {name:<26}{median:6.1f} s  {median / ours:5.2f} x ours  ({listed})", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--site", type=Path, default=DJANGO_MANUAL)
+    parser.add_argument("--manual", action="append", choices=MANUALS, help="default: all")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--no-obvious", action="store_true", help="leave the slowest one out")
+    parser.add_argument("--peers", type=Path, default=PROJECT / ".peers", help="their environment")
+    parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
+    peers_python = None if arguments.no_peers else install_peers(arguments.peers.absolute())
     for code in (PROJECT / "scrapix_scrapy", sysconfig.get_path("purelib")):
         compileall.compile_dir(code, quiet=2, workers=0)
-    times = defaultdict(list)
-    with tempfile.TemporaryDirectory() as scratch, NginxServer(scratch, arguments.site) as nginx:
-        for number in range(arguments.rounds):
-            folder = Path(scratch) / f"round-{number}"
-            for name, seconds in one_round(nginx, folder, not arguments.no_obvious):
-                times[name].append(seconds)
-    medians = {name: statistics.median(each) for name, each in times.items()}
-    for name, median in medians.items():
-        each = ", ".join(f"{seconds:.1f}" for seconds in times[name])
-        print(f"{name:<48}{median:6.1f} s  {median / medians[FLOOR]:5.2f} x the floor  ({each})")
-    if OBVIOUS in medians:
-        print(f"Scrapix is {medians[OBVIOUS] / medians[FIRST]:.1f} times as fast as that stack")
+    helps = [seconds_to_run([SCRAPIX, "--help"]) for _ in range(9)]
+    print(f"scrapix --help: {statistics.median(helps):.2f} s", flush=True)
+    for manual in arguments.manual or MANUALS:
+        compare(manual, arguments.rounds, peers_python)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What speed.py compares with: `python peer_spiders.py KIND URL FOLDER`."""
+"""Plain Scrapy: `python with_scrapy.py obvious|floor URL FOLDER`."""
 
 import re
 import sys
