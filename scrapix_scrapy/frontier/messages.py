@@ -1,7 +1,9 @@
 """What workers and the frontier tell each other."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Self
+from itertools import takewhile
+from operator import eq
+from typing import Any, Literal, NamedTuple, Self
 
 import orjson
 
@@ -55,14 +57,12 @@ class Task:
         return short_hash(path) if query and not self.free else ""
 
     def to_json(self) -> str:
-        fields = {name: value for name, value in vars(self).items() if value}
-        for name in ("key", "depth", "free"):
-            fields.pop(name, None)
-        return orjson.dumps(fields).decode()
+        usual_kind = {"kind": ""} if self.kind == "page" else {}
+        return _pack(vars(self) | usual_kind, leave_out=("key", "depth", "free"))
 
     @classmethod
     def from_json(cls, key: str, depth: int, payload: str) -> Self:
-        return cls(key, depth=depth, **orjson.loads(payload))
+        return cls(key, depth=depth, **_unpack(payload))
 
 
 @dataclass(frozen=True)
@@ -97,12 +97,31 @@ class Outcome:
     """The task of a failed URL, as JSON."""
 
     def to_json(self) -> str:
-        fields = {name: value for name, value in vars(self).items() if value and name != "key"}
-        return orjson.dumps(fields).decode()
+        return _pack(vars(self), ("status", "http_status", "depth"), leave_out=("key",))
 
     @classmethod
     def from_json(cls, key: str, payload: str | bytes) -> Self:
-        return cls(key, **orjson.loads(payload))
+        return cls(key, **_unpack(payload, ("status", "http_status", "depth")))
+
+
+def _pack(
+    fields: dict[str, Any], usual: tuple[str, ...] = (), *, leave_out: tuple[str, ...]
+) -> str:
+    """`[url, shared, referrer's end, *usual, {the rest}]`, as there is one for every URL of a job.
+
+    The referrer begins with the first `shared` characters of the URL.
+    """
+    url, referrer = fields["url"], fields["referrer"]
+    shared = sum(takewhile(bool, map(eq, url, referrer)))
+    placed = ("url", "referrer", *usual, *leave_out)
+    rest = {name: value for name, value in fields.items() if value and name not in placed}
+    packed = [url, shared, referrer[shared:], *(fields[name] for name in usual), rest]
+    return orjson.dumps(packed).decode()
+
+
+def _unpack(payload: str | bytes, usual: tuple[str, ...] = ()) -> dict[str, Any]:
+    url, shared, end, *values, rest = orjson.loads(payload)
+    return dict(zip(usual, values, strict=True), url=url, referrer=url[:shared] + end, **rest)
 
 
 def too_many_variants(task: Task) -> Outcome:

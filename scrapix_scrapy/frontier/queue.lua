@@ -92,11 +92,27 @@ local function put_host(host)
   call('ZADD', READY, host.next_at, host.name)
 end
 
+-- A queued task is held whole in its member, which spares an entry in TASKS for each URL.
 local function rank(task, depth)
   local lane = task.deaths >= args.suspect_deaths and SUSPECT or task.free == 1 and FREE or CHARGED
   local order = string.format('%06d%06d%012d', args.max_priority - task.priority, depth, next_number())
-  call('ZADD', QUEUE, 0, task.host .. ' ' .. lane .. order .. task.key)
+  local parts = {task.host, lane .. order .. task.key, task.free, task.deaths, task.payload}
+  call('ZADD', QUEUE, 0, table.concat(parts, ' '))
   if not call('ZSCORE', READY, task.host) then put_host(get_host(task.host)) end
+end
+
+local function rank_again(task)
+  call('HDEL', TASKS, task.key)
+  rank(task, (get_url(task.key)))
+end
+
+local function unrank(member)
+  call('ZREM', QUEUE, member)
+  local host, order, free, deaths, payload = member:match('^(%S+) (%S+) (%d) (%d+) (.*)$')
+  local task = {key = order:sub(26), host = host, priority = args.max_priority - order:sub(2, 7),
+    free = tonumber(free), deaths = tonumber(deaths), payload = payload}
+  put_task(task)
+  return task
 end
 
 -- A new task is {key, host, depth, priority, free, payload, variant_of, outcome if refused}.
@@ -121,7 +137,6 @@ local function admit(new, again)
   end
   set_url(key, new[3])
   local task = {key = key, host = new[2], priority = new[4], free = free, deaths = 0, payload = new[6]}
-  put_task(task)
   job.queued, job.queued_free = job.queued + 1, job.queued_free + free
   rank(task, new[3])
 end
@@ -171,9 +186,10 @@ local function requeue(task, wait)
   if select(2, parse_lease(call('HGET', LEASES, task.key))) == SETTLED then task.deaths = 0 end
   call('HDEL', LEASES, task.key)
   task.free = 1
-  put_task(task)
   job.leased, job.queued, job.queued_free = job.leased - 1, job.queued + 1, job.queued_free + 1
-  if wait > 0 then call('ZADD', DELAYED, now + wait, task.key) else rank(task, (get_url(task.key))) end
+  if wait <= 0 then return rank_again(task) end
+  put_task(task)
+  call('ZADD', DELAYED, now + wait, task.key)
 end
 
 local function retry(token, key, host, payload, wait)
@@ -221,8 +237,7 @@ local function dismiss(worker, died)
 end
 
 local function lease(worker, host, member, start)
-  local task, token, delay = get_task(member:sub(#host.name + 27)), next_number(), math.max(host.delay, 0)
-  call('ZREM', QUEUE, member)
+  local task, token, delay = unrank(member), next_number(), math.max(host.delay, 0)
   put_lease(task.key, token, FETCHING, worker)
   host.active, host.next_at = host.active + 1, start + delay
   put_host(host)
@@ -237,7 +252,7 @@ end
 local function claim(worker, workers)
   for _, key in ipairs(call('ZRANGEBYSCORE', DELAYED, '-inf', now)) do
     call('ZREM', DELAYED, key)
-    rank(get_task(key), (get_url(key)))
+    rank_again(get_task(key))
   end
   local turn = tonumber(call('ZRANGE', DELAYED, 0, 0, 'WITHSCORES')[2])
   local leases, held, share, passed_over = {}, args.fetching, math.ceil(rules.per_host / workers), 0

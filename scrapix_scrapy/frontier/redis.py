@@ -32,8 +32,8 @@ _JOB_KEYS = (
     "members",  # set of workers that may hold leases
     "urls",  # hash: key -> "depth status outcome", with "-" for the depth of a note
     "events",  # list
-    "tasks",  # hash: key -> "host priority free deaths payload"
-    "queue",  # sorted by name: "host " lane priority depth sequence key
+    "tasks",  # hash of those leased or delayed: key -> "host priority free deaths payload"
+    "queue",  # sorted by name: "host " lane priority depth sequence "key free deaths payload"
     "delayed",  # key by due time
     "leases",  # hash: key -> "token stage worker"
     "hosts",  # hash: host -> "next_at delay active"

@@ -10,6 +10,13 @@ import orjson
 from scrapix_scrapy.stores.state.base import StateStore
 
 LEDGER_TABLE = "ledger"
+# Entries are deflated against this text, so it is part of the stored format and cannot change.
+_DICTIONARY = (
+    b'"same_as":"duplicate_of":["gone":true,"reason":"Mon, Tue, Wed, Thu, Fri, Sat, Sun, .html'
+    b'{"url":"https://www.","documents":{"":["","recipe":"","etag":"W/\\"","last_modified":"'
+    b':00 GMT","title":"","text_hash":"","simhash":,"capture":[".warc.gz",],"payload_hash":"'
+    b'","job":"","status":"unchanged","status":"new"}'
+)
 
 
 @dataclass
@@ -68,12 +75,15 @@ class Entry:
     def to_bytes(self) -> bytes:
         fields = {name: value for name, value in vars(self).items() if value or name == "simhash"}
         links = fields.pop("packed_links", b"")
-        return orjson.dumps(fields) + b"\n" + bytes(links)
+        # Setting up the default window would take longer than packing an entry.
+        packer = zlib.compressobj(1, wbits=-12, memLevel=4, zdict=_DICTIONARY)
+        return packer.compress(orjson.dumps(fields)) + packer.flush() + bytes(links)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        fields, _, links = data.partition(b"\n")
-        return cls(**orjson.loads(fields), packed_links=links)
+        unpacker = zlib.decompressobj(-zlib.MAX_WBITS, _DICTIONARY)
+        fields = orjson.loads(unpacker.decompress(data))
+        return cls(**fields, packed_links=unpacker.unused_data)
 
 
 class Ledger:
