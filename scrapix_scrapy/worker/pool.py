@@ -91,6 +91,9 @@ class Pool:
             self._drop(parser)
             if time.monotonic() - began >= self._seconds:
                 raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
+            # What killed this one may have killed the others, whose end has not been read yet.
+            while self._idle:
+                self._drop(self._idle.pop())
             return None
         except asyncio.CancelledError:
             self._drop(parser)
