@@ -46,13 +46,22 @@ def showing(expression):
 
 
 def browser_processes(parent=None):
-    """Every Chromium process and Playwright driver that descends from a process."""
+    """Every Chromium process and Playwright driver that descends from a process.
+
+    It leaves out those of a child that is an API server, which keeps its browser between tests.
+    """
     found = []
-    for process in psutil.Process(parent).children(recursive=True):
+    for child in psutil.Process(parent).children():
         with suppress(psutil.Error):
-            if "chrom" in process.name() or "run-driver" in process.cmdline():
-                found.append(process)
+            if "serve" not in child.cmdline():
+                found += filter(is_browser, [child, *child.children(recursive=True)])
     return found
+
+
+def is_browser(process):
+    with suppress(psutil.Error):
+        return "chrom" in process.name() or "run-driver" in process.cmdline()
+    return False
 
 
 def is_alive(process):
