@@ -9,11 +9,20 @@ from fastapi.middleware.cors import CORSMiddleware
 from scrapix_scrapy import __version__
 from scrapix_scrapy.api.errors import handle_errors
 from scrapix_scrapy.api.gate import Gate
-from scrapix_scrapy.api.routes import batches, events, jobs, monitoring, pages, search, system
+from scrapix_scrapy.api.routes import (
+    batches,
+    console,
+    events,
+    jobs,
+    monitoring,
+    pages,
+    search,
+    system,
+)
 from scrapix_scrapy.api.service import Service
 from scrapix_scrapy.api.settings import listed
 
-OPEN_PATHS = {"/health", "/metrics", "/docs", "/openapi.json"}
+OPEN_PATHS = {"/health", "/metrics", "/docs", "/openapi.json", *console.FILES}
 
 
 class _Api(FastAPI):
@@ -26,7 +35,7 @@ class _Api(FastAPI):
             redirect_slashes=False,
             separate_input_output_schemas=False,
         )
-        for module in (jobs, events, pages, batches, search, system, monitoring):
+        for module in (jobs, events, pages, batches, search, system, monitoring, console):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:

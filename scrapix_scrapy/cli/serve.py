@@ -26,6 +26,8 @@ def serve(arguments: Namespace) -> None:
         tell(f"Scrapix is at {url}")
         if made_key:
             tell(f"Its key for this run is {made_key} (SCRAPIX_API_KEY sets one that lasts)")
+            # A browser sends no fragment to a server. An operator's own key is kept out of logs.
+            tell(f"Open the console: {url}/#key={made_key}")
 
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)

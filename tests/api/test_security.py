@@ -40,6 +40,20 @@ def test_every_route_but_the_open_ones_needs_the_key(api):
         assert api.request("GET", path, headers={}).status_code == 200
 
 
+def test_the_consoles_own_files_are_open_under_a_strict_policy(api):
+    names = [file.name for file in (PROJECT / "scrapix_scrapy" / "api" / "console").iterdir()]
+    for path in ("/" if name == "index.html" else f"/console/{name}" for name in names):
+        reply = api.request("GET", path, headers={})
+        assert reply.status_code == 200, path
+        policy = reply.headers["Content-Security-Policy"]
+        sources = {source for rule in policy.split("; ") for source in rule.split()[1:]}
+        assert policy.startswith("default-src 'none'")
+        assert sources == {"'none'", "'self'", "'script'"}
+    for path in ("/console/", "/console/missing.js", "/console/..%2Fapp.py"):
+        assert api.request("GET", path, headers={}).status_code == 401
+        assert api.request("GET", path).status_code == 404
+
+
 @pytest.mark.parametrize(
     ("headers", "code"),
     [

@@ -21,6 +21,7 @@ def test_the_wheel_has_every_file_and_crawls_outside_the_checkout(site, tmp_path
     subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
     with zipfile.ZipFile(*(source / "dist").glob("*.whl")) as wheel:
         assert expected <= set(wheel.namelist())
+        assert b"console/main.js" in wheel.read("scrapix_scrapy/api/console/index.html")
         wheel.extractall(unpacked)
 
     site.pages = tree(3)
