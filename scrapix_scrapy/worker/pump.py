@@ -189,7 +189,6 @@ class Pump:
         self.report.admit[:0] = refused.admit
         self.report.notes[:0] = refused.notes
         self.report.events[:0] = refused.events
-        self.report.events[:0] = refused.events
         self.report.facts = refused.facts | self.report.facts
         self.report.delays = refused.delays | self.report.delays
 

@@ -1,16 +1,20 @@
 """What the model leaves out: clocks, racing connections, the lock, and cleaning up."""
 
+import asyncio
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from types import SimpleNamespace
 
 import pytest
+from scrapy.settings import Settings
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS
 from scrapix_scrapy.frontier.messages import Ack, Decree, Outcome, Report, Retry, Rules, Task
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
+from scrapix_scrapy.worker.pump import Pump
 from tests.support.running import wait_until
 
 RULES = Rules(lease_seconds=600)
@@ -133,3 +137,31 @@ def test_only_a_finished_job_can_be_dropped(state):
     assert frontier.state() is None
     with pytest.raises(ScrapixError, match="job job is gone"):
         frontier.exchange("w", Report(), RULES)
+
+
+def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
+    holder = seeded(state, tasks("a", 1), job="holder")
+    holder.exchange("holding", Report(), RULES)
+    waiting = state.frontier("site", "waiting")
+    waiting.open(None)
+    crawl = SimpleNamespace(
+        job=SimpleNamespace(frontier=waiting),
+        presence=SimpleNamespace(name="waiter"),
+        settings=Settings(),
+        rules=RULES,
+        observers=[],
+        on_state=asyncio.to_thread,
+        learn=dict,
+    )
+
+    async def wait_and_go():
+        pump = Pump(crawl)
+        pump.report.events.append("an event")
+        for _ in range(3):
+            await pump.exchange(has_room=True)
+            assert pump.orders.blocked_by
+        holder.leave("holding")
+        await pump.exchange(has_room=True)
+
+    asyncio.run(wait_and_go())
+    assert waiting.events() == [(1, "an event")]
