@@ -7,7 +7,16 @@ from ada_url import URL
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 
-class Section(BaseModel):
+class NullMeansUnset(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+class Section(NullMeansUnset):
     """An object of the config. Unknown keys are kept, so that the loader can warn of them."""
 
     model_config = ConfigDict(
@@ -19,13 +28,6 @@ class Section(BaseModel):
         serialize_by_alias=True,
         use_attribute_docstrings=True,
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_unset(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return data
 
 
 def _http_url(text: str) -> str:

@@ -2,10 +2,16 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from scrapix_scrapy.config.features import Content
-from scrapix_scrapy.config.fields import CssSelector, HeaderName, HeaderValue, HttpUrl
+from scrapix_scrapy.config.fields import (
+    CssSelector,
+    HeaderName,
+    HeaderValue,
+    HttpUrl,
+    NullMeansUnset,
+)
 
 Format = Literal[
     "markdown",
@@ -22,19 +28,12 @@ Format = Literal[
 ]
 
 
-class Options(BaseModel):
+class Options(NullMeansUnset):
     """As in the original, an unknown key is passed over and null is the same as absent."""
 
     model_config = ConfigDict(
         use_attribute_docstrings=True, serialize_by_alias=True, allow_inf_nan=False
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_means_unset(cls, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: value for key, value in data.items() if value is not None}
-        return data
 
 
 def compile_pattern(pattern: str) -> Any:
