@@ -1,5 +1,6 @@
 import json
 import threading
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -25,12 +26,11 @@ def embedded(tmp_path_factory):
         server.stop()
 
 
-@pytest.fixture(scope="session")
-def clustered(tmp_path_factory, meilisearch_server):
-    """A server on Redis, Meilisearch and a scrapyd node. `twin` is a second one beside it."""
-    folder = tmp_path_factory.mktemp("cluster")
+@contextmanager
+def cluster(folder, meilisearch_server, variables):
+    """Redis and a scrapyd node. It yields the variables of a server that works with them."""
     with RedisServer(folder / "redis") as redis:
-        shared = VARIABLES | {
+        shared = variables | {
             "REDIS_URL": redis.url,
             "MEILISEARCH_URL": meilisearch_server.url,
             "MEILISEARCH_API_KEY": meilisearch_server.key,
@@ -40,14 +40,37 @@ def clustered(tmp_path_factory, meilisearch_server):
         # Beside the node, the first server sees a worker's death without waiting out its lease.
         home = {"SCRAPIX_STATE_DIR": str(folder / "one" / "state")}
         with ScrapydServer(folder / "node", shared | home) as node:
-            deploy(copy_project(tmp_path_factory.mktemp("project")), [node])
-            variables = shared | {"SCRAPYD_URLS": node.url}
-            with (
-                ApiServer(folder / "one", **variables) as server,
-                ApiServer(folder / "two", **variables) as twin,
-            ):
-                server.twin = twin
-                yield server
+            deploy(copy_project(folder / "project"), [node])
+            yield shared | {"SCRAPYD_URLS": node.url}
+
+
+@pytest.fixture(scope="session")
+def clustered(tmp_path_factory, meilisearch_server):
+    """A server on Redis, Meilisearch and a scrapyd node. `twin` is a second one beside it."""
+    folder = tmp_path_factory.mktemp("cluster")
+    with (
+        cluster(folder, meilisearch_server, VARIABLES) as variables,
+        ApiServer(folder / "one", **variables) as server,
+        ApiServer(folder / "two", **variables) as twin,
+    ):
+        server.twin = twin
+        yield server
+
+
+@pytest.fixture(scope="module", params=["embedded", "clustered"])
+def own_server(request, tmp_path_factory):
+    """`with own_server(NAME=value)` is a server of each kind that no other module uses."""
+
+    @contextmanager
+    def start(**variables):
+        folder = tmp_path_factory.mktemp(request.param)
+        with ExitStack() as stack:
+            if request.param == "clustered":
+                index = request.getfixturevalue("meilisearch_server")
+                variables = stack.enter_context(cluster(folder, index, variables))
+            yield stack.enter_context(ApiServer(folder / "one", **variables))
+
+    return start
 
 
 @pytest.fixture(scope="session", params=["embedded", "clustered"])

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from tests.support.ai import KEY, OpenAi, said
-from tests.support.api import ApiServer
 from tests.support.running import PROJECT, config_for, path_of
 from tests.support.site import Reply, html
 
@@ -11,10 +10,10 @@ SAMPLES = PROJECT / "tests" / "files" / "samples"
 
 
 @pytest.fixture(scope="module")
-def with_ai(tmp_path_factory):
+def with_ai(own_server):
     with OpenAi() as model:
         variables = {"OPENAI_API_BASE": model / "/v1", "OPENAI_API_KEY": KEY}
-        with ApiServer(tmp_path_factory.mktemp("api"), **variables) as server:
+        with own_server(**variables) as server:
             server.model = model
             yield server
 

@@ -159,10 +159,10 @@ def test_a_job_whose_worker_died_is_restarted(api, site, gate):
     assert api.status(job)["pages_indexed"] == 12
 
 
-def test_a_killed_server_finishes_its_jobs_in_their_turn(tmp_path, site, other_site, gate):
+def test_a_killed_server_finishes_its_jobs_in_their_turn(own_server, site, other_site, gate):
     site.pages = tree(60) | {"/p2": gate.before(tree(60)["/p2"])}
     other_site.pages = tree(3)
-    with ApiServer(tmp_path, SCRAPIX_RUNNING_JOBS=1, MAX_JOBS=2) as api:
+    with own_server(SCRAPIX_RUNNING_JOBS="1", MAX_JOBS="2") as api:
         first = api.post("/crawl", config_for(site, headers={"X-Token": "kept"}))["job_id"]
         second = api.post("/crawl", config_for(other_site))
         assert second["status"] == "pending"
