@@ -144,7 +144,7 @@ def test_a_config_is_checked_and_its_urls_are_paged(embedded, tab, site):
     press(tab, "More URLs")
     expect(tab.locator("#report-rows li")).to_have_count(60)
     tab.get_by_label("Filter by URL or reason").fill("/p59")
-    press(tab, (site / "/p59").removeprefix("http://"))
+    press(tab, "/p59")
     expect(tab.locator("#page-title")).to_have_text("Page 59")
     press(tab, "Close")
 

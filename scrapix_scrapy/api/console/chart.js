@@ -7,6 +7,7 @@ import { latestOnly, sleep } from "./timing.js";
 
 const [WIDTH, HEIGHT, MAX_POINTS] = [600, 100, 90];
 const RETRY_MS = 2000;
+const LAG_SECONDS = 2;
 const nextSignal = latestOnly();
 let job = null;
 let pagesBySecond = new Map();
@@ -47,8 +48,8 @@ function draw() {
   // A long job has dropped its oldest events.
   const [first = 0] = pagesBySecond.keys();
   const from = first > 60 ? first : 0;
-  // The second that is still going on would look like a drop.
-  const to = Math.max(job.duration_seconds + (isAtWork(job) ? 0 : 1), from + 2);
+  // Workers write events in batches, so the latest seconds would look like a drop.
+  const to = Math.max(job.duration_seconds + (isAtWork(job) ? -LAG_SECONDS : 1), from + 2);
   const rates = ratesBetween(from, to);
   const peak = Math.max(...rates);
   const points = rates.map((rate, at) => {

@@ -19,8 +19,13 @@ export function size(bytes) {
 export const moment = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
-export const shortUrl = (url) => url.replace(/^https?:\/\//, "").replace(/^([^/]*)\/$/, "$1");
+/** Only the path, if the URL is on the site where the job began. */
+export function urlInJob(url, job) {
+  const origin = job.start_urls[0].split("/", 3).join("/");
+  return url.startsWith(`${origin}/`) ? url.slice(origin.length) : url;
+}
 
 export function jobName({ start_urls: [first, ...others] }) {
-  return shortUrl(first) + (others.length ? ` and ${count(others.length)} more` : "");
+  const name = first.replace(/^https?:\/\//, "").replace(/^([^/]*)\/$/, "$1");
+  return name + (others.length ? ` and ${count(others.length)} more` : "");
 }

@@ -20,8 +20,8 @@ async function openPage(jobId, url) {
   dialog.showModal();
   await showingErrors(byId("page-error"), async () => {
     const page = await call("GET", "page", { query: { url, job_id: jobId }, signal: nextSignal() });
-    setText(byId("page-title"), page.metadata.title ?? "(no title)");
-    setText(byId("page-markdown"), page.markdown);
+    setText(byId("page-title"), page.metadata?.title ?? "(no title)");
+    setText(byId("page-markdown"), page.markdown || "(no text in the index)");
   });
 }
 

@@ -2,7 +2,7 @@
 
 import { call, jobPath } from "./api.js";
 import { byId, element, outsideLink, setText, showingErrors } from "./dom.js";
-import { count, plural, shortUrl } from "./format.js";
+import { count, plural, urlInJob } from "./format.js";
 import { pageButton } from "./page.js";
 import { debounced, latestOnly } from "./timing.js";
 
@@ -55,13 +55,14 @@ function row({ url, outcome, reason, linked_from: source }) {
   const isIndexed = INDEXED.includes(outcome);
   const badge = element("span", { className: "badge" }, outcome);
   badge.dataset.status = outcome;
-  const from = !isIndexed && source && [" · linked from ", outsideLink(source, shortUrl(source))];
+  const link = (to) => outsideLink(to, urlInJob(to, job));
+  const from = source && !isIndexed ? [" · linked from ", link(source)] : [];
   return element(
     "li",
     {},
-    isIndexed ? pageButton(job.job_id, url, shortUrl(url)) : outsideLink(url, shortUrl(url)),
+    isIndexed ? pageButton(job.job_id, url, urlInJob(url, job)) : link(url),
     badge,
-    reason && element("p", { className: "quiet" }, element("b", {}, reason), ...(from || [])),
+    reason && element("p", { className: "quiet" }, element("b", {}, reason), ...from),
   );
 }
 

@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { byId, element, outsideLink, setText, showingErrors } from "./dom.js";
-import { plural, shortUrl } from "./format.js";
+import { plural, urlInJob } from "./format.js";
 import { pageButton } from "./page.js";
 import { debounced, latestOnly } from "./timing.js";
 
@@ -56,7 +56,7 @@ function row(hit) {
     "li",
     {},
     element("h3", {}, pageButton(job.job_id, hit.url, title)),
-    element("p", { className: "quiet" }, outsideLink(url, shortUrl(url))),
+    element("p", { className: "quiet" }, outsideLink(url, urlInJob(url, job))),
     element("p", { className: "snippet" }, ...pieces),
   );
 }
