@@ -40,7 +40,10 @@ class ApiError(ScrapixError):
 
 
 class Client:
-    """A server that is busy or away is tried `retries` more times, with growing pauses."""
+    """A server that is busy or away is tried `retries` more times, with growing pauses.
+
+    With `direct`, no proxy or .netrc of the environment is used.
+    """
 
     def __init__(
         self,
@@ -49,11 +52,13 @@ class Client:
         *,
         retries: int = 6,
         timeout: float = 330,
+        direct: bool = False,
     ) -> None:
         if not url.startswith(("http://", "https://")):
             raise ConfigError("the server's URL must start with http:// or https://")
         self._url, self._retries, self._timeout = url.rstrip("/"), retries, timeout
         self._session = requests.Session()
+        self._session.trust_env = not direct
         if api_key:
             self._session.headers["Authorization"] = f"Bearer {api_key.strip()}".encode().decode(
                 "latin-1"

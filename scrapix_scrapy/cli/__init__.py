@@ -8,7 +8,7 @@ from importlib import import_module
 from scrapix_scrapy.cli.parser import build_parser
 from scrapix_scrapy.errors import ScrapixError, printable
 
-_ALWAYS_HERE = ("serve", "validate")
+_ALWAYS_HERE = ("mcp", "serve", "validate")
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -22,9 +22,10 @@ def main(argv: list[str] | None = None) -> int:
             os.environ["SCRAPIX_STATE_DIR"] = state_dir
         module, function = arguments.handler.split(".")
         api_url = getattr(arguments, "api_url", None) or os.environ.get("SCRAPIX_API_URL")
+        key = getattr(arguments, "api_key", None) or os.environ.get("SCRAPIX_API_KEY")
+        arguments.api_url, arguments.api_key = api_url and api_url.strip(), key
         if api_url and module not in _ALWAYS_HERE:
-            key = getattr(arguments, "api_key", None) or os.environ.get("SCRAPIX_API_KEY")
-            import_module(f"{__name__}.remote").run(function, arguments, api_url.strip(), key)
+            import_module(f"{__name__}.remote").run(function, arguments, arguments.api_url, key)
         else:
             getattr(import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()

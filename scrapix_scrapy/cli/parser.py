@@ -72,6 +72,7 @@ def _add_serving(command: AddCommand) -> None:
     serve = command("serve", "serve.serve", "run the REST API")
     serve.add_argument("--host", help="the address to listen on (HOST; default: 127.0.0.1)")
     serve.add_argument("--port", help="the port to listen on (PORT; default: 8080)")
+    command("mcp", "mcp.mcp", "give a coding agent tools to search, read, scrape, map and crawl")
 
 
 def _add_crawling(command: AddCommand) -> None:

@@ -1,0 +1,87 @@
+"""A server of our own on local state, so that an agent passes the checks that any caller does."""
+
+import json
+import logging
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+
+from scrapix_scrapy.client import Client
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.logs import line_format
+
+_STOP_SECONDS = 40
+
+
+class PrivateApi:
+    """It starts when first needed, and again if it has died. It stops with us, even on a kill."""
+
+    def __init__(self) -> None:
+        self._key, self._url = secrets.token_urlsafe(24), ""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._starting = threading.Lock()
+
+    def client(self) -> Client:
+        with self._starting:
+            if self._process is None or self._process.poll() is not None:
+                self._start()
+            return Client(self._url, self._key, retries=2, direct=True)
+
+    def _start(self) -> None:
+        self.close()
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"HOST": "127.0.0.1", "PORT": "0", "SCRAPIX_API_KEY": self._key},
+        )
+        assert self._process.stdout
+        said = json.loads(self._process.stdout.readline() or "{}")
+        if "url" not in said:
+            self.close()
+            raise ScrapixError(f"Scrapix cannot start: {said.get('error', 'see its log')}")
+        self._url = said["url"]
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with process:
+                with suppress(subprocess.TimeoutExpired):
+                    process.communicate(timeout=_STOP_SECONDS)
+                process.kill()
+
+
+def _stop_with_the_starter() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _serve() -> None:
+    """The starter reads one line, so all other output goes to standard error."""
+    starter = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+
+    from scrapix_scrapy.api.server import serve
+    from scrapix_scrapy.api.settings import Settings
+
+    def on_ready(url: str) -> None:
+        threading.Thread(target=_stop_with_the_starter, daemon=True).start()
+        print(json.dumps({"url": url}), file=starter, flush=True)
+
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    # The agent is told how a call ended.
+    handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
+    logging.basicConfig(handlers=[handler], format=line_format("%(levelname)s %(message)s"))
+    try:
+        serve(Settings.read(), on_ready)
+    except ScrapixError as error:
+        print(json.dumps({"error": str(error)}), file=starter, flush=True)
+
+
+if __name__ == "__main__":
+    _serve()
