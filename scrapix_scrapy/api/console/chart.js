@@ -1,4 +1,4 @@
-// Pages a second. It is drawn from the job's events, so it shows the time before the tab opened too.
+// Pages a second, from the job's events, so that it shows the time before the tab opened too.
 
 import { events, isAtWork } from "./api.js";
 import { byId, setText, showingErrors } from "./dom.js";
