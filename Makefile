@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 LOCK := requirements-dev.txt
+SDK := sdks/typescript
+SDK_TOOLS := $(SDK)/node_modules/.package-lock.json
 
-.PHONY: help demo test lint servers model lock reference
+.PHONY: help demo test lint servers model sdk lock reference
 .NOTPARALLEL:
 
 help:
@@ -11,8 +13,9 @@ help:
 	@echo "make lint            run the linters alone"
 	@echo "make servers         get the programs that the tests start"
 	@echo "make model           get the embedding model that the tests run"
+	@echo "make sdk             get what builds the TypeScript client"
 	@echo "make lock            pin the development environment again"
-	@echo "make reference       write the generated pages of docs/ again"
+	@echo "make reference       write the generated docs, contract and types again"
 
 # The URL goes through the environment, so that neither make nor the shell reads its signs.
 unexport URL
@@ -20,7 +23,7 @@ demo: export DEMO_URL := $(value URL)
 demo: .demo/venv/.installed
 	@.demo/venv/bin/python examples/demo.py $${DEMO_URL:+"$$DEMO_URL"}
 
-test: servers model lint
+test: servers model sdk lint
 	$(BIN)/pytest -n 2
 
 lint: .venv/.installed
@@ -29,9 +32,10 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-reference: .venv/.installed
+reference: .venv/.installed $(SDK_TOOLS)
 	$(BIN)/python scripts/generate_reference.py
 	$(BIN)/python -m scrapix_scrapy.api.app > contracts/openapi.json
+	cd $(SDK) && npm run --silent generate
 
 servers:
 	@bash scripts/get-servers.sh
@@ -40,6 +44,13 @@ servers:
 model: .venv/.installed
 	@HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/python scripts/get_model.py || \
 		echo "The tests that need the model will be skipped, or with CI=true will fail." >&2
+
+sdk:
+	@$(MAKE) --silent $(SDK_TOOLS) || \
+		echo "The TypeScript client's tests will be skipped, or with CI=true will fail." >&2
+
+$(SDK_TOOLS): $(SDK)/package-lock.json
+	cd $(SDK) && npm ci --loglevel=error
 
 # Keeps the pins that still fit. `make lock UPGRADE=1` moves them all on.
 lock: | $(BIN)/uv

@@ -61,6 +61,7 @@ have docker-compose || from_conda_forge docker-compose docker-compose ||
     missing+=("docker-compose ($needs_conda)")
 have openssl || apt_install openssl || missing+=("openssl ($needs_apt)")
 have chromium || apt_install chromium || missing+=("chromium ($needs_apt)")
+have npm || apt_install npm || missing+=("node and npm ($needs_apt)")
 [ -d "$servers/npm/node_modules/meilisearch-docsearch" ] || from_npm meilisearch-docsearch@0.8.0 ||
     missing+=("meilisearch-docsearch (needs npm)")
 have tesseract || apt_install tesseract-ocr || missing+=("tesseract-ocr ($needs_apt)")

@@ -1,0 +1,171 @@
+import { JobError } from "./errors.js";
+import { readEvents } from "./events.js";
+import { type ClientOptions, Transport, sleep } from "./transport.js";
+import type {
+  CrawlConfig,
+  CrawlOptions,
+  JobEvent,
+  JobStatus,
+  Page,
+  Query,
+  Schemas,
+} from "./types.js";
+
+export type { ClientOptions };
+
+export interface WaitOptions {
+  onProgress?: (status: JobStatus) => void;
+  /** Ends the wait, and not the job. */
+  signal?: AbortSignal;
+}
+
+type ParseOptions = Partial<Omit<Schemas["ScrapeRequest"], "headers" | "render_js" | "timeout_ms">>;
+
+const AT_WORK: JobStatus["status"][] = ["pending", "running", "paused"];
+const POLL_MS = 250;
+
+/** Requests and answers are the JSON of the REST API, with its names. */
+export class Client {
+  readonly #http: Transport;
+
+  constructor(options: ClientOptions = {}) {
+    this.#http = new Transport(options);
+  }
+
+  /** Start a job. The same config, while its job is unfinished, gives that job. */
+  crawl(
+    config: CrawlConfig,
+    { signal, ...query }: CrawlOptions & { signal?: AbortSignal } = {},
+  ): Promise<Schemas["Created"]> {
+    return this.#http.json("POST", "/crawl", { body: config, query, signal });
+  }
+
+  /** The status of the job once it has completed. Throws JobError if it ends otherwise. */
+  async crawlAndWait(
+    config: CrawlConfig,
+    { onProgress, ...options }: CrawlOptions & WaitOptions = {},
+  ): Promise<JobStatus> {
+    const { job_id } = await this.crawl(config, options);
+    const status = await this.wait(job_id, { onProgress, signal: options.signal });
+    if (status.status !== "completed") throw new JobError(status);
+    return status;
+  }
+
+  /** The status of the job once it has ended, in whatever way. */
+  async wait(jobId: string, { onProgress, signal }: WaitOptions = {}): Promise<JobStatus> {
+    for (;;) {
+      const status = await this.status(jobId, { signal });
+      onProgress?.(status);
+      if (!AT_WORK.includes(status.status)) return status;
+      await sleep(POLL_MS, signal);
+    }
+  }
+
+  status(jobId: string, { signal }: { signal?: AbortSignal } = {}): Promise<JobStatus> {
+    return this.#http.json("GET", "/job/{job_id}/status", { jobId, signal });
+  }
+
+  jobs(query: Query<"list_jobs"> = {}): Promise<JobStatus[]> {
+    return this.#http.json("GET", "/jobs", { query });
+  }
+
+  pause(jobId: string): Promise<JobStatus> {
+    return this.#http.json("POST", "/job/{job_id}/pause", { jobId });
+  }
+
+  resume(jobId: string): Promise<JobStatus> {
+    return this.#http.json("POST", "/job/{job_id}/resume", { jobId });
+  }
+
+  cancel(jobId: string): Promise<JobStatus> {
+    return this.#http.json("DELETE", "/job/{job_id}", { jobId });
+  }
+
+  /** Each page once, as the job makes it, until the job ends. */
+  async *results(
+    jobId: string,
+    { signal, ...query }: Query<"job_results"> & { signal?: AbortSignal } = {},
+  ): AsyncGenerator<Page> {
+    for (;;) {
+      const call = { jobId, query, signal };
+      const page = await this.#http.json<Schemas["Results"]>("GET", "/job/{job_id}/results", call);
+      yield* page.results;
+      if (page.next === null) return;
+      query.cursor = page.next;
+      if (page.results.length === 0) await sleep(POLL_MS, signal);
+    }
+  }
+
+  /** What became of each URL, and why. */
+  async *report(
+    jobId: string,
+    { ...query }: Query<"job_report"> = {},
+  ): AsyncGenerator<Schemas["ReportRow"]> {
+    query.limit ??= 10_000;
+    for (;;) {
+      const call = { jobId, query };
+      const page = await this.#http.json<Schemas["Report"]>("GET", "/job/{job_id}/report", call);
+      yield* page.urls;
+      if (page.next === null) return;
+      query.cursor = page.next;
+    }
+  }
+
+  /** Every event until the job ends. A broken stream is taken up where it stopped. */
+  async *events(
+    jobId: string,
+    { signal, ...query }: Query<"job_events"> & { signal?: AbortSignal } = {},
+  ): AsyncGenerator<JobEvent> {
+    for (;;) {
+      const stream = await this.#http.stream("/job/{job_id}/events", { jobId, query, signal });
+      if (!stream) return;
+      for await (const [id, event] of readEvents(stream)) {
+        query.after = id;
+        yield event;
+      }
+      await sleep(POLL_MS, signal);
+    }
+  }
+
+  scrape(body: Schemas["ScrapeRequest"]): Promise<Page> {
+    return this.#http.json("POST", "/scrape", { body });
+  }
+
+  /** `name` tells the kind of file, and `url` what its links are relative to. */
+  parse(name: string, content: Blob, { url, ...options }: ParseOptions = {}): Promise<Page> {
+    const body = new FormData();
+    body.set("file", content, name);
+    body.set("options", JSON.stringify(options));
+    if (url) body.set("url", url);
+    return this.#http.json("POST", "/parse", { body });
+  }
+
+  map(body: Schemas["MapRequest"]): Promise<Schemas["SiteMap"]> {
+    return this.#http.json("POST", "/map", { body });
+  }
+
+  /** Start a job, whose pages `results` gives. */
+  batchScrape(body: Schemas["BatchRequest"]): Promise<Schemas["Created"]> {
+    return this.#http.json("POST", "/batch/scrape", { body, once: true });
+  }
+
+  /** Run an extraction to its end. */
+  async extract(
+    body: Schemas["ExtractRequest"],
+    options: WaitOptions = {},
+  ): Promise<Schemas["Extraction"]> {
+    const call = { body, once: true, signal: options.signal };
+    const { job_id: jobId } = await this.#http.json<Schemas["Created"]>("POST", "/extract", call);
+    await this.wait(jobId, options);
+    return this.#http.json("GET", "/extract/{job_id}", { jobId, signal: options.signal });
+  }
+
+  search(body: Schemas["SearchRequest"]): Promise<Schemas["Hits"]> {
+    return this.#http.json("POST", "/search", { body });
+  }
+
+  /** One page as an index has it, with no fetch. */
+  page(query: Query<"read_page">): Promise<Page> {
+    return this.#http.json("GET", "/page", { query });
+  }
+}
