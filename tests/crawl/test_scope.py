@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.running import Crawled, ask, config_for, crawl
+from tests.support.api import FENCED_PATH
+from tests.support.running import Crawled, ask, config_for, crawl, run
 from tests.support.site import Reply, html, redirect, tree
 
 
@@ -107,6 +108,14 @@ def test_a_url_is_fetched_as_written_and_known_by_its_identity(site):
     }
     assert crawl(config_for(site)).paths == {"/", "/guide/", "/q?a=1&b=2", "/q?a=2"}
     assert "/q?a=1&b=2" not in site.asked
+
+
+def test_a_cookie_starts_no_download_of_the_public_suffix_list(site, tmp_path):
+    site.pages = {"/": Reply(html("Home"), headers={"Set-Cookie": "ok=1"})}
+    fenced = {"PYTHONPATH": FENCED_PATH, "TLDEXTRACT_CACHE": str(tmp_path)}
+    result = run("scrapy", "crawl", "site", "-a", f"url={site.url}", env=fenced)
+    assert (result.returncode, site.asked) == (0, ["/"])
+    assert "publicsuffix" not in result.stderr and not list(tmp_path.iterdir())
 
 
 def test_redirects_that_come_back_are_followed_and_loops_end(site):
