@@ -35,7 +35,7 @@ class Admission:
 
     def order(self, given: object, kind: Kind = "crawl") -> tuple[Order, list[str]]:
         """The order, and warnings for the caller. It blocks, to look names up."""
-        config, warnings, uses_own_index = self._load(given)
+        config, warnings, uses_own_index = self._load(given, kind)
         self._refuse_the_operators(config)
         self._check_addresses(config)
         require_needs(config, self._settings)
@@ -49,11 +49,11 @@ class Admission:
             self._check_index(config)
         return Order(kind, checked, networks, own_services, uses_own_index), warnings
 
-    def _load(self, given: object) -> tuple[CrawlConfig, list[str], bool]:
+    def _load(self, given: object, kind: Kind) -> tuple[CrawlConfig, list[str], bool]:
         # The loader would take text for a path, and fill in variables.
         if not isinstance(given, dict):
             raise ConfigError("the config must be one JSON object")
-        if _VARIABLE.search(_as_json(given)):
+        if _VARIABLE.search(_as_json(given)) and kind == "crawl":
             raise ConfigError("a config sent to the server cannot name a variable with ${NAME}")
         server = upgrade(given)[0].get("meilisearch")
         names_server = isinstance(server, dict) and not all(
@@ -63,7 +63,9 @@ class Admission:
             respect_robots=self._settings.respect_robots,
             meilisearch_url=self._settings.meilisearch_url,
         )
-        loaded = load_config(given, environment=public)
+        # The server builds the other kinds from a caller's text, in which `${NAME}` is only text.
+        source, overrides = (given, None) if kind == "crawl" else ({}, given)
+        loaded = load_config(source, overrides, public)
         return loaded.config, loaded.warnings, not names_server
 
     def _refuse_the_operators(self, config: CrawlConfig) -> None:

@@ -191,4 +191,6 @@ class Extraction(Answer):
     data: Any
     """Null until the job has completed."""
     sources: list[str]
+    warning: str | None = None
+    """What `data` lacks."""
     error: str | None = None

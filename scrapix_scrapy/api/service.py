@@ -71,13 +71,14 @@ class Service:
         self.scraper.close()
         self.state.close()
 
-    def submit(self, order: Order, options: JobOptions | None = None) -> Job:
+    def submit(self, order: Order, options: JobOptions | None = None) -> tuple[Job, list[str]]:
+        """The job, and warnings for the caller."""
         if self.supervisor.count_unfinished() >= self.settings.max_jobs:
             raise ApiError(429, f"the server has {self.settings.max_jobs} unfinished jobs already")
         options = options or JobOptions()
-        job = self.supervisor.submit(replace(order, force=options.force), options)
+        job, passed_over = self.supervisor.submit(replace(order, force=options.force), options)
         self.supervisor.look()
-        return job
+        return job, [f"{key}: the job is under way, and keeps its own" for key in passed_over]
 
     def job(self, job_id: str) -> Job:
         if job := self.state.find_job(job_id):

@@ -89,8 +89,7 @@ def _checks(environment: Environment, config: CrawlConfig) -> Iterator[_Check]:
     yield _Check(
         "browser",
         partial(_browser, environment),
-        "To render pages: pip install '.[browser]', and install Chromium or set "
-        "CHROME_PATH.",
+        "To render pages: pip install '.[browser]', and install Chromium or set CHROME_PATH.",
         is_needed=config.crawler_type != "http" or bool(environment.chrome_path),
     )
     yield _Check(

@@ -25,13 +25,25 @@ from scrapix_scrapy.control.summary import failure_of, page_counts
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 
 _JOB_OPTIONS = ("fresh", "resume", "retry_failed", "force")
+_ID_LENGTH, _JOBS_SEARCHED = 36, 200
 
 
 def run(command: str, arguments: Namespace, url: str, key: str | None) -> None:
     if command not in _COMMANDS:
         raise ConfigError("this command works on local state: drop --api-url and SCRAPIX_API_URL")
     with Client(url, key, retries=5) as client:
+        if command != "crawl" and "job" in arguments:
+            arguments.job = _whole_id(client, arguments.job)
         _COMMANDS[command](client, arguments)
+
+
+def _whole_id(client: Client, given: str) -> str:
+    """The start of an id will do for one of the server's latest jobs."""
+    latest = [] if len(given) >= _ID_LENGTH else client.jobs(_JOBS_SEARCHED)
+    matches = [job["job_id"] for job in latest if job["job_id"].startswith(given)]
+    if len(matches) > 1 and given not in matches:
+        raise ScrapixError(f"several jobs start with {given!r}")
+    return min(matches, key=len, default=given)
 
 
 def _refuse(arguments: Namespace, *names: str) -> None:

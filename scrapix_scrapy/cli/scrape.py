@@ -13,7 +13,7 @@ from urllib.parse import quote
 from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.cli.files import file_text, with_files_on
-from scrapix_scrapy.cli.terminal import load, say_json
+from scrapix_scrapy.cli.terminal import load, say_json, tell
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.content.files import FileText
@@ -35,7 +35,7 @@ def scrape(arguments: Namespace) -> None:
         raise ConfigError("a screenshot is a PNG file: add `> page.png`, or --json")
     config = _config(arguments, arguments.url, renders=arguments.js or wants_picture)
     began = time.monotonic()
-    response, picture = fetch(
+    response, picture, warning = fetch(
         config.start_urls[0], with_files_on(config), Environment.read(), screenshot=wants_picture
     )
     result: dict[str, Any] = {
@@ -43,6 +43,8 @@ def scrape(arguments: Namespace) -> None:
         "url": response.url,
         "status_code": response.status,
     }
+    if warning:
+        result["warning"] = warning
     if result["success"]:
         media_type = media.media_type(response)
         if media_type not in media.READABLE_TYPES and not feature_for(media_type):
@@ -117,6 +119,8 @@ def formats_of(arguments: Namespace) -> list[str]:
 
 def print_view(arguments: Namespace, result: dict[str, Any]) -> None:
     formats = formats_of(arguments)
+    if "warning" in result and not arguments.json:
+        tell(f"warning: {result['warning']}")
     value = result if arguments.json or len(formats) > 1 else result[formats[0]]
     if (
         not arguments.json

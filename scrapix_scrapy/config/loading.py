@@ -37,7 +37,10 @@ def load_config(
     overrides: Mapping[str, Any] | None = None,
     environment: Environment | None = None,
 ) -> LoadedConfig:
-    """Read a config. `overrides` win over it, and it wins over the environment."""
+    """Read a config. `overrides` win over it, and it wins over the environment.
+
+    Variables are filled in in the config alone.
+    """
     given = expand_variables(read_config(source), ())
     current, warnings = upgrade(given)
     defaults = (environment or Environment.read()).config_defaults(

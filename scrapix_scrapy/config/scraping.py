@@ -12,6 +12,7 @@ from scrapix_scrapy.config.fields import (
     HttpUrl,
     NullMeansUnset,
 )
+from scrapix_scrapy.config.loading import MAX_NESTING
 
 Format = Literal[
     "markdown",
@@ -102,6 +103,15 @@ NamedTransform = Literal[
 Transform = NamedTransform | Truncate | Split | Join | Regex | Replace
 
 
+def shallow(value: Any, room: int = MAX_NESTING) -> Any:
+    if isinstance(value, dict | list):
+        if not room:
+            raise ValueError(f"nested more than {MAX_NESTING} deep")
+        for item in value.values() if isinstance(value, dict) else value:
+            shallow(item, room - 1)
+    return value
+
+
 class FieldRule(Options):
     selector: Selector
     mode: Mode = "text"
@@ -112,7 +122,7 @@ class Rule(Options):
     selectors: Selectors = Field(default=[])
     """The first of them that matches is used."""
     mode: Mode | Literal["list_of_objects"] = "text"
-    default: Any = None
+    default: Annotated[Any, AfterValidator(shallow)] = None
     """The value when nothing matches."""
     transform: Annotated[list[Transform], Field(max_length=20)] = Field(default=[])
     fields: Annotated[dict[str, FieldRule], Field(max_length=100)] = Field(default={})
@@ -190,6 +200,7 @@ class FetchOptions(ViewOptions):
     render_js: bool = False
     headers: Annotated[dict[HeaderName, HeaderValue], Field(max_length=100)] = Field(default={})
     """Sent to the URL's own host only."""
+    timeout_ms: Annotated[int, Field(ge=1, le=300_000)] = 30_000
 
     @property
     def needs_browser(self) -> bool:
@@ -198,7 +209,6 @@ class FetchOptions(ViewOptions):
 
 class ScrapeRequest(FetchOptions):
     url: HttpUrl
-    timeout_ms: Annotated[int, Field(ge=1, le=300_000)] = 30_000
 
 
 class MapRequest(Options):

@@ -15,7 +15,8 @@ from scrapix_scrapy.errors import PageRefusedError
 
 MAX_EXTRACTED_CHARACTERS = 32 * 2**20
 
-_NUMBER = re.compile(r"-?(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+|(?=\.[0-9]))(?:\.[0-9]+)?")
+_NUMBER = re.compile(r"([-\u2212][$£€¥₹]?)?(\.?[0-9]+(?:[.,][0-9]+)*)")
+_ENGLISH_DIGITS = re.compile(r"(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]*)(?:\.[0-9]+)?")
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -108,9 +109,15 @@ def _as_text(value: Any) -> str:
 
 
 def _number(text: str) -> float | None:
-    """The first number, with commas between thousands and a point before decimals."""
+    """The first number, with commas between thousands and a point before decimals.
+
+    One in another form, such as `1.299,50`, gives none, and not a wrong one.
+    """
     found = _NUMBER.search(text)
-    if not found or not math.isfinite(number := float(found[0].replace(",", ""))):
+    if not found or not _ENGLISH_DIGITS.fullmatch(found[2]):
+        return None
+    number = float(found[2].replace(",", "")) * (-1 if found[1] else 1)
+    if not math.isfinite(number):
         return None
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 

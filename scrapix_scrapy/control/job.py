@@ -70,7 +70,9 @@ class Job:
         counters, facts = state.counters, state.facts
         workers = len(state.workers) - len(presence.dead_here(self._state_dir, state.workers))
         ended = float(facts.get("completed_at") or 0)
-        duration = max((ended or time.time()) - record.created_at, 0.001)
+        # The wait for a first worker is no part of the job's time.
+        began = float(facts.get("joined") or 0)
+        duration = max((ended or time.time()) - began if began else 0, 0.001)
         crawled = counters.get("crawled", 0)
         pages = {name: counters.get(name, 0) for name in PAGE_STATUSES}
         rate = crawled / duration
@@ -84,7 +86,7 @@ class Job:
             "documents_sent": counters.get("documents", 0),
             "errors": pages["failed"],
             "crawl_rate": round(rate, 2),
-            "started_at": rfc3339(record.created_at),
+            "started_at": rfc3339(began or record.created_at),
             "completed_at": rfc3339(ended) if ended else None,
             "duration_seconds": round(duration, 2),
             "error_message": facts.get("error") or None,

@@ -54,6 +54,12 @@ class JobOptions:
             raise ConfigError(f"{first['loc'][0]}: {first['msg']}") from None
 
 
+def unfinished_job(state: State, config: CrawlConfig, spider: str) -> Job | None:
+    pointer = state.store.table(site_id(config), "latest").get(job_digest(config, spider))
+    job = state.find_job(pointer.decode()) if pointer else None
+    return job if job and job.state().status in UNFINISHED else None
+
+
 def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions) -> Job:
     """The job that is named, or this config's unfinished job, or else a new one."""
     site, digest = site_id(config), job_digest(config, spider)
@@ -122,6 +128,7 @@ def _carries_on(job: Job, options: JobOptions) -> bool:
 
 def _retire(job: Job) -> None:
     if job.frontier.state():
-        job.frontier.steer("cancelled", UNFINISHED, {"completed_at": str(time.time())})
+        facts = {"completed_at": str(time.time())}
+        job.frontier.steer("cancelled", UNFINISHED, facts, [event("job_cancelled", job.id)])
         job.frontier.drop_queue()
     job.robots.clear()

@@ -13,7 +13,7 @@ from scrapix_scrapy.guard import Guard
 Kind = Literal["crawl", "batch", "extract"]
 SPIDER = "site"
 """Jobs are recorded under this name, so that the API and the command line share a site's ledger."""
-BATCH_FIELD = "scraped"
+BATCH_FIELD = "scrapix_scraped"
 """Where the document of a batch's page keeps its result, as JSON text."""
 
 _ONLY_FOR_FETCHING = ("auth", "headers", "proxy", "webhooks")
@@ -30,6 +30,7 @@ class Order:
     force: bool = False
     view: dict[str, Any] = field(default_factory=dict)
     """What a batch wants of each page."""
+    timeout_ms: int | None = None
 
     @property
     def guard(self) -> Guard:

@@ -1,7 +1,7 @@
 """Fetching one URL, with no job and no state."""
 
 from collections.abc import AsyncIterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from scrapy import Request, Spider
 from scrapy.crawler import AsyncCrawlerRunner, Crawler
@@ -21,10 +21,24 @@ from scrapix_scrapy.worker import media
 from scrapix_scrapy.worker.failures import describe
 from scrapix_scrapy.worker.responses import MAX_REDIRECTS
 
+if TYPE_CHECKING:
+    from scrapix_scrapy.browser.renderer import Rendering
+
+_MISSES_NAMED = 3
+
 
 class Fetched(NamedTuple):
     response: Response
     screenshot: bytes = b""
+    warning: str = ""
+
+    @classmethod
+    def rendered(cls, response: Response, rendering: "Rendering") -> Self:
+        warning = "; ".join(
+            f"the page did not get {miss.url.partition('?')[0]} ({miss.reason})"
+            for miss in rendering.misses[:_MISSES_NAMED]
+        )
+        return cls(media.as_rendered(response, rendering.html), rendering.screenshot, warning)
 
 
 def fetch(
@@ -84,7 +98,7 @@ async def _render(
             response = response.replace(url=response.url + route)
             rendering = await renderer.render(response, screenshot=screenshot)
             if not rendering.moved_to:
-                return Fetched(media.as_rendered(response, rendering.html), rendering.screenshot)
+                return Fetched.rendered(response, rendering)
             url = rendering.moved_to
         raise PageRefusedError("redirects in a loop")
     finally:

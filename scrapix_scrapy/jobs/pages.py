@@ -80,7 +80,7 @@ class Results:
 
     def _is_result(self, outcome: Outcome) -> bool:
         if self._is_batch:
-            return outcome.status not in ("redirected", "waiting") and not outcome.depth
+            return outcome.status != "waiting" and not outcome.depth
         return outcome.status in (*_INDEXED, "failed")
 
     def _results(self, keys: list[str]) -> list[Result]:
@@ -98,14 +98,13 @@ class Results:
         result = {"url": outcome.url, "status_code": status, "outcome": outcome.status}
         if outcome.status not in _INDEXED or not documents:
             return result | {"success": False, "error": outcome.reason or "no longer in the index"}
-        if self._is_batch:
-            scraped: Result = orjson.loads(documents[0][BATCH_FIELD])
-            return result | {"success": True} | scraped
         return result | as_result(documents)
 
 
 def as_result(documents: list[Document]) -> Result:
     """The documents of one page, put together again."""
+    if scraped := documents[0].get(BATCH_FIELD):
+        return {"success": True, "url": documents[0]["url"], **orjson.loads(scraped)}
     page = Page(sorted(documents, key=lambda each: each.get("page_block", 0)))
     first, meta = page.first, page.first.get("metadata") or {}
     keywords = [word.strip() for word in meta.get("keywords", "").split(",") if word.strip()]

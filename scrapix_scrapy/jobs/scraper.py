@@ -3,6 +3,7 @@
 import asyncio
 import time
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import AsyncIterator, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -10,6 +11,8 @@ from scrapy import Request, Spider, signals
 from scrapy.crawler import AsyncCrawlerRunner, Crawler
 from scrapy.exceptions import DontCloseSpider, DownloadCancelledError, DownloadTimeoutError
 from scrapy.http import Response
+from scrapy.http.cookies import CookieJar
+from scrapy.utils.httpobj import urlparse_cached
 
 from scrapix_scrapy.browser.resources import Resources
 from scrapix_scrapy.config.browser import find_chromium
@@ -41,7 +44,7 @@ _ANY_PAGE = {
     "browser": {"hash_routes": True},
     "features": {"markdown": {}, "documents": {}},
 }
-_CALLER = "scrapix_caller"
+_CALLER, _JARS = "scrapix_caller", "scrapix_jars"
 
 
 class FetchError(ScrapixError):
@@ -64,6 +67,23 @@ class CallersHeaders:
         for name in asked.headers:
             if name.lower() != "user-agent":
                 request.headers.pop(name, None)
+
+
+class CallsCookies:
+    """Cookies last for one call, so that one caller's never go out with another's request."""
+
+    def process_request(self, request: Request) -> None:
+        request.headers.pop("Cookie", None)
+        self._jar(request).add_cookie_header(request)
+
+    def process_response(self, request: Request, response: Response) -> Response:
+        self._jar(request).extract_cookies(response, request)
+        return response
+
+    def _jar(self, request: Request) -> CookieJar:
+        """Another port is another site, which a jar does not know."""
+        jar: CookieJar = request.meta[_JARS][urlparse_cached(request).port]
+        return jar
 
 
 class _Waiting(Spider):
@@ -94,10 +114,9 @@ class Scraper:
     async def _open(self) -> Crawler:
         settings = base_settings()
         wire_fetching(settings, self._config, self._environment)
-        # One caller's cookies must never go out with another's request.
         settings.setdict({"COOKIES_ENABLED": False, "RETRY_ENABLED": False, "LOGSTATS_INTERVAL": 0})
         settings.setdict({"CONCURRENT_REQUESTS_PER_DOMAIN": 16, "METAREFRESH_MAXDELAY": 1})
-        settings["DOWNLOADER_MIDDLEWARES"][CallersHeaders] = 710
+        settings["DOWNLOADER_MIDDLEWARES"].update({CallsCookies: 700, CallersHeaders: 710})
         add_components(settings, "DOWNLOADER_MIDDLEWARES", PAGE_COOKIES)
         self._runner = AsyncCrawlerRunner(settings)
         crawler, opened = self._runner.create_crawler(_Waiting), asyncio.Event()
@@ -117,35 +136,37 @@ class Scraper:
 
     async def _scrape(self, asked: ScrapeRequest) -> dict[str, Any]:
         began = time.monotonic()
-        response, picture = await self._fetch(asked)
+        response, picture, warning = await self._fetch(asked)
         is_good = 200 <= response.status < 300
         result = {"success": is_good, "url": response.url, "status_code": response.status}
         if is_good:
             result |= await self._view(response, asked)
+        if warning:
+            result["warning"] = "; ".join(filter(None, [warning, str(result.get("warning", ""))]))
         if is_good and "screenshot" in asked.formats:
             if not picture:
                 raise PageRefusedError(f"{response.url} has no HTML to take a screenshot of")
             result["screenshot"] = b64encode(picture).decode()
         return result | {"scrape_duration_ms": round(1000 * (time.monotonic() - began))}
 
-    async def _download(self, url: str, asked: ScrapeRequest) -> Response:
-        meta = {_CALLER: asked, "download_timeout": asked.timeout_ms / 1000, "verbatim_url": True}
+    async def _download(self, url: str, call: dict[str, Any]) -> Response:
+        meta = call | {"download_timeout": call[_CALLER].timeout_ms / 1000, "verbatim_url": True}
         request = Request(url.partition("#")[0], meta=meta)
         # Scrapy ends the download itself, at the same time-out.
         download = asyncio.ensure_future(self._crawler.engine.download_async(request))
         download.add_done_callback(asyncio.Future.exception)
         return await asyncio.shield(download)
 
-    async def _render(self, asked: ScrapeRequest) -> Fetched:
+    async def _render(self, asked: ScrapeRequest, call: dict[str, Any]) -> Fetched:
         from scrapix_scrapy.browser.renderer import Renderer
 
         if self._renderer is None:
             program = find_chromium(self._environment.chrome_path)
             self._renderer = Renderer(self._crawler, self._config, program)
         # Its cache is this caller's alone, and never stale.
-        url, resources = asked.url, Resources(self._crawler, lambda _: None, **{_CALLER: asked})
+        url, resources = asked.url, Resources(self._crawler, lambda _: None, **call)
         for _ in range(MAX_REDIRECTS):
-            response = await self._download(url, asked)
+            response = await self._download(url, call)
             if not media.may_be_rendered(response):
                 return Fetched(response)
             response = response.replace(url=response.url + route_of(url))
@@ -154,16 +175,17 @@ class Scraper:
                     response, screenshot="screenshot" in asked.formats, resources=resources
                 )
             if not rendering.moved_to:
-                return Fetched(media.as_rendered(response, rendering.html), rendering.screenshot)
+                return Fetched.rendered(response, rendering)
             url = rendering.moved_to
         raise PageRefusedError("redirects in a loop")
 
     async def _fetch(self, asked: ScrapeRequest) -> Fetched:
+        call = {_CALLER: asked, _JARS: defaultdict(CookieJar)}
         try:
             async with asyncio.timeout(asked.timeout_ms / 1000):
                 if asked.needs_browser:
-                    return await self._render(asked)
-                return Fetched(await self._download(asked.url, asked))
+                    return await self._render(asked, call)
+                return Fetched(await self._download(asked.url, call))
         except (TimeoutError, DownloadTimeoutError):
             raise FetchTimeoutError(f"{asked.url} took over {asked.timeout_ms} ms") from None
         except ScrapixError:

@@ -14,7 +14,7 @@ import orjson
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.control.events import event
 from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import JobOptions, join_job
+from scrapix_scrapy.control.joining import JobOptions, join_job, unfinished_job
 from scrapix_scrapy.control.orders import SPIDER, Order, Orders
 from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
@@ -63,15 +63,25 @@ class Supervisor:
         self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
         self._thread.start()
 
-    def submit(self, order: Order, options: JobOptions) -> Job:
-        """The same config, while its job is unfinished, gives that job."""
+    def submit(self, order: Order, options: JobOptions) -> tuple[Job, list[str]]:
+        """The job, and the keys of the config that take no effect.
+
+        The same config, while its job is unfinished, gives that job, under its first order.
+        """
+        under_way = unfinished_job(self._state, order.config(self._environment), SPIDER)
+        first = self.orders.get(under_way.id) if under_way and not options.fresh else None
+        passed_over = []
+        if first:
+            keys = sorted(order.given.keys() | first.given.keys())
+            passed_over = [key for key in keys if order.given.get(key) != first.given.get(key)]
+            order = replace(first, force=first.force or order.force)
         job = join_job(self._state, order.config(self._environment), SPIDER, options)
         self.orders.put(job.id, order)
         # What stopped an earlier worker must not fail the job now.
         if (status := job.state().status) in UNFINISHED:
             job.frontier.steer(status, [status], {"error": ""})
         self._tickets.swap(job.id, None, orjson.dumps(Ticket(time.time())))
-        return job
+        return job, passed_over
 
     def has_turn(self, job_id: str) -> bool:
         data = self._tickets.get(job_id)

@@ -35,6 +35,8 @@ class OrderedSpider(ScrapixSpider):
             guard.enforce(order.guard)
             self.config = order.config(environment)
             self._view = ViewOptions.model_validate(order.view) if order.kind == "batch" else None
+            if order.timeout_ms:
+                self.settings.set("DOWNLOAD_TIMEOUT", order.timeout_ms / 1000, "spider")
             try:
                 return super()._join({"job": job_id, "force": order.force})
             except ScrapixError as error:

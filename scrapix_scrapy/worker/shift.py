@@ -111,7 +111,8 @@ class Shift:
         crawl, job = self._crawl, self._crawl.job
         job.dismiss_dead_workers()
         state, report = job.state(), self._pump.report
-        report.facts |= {"joined": "1", "error": ""} | home_facts(crawl.config, crawl.presence.home)
+        report.facts |= {"joined": state.facts.get("joined") or str(time.time()), "error": ""}
+        report.facts |= home_facts(crawl.config, crawl.presence.home)
         if crawl.options.force:
             report.facts["force"] = "1"
         if state.status == "paused":

@@ -70,7 +70,7 @@ def test_commands_drive_a_server(embedded, site, gate, tmp_path, state_dir, monk
     config = save(tmp_path, config_for(site, headers={"X-Token": "${TOKEN}"}))
     job = json.loads(run("crawl", "-f", config, "--json"))["job_id"]
     assert site.page_hits[0].headers["X-Token"] == "from-here"
-    assert "completed" in run("status", job, "--watch")
+    assert "completed" in run("status", job[:8], "--watch")
     assert job in run("jobs")
     assert "job_completed" in run("events", job)
     assert "/gone  HTTP 404" in run("report", job)

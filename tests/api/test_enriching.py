@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.ai import KEY, OpenAi, said
-from tests.support.running import PROJECT, config_for, path_of
+from tests.support.running import PROJECT, config_for, path_of, wait_until
 from tests.support.site import Reply, html
 
 SAMPLES = PROJECT / "tests" / "files" / "samples"
@@ -61,6 +61,34 @@ def test_extract_merges_the_answers_of_its_pages(with_ai, site):
     assert list(map(path_of, answer["sources"])) == ["/c", "/shop/", "/shop/a"]
     assert answer["data"] == {"titles": ["C", "all", "Shop", "A"], "currency": "EUR"}
     assert with_ai.results(job)[0]["ai"]["extract"]["currency"] == "EUR"
+
+
+def test_extract_keeps_the_answers_that_it_got_and_says_what_is_missing(with_ai, site):
+    listed = "".join(f"<url><loc>{site / 'shop'}/{name}</loc></url>" for name in "ab")
+    site.pages = {"/shop/a": html("A"), "/shop/b": html("B")}
+    site.pages["/sitemap.xml"] = f"<urlset>{listed}</urlset>"
+    with_ai.model.answer = lambda request: (
+        '{"name": "A"}' if said(request).startswith("A") else Reply("{}", 400)
+    )
+    prompt = "The name, as ${OPENAI_API_KEY}"
+    job = with_ai.post("/extract", {"urls": [site / "/shop/*"], "prompt": prompt})["job_id"]
+    with_ai.wait(job)
+    answer = with_ai.get(f"/extract/{job}")
+    assert (answer["status"], answer["data"]) == ("completed", {"name": "A"})
+    assert "2 of the URLs gave no answer" in answer["warning"]
+    assert prompt in json.dumps(with_ai.model.requests[-1])
+
+
+def test_a_job_that_a_fault_failed_is_carried_on(with_ai, site):
+    site.pages = {"/": html("Home", "/a"), "/a": html("A")}
+    config = config_for(site, features={"ai_summary": {}})
+    with_ai.model.answer = lambda _: Reply("{}", 401)
+    failed = with_ai.wait(with_ai.post("/crawl", config)["job_id"])
+    wait_until(lambda: "completed_at" in with_ai.status(failed["job_id"]))
+    with_ai.model.answer = lambda _: "A summary"
+    status = with_ai.post("/crawl/sync", config, retry_failed=True)
+    assert (failed["status"], status["status"]) == ("failed", "completed")
+    assert (status["job_id"], status["pages_indexed"]) == (failed["job_id"], 2)
 
 
 def test_what_the_server_lacks_or_forbids_is_refused_by_name(api, site):

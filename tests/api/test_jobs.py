@@ -136,6 +136,34 @@ def test_a_job_is_paused_and_resumed_and_read_meanwhile(api, site, gate):
     assert api.get("/page", url=site / "/p3", job_id=job)["metadata"]["title"] == "Page 3"
 
 
+def test_a_job_that_is_under_way_keeps_its_first_order(api, site, gate):
+    site.pages = tree(5) | {"/": gate.before(tree(5)["/"])}
+    job = api.post("/crawl", config_for(site, auth={"bearer": "first"}))["job_id"]
+    again = api.post("/crawl", config_for(site, max_pages=2))
+    assert again["job_id"] == job
+    assert [warning.partition(":")[0] for warning in again["warnings"]] == ["auth", "max_pages"]
+    gate.set()
+    assert api.wait(job)["pages_indexed"] == 5
+    assert {hit.headers["Authorization"] for hit in site.page_hits} == {"Bearer first"}
+
+
+def test_a_job_that_a_fresh_one_replaces_says_so(embedded, site, gate):
+    site.pages = {"/": gate.before(html("Home"))}
+    old = embedded.post("/crawl", config_for(site))["job_id"]
+    new = embedded.post("/crawl", config_for(site), fresh=True)["job_id"]
+    gate.set()
+    assert "job_cancelled" in embedded.request("GET", f"/job/{old}/events").text
+    assert embedded.wait(new)["status"] == "completed"
+
+
+def test_a_jobs_time_leaves_out_its_wait_for_a_turn(embedded, site, gate):
+    site.pages = {"/": gate.before(html("Home"))}
+    first = embedded.post("/crawl", config_for(site))["job_id"]
+    second = embedded.post("/crawl", config_for(site, max_depth=3))["job_id"]
+    gate.set()
+    assert embedded.wait(second)["started_at"] > embedded.wait(first)["completed_at"]
+
+
 def test_bulk_starts_what_it_can_and_a_job_is_cancelled(api, site, gate):
     site.pages = {"/": gate.before(html("Home"))}
     answer = api.post("/crawl/bulk", [{"start_urls": []}, config_for(site), "/etc/hostname"])

@@ -150,8 +150,44 @@ def test_a_batch_is_a_job_with_the_results_of_scrape(api, site, other_site, prod
     assert results["/k"] == alone | {"outcome": "new"}
     assert results["/new"]["extract"] == {"name": "New"}
     assert (results["/none"]["success"], results["/none"]["status_code"]) == (False, 404)
-    assert (len(results), other_site.asked) == (3, ["/old", "/new"])
+    assert results["/old"]["error"] == f"redirects to {other_site / '/new'}"
+    assert (len(results), other_site.asked) == (4, ["/old", "/new"])
+    assert api.get("/page", url=product, job_id=created["job_id"])["markdown"] == alone["markdown"]
     assert other_site.page_hits[0].headers["X-Token"] == "t"
+
+
+def test_a_batch_keeps_to_its_time_out(embedded, site):
+    site.pages = {"/": html("Quick"), "/slow": Reply(html("Slow"), wait=20)}
+    body = {"urls": [site / "/", site / "/slow"], "timeout_ms": 2000}
+    results = embedded.results(embedded.post("/batch/scrape", body)["job_id"])
+    assert {path_of(it["url"]): it["success"] for it in results} == {"/": True, "/slow": False}
+
+
+def test_cookies_last_for_one_scrape(embedded, site):
+    welcome = Reply(status=302, headers={"Location": "/", "Set-Cookie": "ok=1"})
+    site.pages["/"] = lambda hit: html("In") if hit.headers["Cookie"] == "ok=1" else welcome
+    for _ in range(2):
+        assert embedded.post("/scrape", {"url": site / "/"})["metadata"]["title"] == "In"
+    assert [hit.headers["Cookie"] for hit in site.hits] == [None, "ok=1", None, "ok=1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [("-$5", -5), ("a .5 b", 0.5), ("12, or 13.", 12), ("1.299,50 €", "none"), ("1,5", "none")],
+)
+def test_a_number_is_right_or_absent(embedded, site, text, number):
+    site.pages["/"] = html("Price", text=text)
+    rule = {"selector": "p", "transform": ["parse_number"], "default": "none"}
+    answer = embedded.post("/scrape", {"url": site / "/", "extract": {"it": rule}})
+    assert answer["extract"] == {"it": number}
+
+
+def test_values_that_are_nested_too_deeply_are_refused(embedded, site):
+    deep = json.loads('{"a":' * 200 + "1" + "}" * 200)
+    rules = {"extract": {"it": {"selector": "p", "default": deep}}}
+    for path, body in [("/batch/scrape", rules), ("/extract", {"prompt": "All", "schema": deep})]:
+        reply = embedded.request("POST", path, {"urls": [site / "/"]} | body)
+        assert reply.status_code == 400 and "nested more than 64 deep" in reply.text
 
 
 @pytest.fixture

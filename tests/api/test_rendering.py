@@ -1,6 +1,7 @@
 from base64 import b64decode
 
 from tests.support.api import ApiServer
+from tests.support.apps import SHELL
 from tests.support.site import Reply, html, redirect
 
 APP = """<!doctype html><title>App</title><main></main><script>
@@ -22,6 +23,12 @@ def test_a_page_is_rendered_and_its_requests_are_guarded(embedded, site, private
     assert page["content"] == "Hello you refused refused"
     assert b64decode(page["screenshot"]).startswith(b"\x89PNG")
     assert not private_site.hits
+
+
+def test_a_script_that_did_not_load_is_a_warning(api, site):
+    site.pages = {"/": SHELL, "/app.js": Reply("", 503)}
+    page = api.post("/scrape", {"url": site / "/", "render_js": True, "timeout_ms": 80_000})
+    assert page["warning"] == f"the page did not get {site / '/app.js'} (HTTP 503)"
 
 
 def test_a_server_with_no_browser_says_so(tmp_path, site):

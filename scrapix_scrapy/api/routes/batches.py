@@ -5,16 +5,16 @@ from contextlib import closing
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from scrapix_scrapy.api import models
 from scrapix_scrapy.api.errors import ApiError
-from scrapix_scrapy.api.routes.jobs import created
+from scrapix_scrapy.api.routes.jobs import start
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served
 from scrapix_scrapy.config.fields import HttpUrl
 from scrapix_scrapy.config.needs import has_extra
-from scrapix_scrapy.config.scraping import FetchOptions, Options, ViewOptions
+from scrapix_scrapy.config.scraping import FetchOptions, Options, ViewOptions, shallow
 from scrapix_scrapy.errors import ConfigError
 
 router = new_router("batches")
@@ -30,7 +30,9 @@ class ExtractRequest(Options):
     urls: Urls
     """One that ends in `*` stands for every page that starts so."""
     prompt: Annotated[str, Field(min_length=1, max_length=20_000)]
-    schema_: dict[str, Any] | None = Field(default=None, alias="schema")
+    schema_: Annotated[dict[str, Any] | None, AfterValidator(shallow)] = Field(
+        default=None, alias="schema"
+    )
     """A JSON Schema for the answer."""
     limit: Annotated[int, Field(ge=1, le=1000)] = 50
     """The most pages to read for URLs that end in `*`."""
@@ -59,7 +61,7 @@ def batch_scrape(service: Served, asked: BatchRequest) -> dict[str, Any]:
     config = _config("batch", asked.urls, renders=asked.render_js) | {"headers": asked.headers}
     order, warnings = service.admission.order(config, "batch")
     view = asked.model_dump(mode="json", include=set(ViewOptions.model_fields))
-    return created(service, service.submit(replace(order, view=view)), warnings)
+    return start(service, replace(order, view=view, timeout_ms=asked.timeout_ms), warnings)
 
 
 @router.post("/extract", response_model=models.Created)
@@ -74,7 +76,7 @@ def extract(service: Served, asked: ExtractRequest) -> dict[str, Any]:
         pages = asked.limit + len(starts) - len(globs)
         config |= {"max_depth": None, "max_pages": pages, "url_patterns": {"include": globs}}
     order, warnings = service.admission.order(config, "extract")
-    return created(service, service.submit(order), warnings)
+    return start(service, order, warnings)
 
 
 @router.get("/extract/{job_id}", response_model=models.Extraction)
@@ -85,18 +87,34 @@ def extraction(service: Served, job_id: str) -> dict[str, Any]:
         raise ApiError(404, f"job {job_id} is not an extraction")
     status = service.status(job)
     answers: dict[str, Any] = {}
-    if status["status"] == "completed":
+    if status["status"] in ("completed", "failed"):
         with closing(service.index(job.record.index_uid, job)) as index:
             pages = index.scan(fields=["url", "ai_extraction"])
             answers = {it["url"]: it["ai_extraction"] for it in pages if "ai_extraction" in it}
     sources = sorted(answers)
     result = {"job_id": job_id, "status": status["status"], "sources": sources}
     result["data"] = _merged([answers[url] for url in sources])
-    if error := status.get("error_message"):
+    report = f"see /job/{job_id}/report"
+    if answers:
+        # The job fails if no start URL is a page, as the prefix of a `*` need not be.
+        result["status"] = "completed"
+        if gaps := _gaps(status):
+            result["warning"] = f"{'; '.join(gaps)}: {report}"
+    elif error := status.get("error_message"):
         result["error"] = error
-    elif status["status"] == "completed" and not answers:
-        result["error"] = f"no page gave an answer: see /job/{job_id}/report"
+    elif status["status"] == "completed":
+        result["error"] = f"no page gave an answer: {report}"
     return result
+
+
+def _gaps(status: dict[str, Any]) -> list[str]:
+    unanswered = status["errors"] + status.get("pages_partial", 0)
+    gaps = [
+        status.get("error_message"),
+        unanswered and f"{unanswered} of the URLs gave no answer",
+        status["capped"] and "`limit` left pages out",
+    ]
+    return [gap for gap in gaps if gap]
 
 
 def _merged(answers: list[Any]) -> Any:

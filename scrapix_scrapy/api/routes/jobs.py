@@ -20,6 +20,7 @@ from scrapix_scrapy.api.settings import MAX_CONFIGS_IN_BULK
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.control.joining import JobOptions
+from scrapix_scrapy.control.orders import Order
 from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError, printable
 from scrapix_scrapy.jobs.pages import Results
 
@@ -45,7 +46,11 @@ async def _options(
 Options = Annotated[JobOptions, Depends(_options)]
 
 
-def created(service: Service, job: Job, warnings: list[str]) -> dict[str, Any]:
+def start(
+    service: Service, order: Order, warnings: list[str], options: JobOptions | None = None
+) -> dict[str, Any]:
+    job, more_warnings = service.submit(order, options)
+    warnings = warnings + more_warnings
     status = service.status(job)
     return {
         "job_id": job.id,
@@ -60,7 +65,7 @@ def created(service: Service, job: Job, warnings: list[str]) -> dict[str, Any]:
 def crawl(service: Served, config: Annotated[Config, Body()], options: Options) -> dict[str, Any]:
     """Start a job. The same config, while its job is unfinished, gives that job again."""
     order, warnings = service.admission.order(config)
-    return created(service, service.submit(order, options), warnings)
+    return start(service, order, warnings, options)
 
 
 @router.post("/crawl/sync", response_model=models.JobStatus)

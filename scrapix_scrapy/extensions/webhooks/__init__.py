@@ -64,5 +64,5 @@ class Webhooks(Observer):
             await asyncio.gather(*(receiver.close() for receiver in self._receivers))
 
     async def _tell_of_failed_start(self, receiver: Receiver) -> None:
-        message = Messages(self._config, receiver, None).stopped(str(self._spider._error), 0)
+        message = Messages(self._config, receiver, None).stopped(str(self._spider._error))
         await receiver.deliver_last([message] if message else [], self._grace)

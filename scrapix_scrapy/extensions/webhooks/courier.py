@@ -114,7 +114,7 @@ class Courier:
             logger.warning("Webhook %s may have missed events: %s", self._receiver.name, error)
             if self._bookmark.is_held and self._worker.error:
                 await _cancel(self._following)
-                await self._tell_stopped(str(self._worker.error), self._bookmark.position)
+                await self._tell_stopped(str(self._worker.error))
         finally:
             await _cancel(self._following)
             await _cancel(self._holding)
@@ -138,7 +138,7 @@ class Courier:
             await _cancel(self._following)
         # Of workers that the same fault stops, only the first speaks.
         if fault and bookmark.is_held and bookmark.stopped_at < self._began_at:
-            await self._tell_stopped(fault, state.last_event)
+            await self._tell_stopped(fault)
             bookmark.stopped_at = time.time()
         await _cancel(self._holding)
         await asyncio.to_thread(bookmark.release)
@@ -170,8 +170,8 @@ class Courier:
                 else:
                     self._receiver.drop(message.event)
 
-    async def _tell_stopped(self, error: str, last_event: int) -> None:
-        if message := self._messages.stopped(error, last_event):
+    async def _tell_stopped(self, error: str) -> None:
+        if message := self._messages.stopped(error):
             await self._receiver.deliver_last([message], self._grace)
 
 

@@ -55,10 +55,10 @@ class Messages:
         fields = {name: status[name] for name in _PROGRESS if name in status}
         return self._message("progress_update", str(uuid.uuid4()), fields)
 
-    def stopped(self, error: str, last_event: int) -> Message | None:
+    def stopped(self, error: str) -> Message | None:
         """The job has not ended, but a fault has stopped its last worker."""
-        identity = f"stopped {last_event}" if self._job_id else str(uuid.uuid4())
-        return self._message("crawl_failed", identity, {"error": error, "resumable": True})
+        fields = {"error": error, "resumable": True}
+        return self._message("crawl_failed", str(uuid.uuid4()), fields)
 
     def _message(self, name: str, identity: str, fields: dict[str, Any]) -> Message | None:
         hook, config = self._receiver.hook, self._config

@@ -798,6 +798,11 @@ export interface components {
             headers?: {
                 [key: string]: string;
             };
+            /**
+             * Timeout Ms
+             * @default 30000
+             */
+            timeout_ms?: number;
             /** Urls */
             urls: string[];
         };
@@ -1308,6 +1313,11 @@ export interface components {
             data: unknown;
             /** Sources */
             sources: string[];
+            /**
+             * Warning
+             * @description What `data` lacks.
+             */
+            warning?: string | null;
             /** Error */
             error?: string | null;
         } & {
@@ -2120,13 +2130,13 @@ export interface components {
             headers?: {
                 [key: string]: string;
             };
-            /** Url */
-            url: string;
             /**
              * Timeout Ms
              * @default 30000
              */
             timeout_ms?: number;
+            /** Url */
+            url: string;
         };
         /** SearchRequest */
         SearchRequest: {
