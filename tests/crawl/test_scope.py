@@ -113,7 +113,8 @@ def test_a_url_is_fetched_as_written_and_known_by_its_identity(site):
 def test_a_cookie_starts_no_download_of_the_public_suffix_list(site, tmp_path):
     site.pages = {"/": Reply(html("Home"), headers={"Set-Cookie": "ok=1"})}
     fenced = {"PYTHONPATH": FENCED_PATH, "TLDEXTRACT_CACHE": str(tmp_path)}
-    result = run("scrapy", "crawl", "site", "-a", f"url={site.url}", env=fenced)
+    resolver = "TWISTED_DNS_RESOLVER=scrapy.resolver.CachingHostnameResolver"
+    result = run("scrapy", "crawl", "site", "-a", f"url={site.url}", "-s", resolver, env=fenced)
     assert (result.returncode, site.asked) == (0, ["/"])
     assert "publicsuffix" not in result.stderr and not list(tmp_path.iterdir())
 
