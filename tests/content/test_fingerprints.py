@@ -31,6 +31,20 @@ def test_text_without_spaces(method):
     assert verdicts == [None, "a", None]
 
 
+@pytest.mark.parametrize(
+    "sign", [", ", "\u2014", "\u00a0", "\u3000", "\ud800", "\0", "\U0001f600"], ids=ascii
+)
+def test_any_sign_parts_words_as_a_space_does(sign):
+    words = ["un", "café", "très", "noir", "日", "本", "x_1"]
+    assert MinHash.of(sign.join(words)) == MinHash.of(" ".join(words))
+    assert MinHash.of("".join(words)) != MinHash.of(" ".join(words))
+
+
+def test_the_order_of_words_counts_in_a_text_of_any_length():
+    texts = ["", "a", "b", "a b", "b a", "a b c", "c b a", "b a c", "a b c d"]
+    assert len({MinHash.of(text) for text in texts}) == len(texts)
+
+
 def test_a_page_is_no_duplicate_of_itself_and_its_old_text_is_forgotten():
     detector = DuplicateDetector()
     for url, text in [("a", prose(1)), ("a", prose(1)), ("a", prose(2)), ("b", prose(1))]:
@@ -75,6 +89,6 @@ def test_simhashes_within_the_threshold_always_share_a_bucket():
 
 def test_fingerprints_are_stored_so_they_never_change():
     text = "the quick brown fox jumps over the lazy dog"
-    assert SimHash.of(text).value == 0x5B9C9C0EFC8C15C
-    assert MinHash.of(text).signature[:8].hex() == "70867604b50c5804"
+    assert SimHash.of(text).value == 0x26BBDD6EEA86936F
+    assert MinHash.of(text).signature[:8].hex() == "16ba253858875d24"
     assert MinHash.of(text).similarity(MinHash.of(text.title())) == 1
