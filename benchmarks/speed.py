@@ -30,7 +30,7 @@ MANUALS = {
 }
 OURS = "Scrapix"
 # Crawl4AI's model library would otherwise fetch a price list.
-OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "CRAWL4AI_NO_CLOUD_NOTICE": "1"}
 
 
 def install_peers(folder):

@@ -1,14 +1,31 @@
 """The `scrapix` command. Each command's module is imported only when it runs."""
 
+import gc
 import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from scrapix_scrapy.cli.parser import build_parser
 from scrapix_scrapy.errors import ScrapixError, printable
 
 _ALWAYS_HERE = ("mcp", "serve", "validate")
+
+
+@contextmanager
+def _made_ready_for(module: str) -> Iterator[None]:
+    if module != "crawl":
+        yield
+        return
+    from scrapix_scrapy.worker import spawning
+
+    gc.set_threshold(spawning.OBJECTS_BETWEEN_COLLECTIONS)
+    with spawning.head_start():
+        yield
+    # Python would otherwise search every module for cycles on its way out.
+    gc.freeze()
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -27,7 +44,8 @@ def main(argv: list[str] | None = None) -> int:
         if api_url and module not in _ALWAYS_HERE:
             import_module(f"{__name__}.remote").run(function, arguments, arguments.api_url, key)
         else:
-            getattr(import_module(f"{__name__}.{module}"), function)(arguments)
+            with _made_ready_for(module):
+                getattr(import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
     except ScrapixError as error:
         print(f"error: {printable(error)}", file=sys.stderr)

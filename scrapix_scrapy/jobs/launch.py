@@ -46,7 +46,12 @@ class Launch:
 
 def base_settings() -> Settings:
     """The same wherever the command is run: no Scrapy project around it has a say."""
-    return Settings({"ADDONS": {"scrapix_scrapy.Addon": 100}, "LOG_INSTALL_ROOT_HANDLER": False})
+    settings = Settings(
+        {"ADDONS": {"scrapix_scrapy.Addon": 100}, "LOG_INSTALL_ROOT_HANDLER": False}
+    )
+    # Scrapy imports an extension that is turned off, and this one brings all of aiohttp.
+    settings["EXTENSIONS_BASE"].pop("scrapy.extensions.remote_control.RemoteControl", None)
+    return settings
 
 
 def job_of(crawler: Crawler) -> Job | None:

@@ -8,23 +8,36 @@ import socket
 import struct
 import sys
 from contextlib import suppress
+from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from typing import Any
 
 from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.worker.spawning import OBJECTS_BETWEEN_COLLECTIONS
 
 HEADER = struct.Struct("<Q")
 READY = b"."
+_NEEDED_BY_ANY_PAGE = (
+    "datasketch.minhash",
+    "scrapix_scrapy.content.markdown.fast",
+    "scrapix_scrapy.content.page",
+    "scrapix_scrapy.worker.reading",
+)
 
 
 def main(descriptor: int) -> None:
     # A service manager signals every process, and the crawler needs its parsers to finish cleanly.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     crawler = socket.socket(fileno=descriptor)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    _skip_datasketch_init()
+    for name in _NEEDED_BY_ANY_PAGE:
+        import_module(name)
     if not (setup := _receive(crawler)):
         return
-    _skip_datasketch_init()
-    context, seconds = pickle.loads(setup)
+    pickled, seconds, paths = pickle.loads(setup)
+    sys.path += paths
+    context = pickle.loads(pickled)
     context.warm_up()
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -5,12 +5,9 @@ them end when its socket closes, so a crawler that is killed leaves none behind.
 """
 
 import asyncio
-import json
 import os
 import pickle
-import signal
 import socket
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -18,50 +15,29 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.worker.nursery import HEADER, READY
+from scrapix_scrapy.worker.spawning import Nursery, take_nursery
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _Parser = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
-_BOOT = (
-    "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
-    "from scrapix_scrapy.worker.nursery import main; main(int(sys.argv[2]))"
-)
-
 
 class Pool:
     def __init__(self, context: object, size: int, seconds: float, paths: list[str]) -> None:
         """Every function that is run gets `context` first. `paths` are added to its imports."""
-        self._setup = pickle.dumps((context, seconds))
-        self._seconds, self._paths = seconds, paths
+        self._setup = pickle.dumps((pickle.dumps(context), seconds, paths))
+        self._seconds = seconds
         self._turns = asyncio.Semaphore(size or _cores())
         self._idle: list[_Parser] = []
         # asyncio holds a reader only weakly, and with it the task that waits on it.
         self._all: set[_Parser] = set()
-        self._nursery: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._nursery: Nursery | None = None
 
     def warm_up(self) -> socket.socket:
-        if self._nursery is None or self._nursery[0].poll() is not None:
-            ours, theirs = socket.socketpair()
-            with theirs:
-                process = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-c",
-                        _BOOT,
-                        json.dumps(sys.path + self._paths),
-                        str(theirs.fileno()),
-                    ],
-                    stdin=subprocess.DEVNULL,
-                    stdout=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                    env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                    # Ctrl-C is for the crawler, which still needs its parsers to finish cleanly.
-                    start_new_session=True,
-                )
-            ours.sendall(HEADER.pack(len(self._setup)) + self._setup)
-            self._nursery = process, ours
-        return self._nursery[1]
+        if self._nursery is None or not self._nursery.is_alive:
+            self._nursery = take_nursery()
+            self._nursery.connection.sendall(HEADER.pack(len(self._setup)) + self._setup)
+        return self._nursery.connection
 
     async def run(
         self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs
@@ -126,11 +102,7 @@ class Pool:
         for parser in list(self._all):
             self._drop(parser)
         if self._nursery:
-            process, connection = self._nursery
-            connection.close()
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            self._nursery.close()
 
 
 def _cores() -> int:
