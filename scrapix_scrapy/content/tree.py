@@ -30,7 +30,8 @@ _NEED_NO_END_TAG = frozenset(
 
 def parse(html: str) -> LexborHTMLParser:
     """The page's tree, shallow enough for converters that recurse."""
-    if html.count("<") > MAX_NESTING:
+    tags = html.count("<")
+    if tags > MAX_NESTING and tags - html.count("</") > MAX_NESTING:
         _refuse_deep_nesting(html)
     tree = LexborHTMLParser(html.removeprefix("\ufeff"), options=LexborDocumentOptions.WO_EVENTS)
     if tree.body and tree.css_first(_TOO_DEEP):

@@ -44,6 +44,7 @@ class Evidence:
         self.headings: Ints = np.maximum.accumulate((self._tags < 6) * np.arange(self.count))
         """For each run, the heading that it follows."""
         self.marks = self._marks(layout, texts)
+        self._roles_around = self.marks[0].roles(self.count) > 0
 
         text_rows = _text_rows(layout, texts)
         linked = text_rows[0]
@@ -151,7 +152,7 @@ class Evidence:
         )
 
     def _role_rows(self) -> list[Floats]:
-        around, near = (marks.roles(self.count) > 0 for marks in self.marks[:2])
+        around, near = self._roles_around, self.marks[1].roles(self.count) > 0
         shares = (around * self.sizes).sum(axis=1, keepdims=True) / self._box_sizes[0]
         # A "sidebar" that holds most of the page is no sidebar, so the value is the role's share.
         return [*(around * shares), *near[:12]]
@@ -236,7 +237,7 @@ class Evidence:
         """The same for every run: what tells an article from a shop, a forum or a listing."""
         head = tree.head
         size = self._box_sizes[0]
-        roles = (self.marks[0].roles(self.count)[[0, 12, 13, 15, 16]] > 0) * self.sizes
+        roles = self._roles_around[[0, 12, 13, 15, 16]] * self.sizes
         facts = [
             size,
             (linked * self.sizes).sum() / size,

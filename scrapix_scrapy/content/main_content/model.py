@@ -13,7 +13,7 @@ from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.words import Floats
 
 LEAVES = 16
-_RUNS_AT_ONCE = 128
+_RUNS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)

@@ -74,8 +74,11 @@ def _hash_words(texts: list[str]) -> tuple[Ints, Ints]:
     is_capital = raw != letters
     before[is_capital[1:] & ~is_capital[:-1]] = 0
     starts = np.flatnonzero((before == 0) & (current != 0))
-    sums = np.add.reduceat(_PAIRS.take(before << 8 | current), starts, dtype=np.uint32)
-    owners = np.flatnonzero(raw == 0).searchsorted(starts, side="right") - 1
+    pairs = _PAIRS.take(before << 8 | current)
+    running = np.cumsum(pairs, dtype=np.uint32)
+    sums = np.diff(running[starts] - pairs[starts], append=running[-1:])
+    words_in_each = np.diff(starts.searchsorted(np.flatnonzero(raw == 0)))
+    owners = np.arange(len(words_in_each)).repeat(words_in_each)
     return (sums % BUCKETS).astype(np.intp), owners
 
 

@@ -27,13 +27,13 @@ _OPTIONS = ConversionOptions(
 )
 
 _OPEN, _CLOSE, _BAR = "\ufdd0", "\ufdd1", "\ufdd2"
-_OWN_CHARACTERS = re.compile(f"[{_OPEN}{_CLOSE}{_BAR}]")
 _PLACEHOLDER = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
 _BLOCK_PLACEHOLDER = re.compile(rf"```\n( *){_OPEN}(\d+){_CLOSE}\n *```")
 
 # The HTML is the parser's own output, in which every `<` and `>` belongs to a tag.
 _CODE_BLOCK = re.compile(r'<pre\b[^>]*><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>')
 _TEX = re.compile(r'<span data-tex="">([^<]*)</span>')
+_DIV = re.compile(r"<div [^>]*>")
 _SPAN = re.compile(r"</?span(?: [^>]*)?>")
 _TEXT_THAT_MAY_BE_MARKUP = re.compile(
     r"(<code(?: [^>]*)?>[^<]*<)"
@@ -47,7 +47,10 @@ _CELL = re.compile(r"<t[dh]\b[^>]*>(.*?)</t[dh]>")
 
 
 def convert(html: str) -> str:
-    return _Conversion().run(_OWN_CHARACTERS.sub("\ufffd", html))
+    for own in (_OPEN, _CLOSE, _BAR):
+        html = html.replace(own, "\ufffd")
+    # Their attributes are much of a modern page, and every later pass would read them.
+    return _Conversion().run(_DIV.sub("<div>", html))
 
 
 class _Conversion:

@@ -4,10 +4,11 @@ import re
 
 _TEX = r"""(?P<tex>\$\$[^$`]+\$\$ | \$(?![\s$])[^$`]+(?<!\s)\$(?!\w)
     | \\\( (?:[^\\`]|\\[^()])++ \\\) | \\\[ (?:[^\\`]|\\[^\[\]])++ \\\])"""
-_MARKUP = rf"""{_TEX}
+# The first test spares ordinary characters all the others.
+_MARKUP = rf"""(?=[$\\`*_~<&\#\[\]]) (?: {_TEX}
     | (?P<harmless>(?<=[^\W_])_++(?=[^\W_]) | (?<=\S\ )\*(?=\ ) | \[[^\[\]\\`*_~<&$]*\](?![(:]%s))
     | [`*_\[\]] | ~(?=~) | (?<=~)~ | \\(?![^\W_]|\ \S) | <(?![\s\d=]) | &(?=\#?\w+;)
-    | (?<!\S)\#(?=\#*+\s*+\Z)"""
+    | (?<!\S)\#(?=\#*+\s*+\Z) )"""
 _MARKUP_BEFORE_A_BREAK = re.compile(_MARKUP % "", re.VERBOSE)
 _MARKUP_BEFORE_MORE_TEXT = re.compile(_MARKUP % r"|\Z", re.VERBOSE)
 _BLOCK_START = re.compile(
