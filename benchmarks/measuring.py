@@ -19,6 +19,8 @@ def environment(**variables):
 
 
 def seconds_to_run(command, **variables):
+    # A process that syncs its files would otherwise wait for what the last one left unwritten.
+    os.sync()
     began = time.perf_counter()
     subprocess.run(command, check=True, env=environment(**variables), stdout=subprocess.DEVNULL)
     return time.perf_counter() - began

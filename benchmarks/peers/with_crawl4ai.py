@@ -13,11 +13,20 @@ from crawl4ai.deep_crawling import BFSDeepCrawlStrategy, FilterChain, URLPattern
 NOT_PAGES = ["*.png", "*.svg", "*.pdf", "*.txt", "*.py"]
 
 
+class Scraping(LXMLWebScrapingStrategy):
+    """lxml refuses a text that opens with an XML declaration, as PostgreSQL's pages do."""
+
+    def scrap(self, url, html, **options):
+        if html.startswith("<?xml"):
+            html = html.partition("?>")[2]
+        return super().scrap(url, html, **options)
+
+
 async def crawl(url, folder):
     only_pages = [URLPatternFilter(f"{url}*"), URLPatternFilter(NOT_PAGES, reverse=True)]
     config = CrawlerRunConfig(
         deep_crawl_strategy=BFSDeepCrawlStrategy(100, FilterChain(only_pages)),
-        scraping_strategy=LXMLWebScrapingStrategy(),
+        scraping_strategy=Scraping(),
         cache_mode=CacheMode.DISABLED,
         semaphore_count=16,
         mean_delay=0,
