@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -87,6 +88,21 @@ def test_a_crawl_is_started_watched_and_searched(api, tab, site, gate):
     tab.keyboard.press("Escape")
     expect(tab.get_by_role("button", name="Kettle", exact=True)).to_be_focused()
     assert all(url.startswith(api.url + "/") and api.key not in url for url in tab.asked)
+
+
+def test_the_chart_of_a_job_that_waited_counts_from_its_real_start(
+    tab, site, other_site, gate, tmp_path
+):
+    other_site.pages, site.pages = {"/": gate.before(html("Ahead"))}, tree(3)
+    with ApiServer(tmp_path, SCRAPIX_RUNNING_JOBS="1") as server:
+        server.post("/crawl", config_for(other_site))
+        open_console(tab, server)
+        crawl(tab, site / "/")
+        expect(tab.locator("#job-status")).to_have_text("pending")
+        time.sleep(2)  # Longer than the chart of its own crawl will be.
+        gate.set()
+        expect(tab.locator("#job-status")).to_have_text("completed")
+        expect(tab.locator("#chart-peak")).to_contain_text(re.compile("peak [1-9]"))
 
 
 def test_crawled_markup_is_shown_as_text(embedded, tab, site):

@@ -13,7 +13,8 @@ let job = null;
 let pagesBySecond = new Map();
 
 export function showChart(latest) {
-  const isAnother = latest.job_id !== job?.job_id;
+  // Until a pending job begins, `started_at` is when it was queued.
+  const isAnother = latest.job_id !== job?.job_id || latest.started_at !== job.started_at;
   job = latest;
   if (isAnother) follow(nextSignal());
   draw();
