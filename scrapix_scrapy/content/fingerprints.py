@@ -143,7 +143,7 @@ def rows_per_band(threshold: float) -> int:
 
 
 def _words(text: str) -> list[bytes]:
-    """Bytes split in a quarter of the time that a pattern takes to find the same words."""
+    """Bytes split in half the time that a pattern takes to find the same words."""
     text = text.lower()
     if not text.isascii():
         text = " ".join(_UNSPACED_WORD.split(_SIGN_BEYOND_ASCII.sub(" ", text)))
@@ -163,6 +163,7 @@ def _shingle_hashes(words: list[bytes]) -> "NDArray[np.uint64]":
     mixed = each[:-2] * first + each[1:-1] * second + each[2:] * third
     # A sum's low bits depend on few of the words' bits, and SimHash gives every bit a vote.
     mixed = np.sort((mixed ^ (mixed >> 32)) * first)
+    # `np.unique` takes ten times as long.
     distinct: NDArray[np.uint64] = mixed[np.append(True, mixed[1:] != mixed[:-1])]
     return distinct
 

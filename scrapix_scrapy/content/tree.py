@@ -30,6 +30,7 @@ _NEED_NO_END_TAG = frozenset(
 
 def parse(html: str) -> LexborHTMLParser:
     """The page's tree, shallow enough for converters that recurse."""
+    # No page is deeper than its number of opening tags.
     tags = html.count("<")
     if tags > MAX_NESTING and tags - html.count("</") > MAX_NESTING:
         _refuse_deep_nesting(html)

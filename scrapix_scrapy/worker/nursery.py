@@ -31,6 +31,7 @@ def main(descriptor: int) -> None:
     crawler = socket.socket(fileno=descriptor)
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     _skip_datasketch_init()
+    # `warm_up` would load these too, but has to wait for the crawler to send its config.
     for name in _NEEDED_BY_ANY_PAGE:
         import_module(name)
     if not (setup := _receive(crawler)):
