@@ -13,9 +13,9 @@ from pathlib import Path
 
 from scrapy.settings import Settings
 
-from scrapix_scrapy.frontier.messages import Ack, Decree, Outcome, Report, Rules, Task
-from scrapix_scrapy.frontier.redis import RedisFrontier
-from scrapix_scrapy.frontier.sqlite import SqliteFrontier
+from scrapix_scrapy.frontier.messages import Ack, LeaderUpdate, Outcome, Rules, SyncRequest, Task
+from scrapix_scrapy.frontier.redis.frontier import RedisFrontier
+from scrapix_scrapy.frontier.sqlite.frontier import SqliteFrontier
 from scrapix_scrapy.stores.state.redis import RedisStore
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
 from scrapix_scrapy.urls.identity import short_hash
@@ -37,34 +37,34 @@ class Filled:
     def __init__(self, frontier, size):
         self.frontier, self.tasks = frontier, new_tasks()
         frontier.open(None)
-        self.exchange()
-        assert frontier.decree("worker", Decree(step_done=True), RULES)
+        self.sync()
+        assert frontier.update_as_leader("worker", LeaderUpdate(step_done=True), RULES)
         for _ in range(size // 5000):
-            self.exchange(admit=list(islice(self.tasks, 5000)))
+            self.sync(admit=list(islice(self.tasks, 5000)))
         assert frontier.state().queued == size
 
-    def exchange(self, **report):
-        return self.frontier.exchange("worker", Report(seeding=True, **report), RULES)
+    def sync(self, **report):
+        return self.frontier.sync("worker", SyncRequest(seeding=True, **report), RULES)
 
     def admit(self):
         """Microseconds for each URL."""
         batches = [list(islice(self.tasks, BATCH)) for _ in range(BATCHES)]
         began = time.perf_counter()
         for batch in batches:
-            assert self.exchange(admit=batch).admitted == BATCH
+            assert self.sync(admit=batch).admitted == BATCH
         return (time.perf_counter() - began) * 1e6 / (BATCH * BATCHES)
 
     def claim(self):
         """Microseconds for each URL, its acknowledgement included."""
         began, acks = time.perf_counter(), []
         for _ in range(BATCHES):
-            leases = self.exchange(acks=acks, want=BATCH).leases
+            leases = self.sync(acks=acks, want=BATCH).leases
             assert len(leases) == BATCH
             acks = [
                 Ack(each.token, Outcome(each.task.key, each.task.url, "new", depth=3), {}, [])
                 for each in leases
             ]
-        self.exchange(acks=acks)
+        self.sync(acks=acks)
         return (time.perf_counter() - began) * 1e6 / (BATCH * BATCHES)
 
 

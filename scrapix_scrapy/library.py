@@ -13,8 +13,8 @@ from scrapy.crawler import AsyncCrawlerRunner, Crawler
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.loading import ConfigSource, load_config
-from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.jobs import background, results
+from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.spiders.base import worker_of
 
@@ -150,5 +150,5 @@ class _Run:
             raise error
         worker = worker_of(self._crawler)
         assert worker
-        with closing(worker.crawl.state), closing(worker.crawl.index):
-            return CrawlResult(worker.crawl.job.status(), self._launch.config)
+        with closing(worker.context.state), closing(worker.context.index):
+            return CrawlResult(worker.context.job.status(), self._launch.config)

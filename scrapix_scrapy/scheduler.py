@@ -19,9 +19,9 @@ from twisted.internet.defer import Deferred
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier import json_requests
 from scrapix_scrapy.spiders.base import worker_of
-from scrapix_scrapy.worker.requests import PARENT_KEY
-from scrapix_scrapy.worker.shift import Shift
-from scrapix_scrapy.worker.visit import visit_of
+from scrapix_scrapy.worker.fetch.requests import PARENT_KEY
+from scrapix_scrapy.worker.loop import WorkerLoop
+from scrapix_scrapy.worker.page.context import page_of
 from scrapix_scrapy.worker.worker import Worker
 
 
@@ -55,7 +55,7 @@ class FrontierFilter(BaseDupeFilter):
         self._worker = worker
 
     def request_seen(self, request: Request) -> bool:
-        if visit_of(request):
+        if page_of(request):
             return False
         try:
             self._worker.enqueue(request)
@@ -67,7 +67,7 @@ class FrontierFilter(BaseDupeFilter):
 
 
 class FrontierScheduler(Scheduler):  # type: ignore[misc]
-    _shift: Shift
+    _loop: WorkerLoop
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -80,7 +80,7 @@ class FrontierScheduler(Scheduler):  # type: ignore[misc]
             dupefilter=FrontierFilter(worker),
             serializer=json_requests,
         )
-        scheduler._shift = Shift(worker)
+        scheduler._loop = WorkerLoop(worker)
         return scheduler
 
     def open(self, spider: Spider) -> None:
@@ -91,7 +91,7 @@ class FrontierScheduler(Scheduler):  # type: ignore[misc]
             # Host names are resolved in these threads, which were sized before the config was read.
             threads = spider.settings.getint("REACTOR_THREADPOOL_MAXSIZE")
             reactor.suggestThreadPoolSize(threads)
-        self._shift.begin()
+        self._loop.begin()
 
     def enqueue_request(self, request: Request) -> bool:
         # The frontier decides what `dont_filter` means, so it is no way past the filter.
@@ -104,4 +104,4 @@ class FrontierScheduler(Scheduler):  # type: ignore[misc]
         return True
 
     def close(self, reason: str) -> Deferred[None]:
-        return deferred_from_coro(self._shift.end())
+        return deferred_from_coro(self._loop.end())

@@ -23,15 +23,15 @@ class UnwantedError(Exception):
 
 
 @dataclass(frozen=True)
-class Errand:
+class CallContext:
     """Whom calls are made for."""
 
-    tally: dict[str, int] = field(default_factory=dict)
+    counters: dict[str, int] = field(default_factory=dict)
     is_wanted: Callable[[], bool] = lambda: True
 
     def count(self, **amounts: int) -> None:
         for name, amount in amounts.items():
-            self.tally[f"ai_{name}"] = self.tally.get(f"ai_{name}", 0) + amount
+            self.counters[f"ai_{name}"] = self.counters.get(f"ai_{name}", 0) + amount
 
 
 def local_model(options: Embeddings | None) -> "LocalModel | None":

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from scrapix_scrapy.ai import CallFailedError, Errand, UnwantedError
+from scrapix_scrapy.ai import CallContext, CallFailedError, UnwantedError
 from scrapix_scrapy.ai.cache import key_of
 from scrapix_scrapy.ai.models import Models
 from scrapix_scrapy.ai.questions import estimated_tokens
@@ -23,13 +23,15 @@ class Embedder:
         self._local, self._local_turn = local, asyncio.Lock()
 
     async def of_query(self, query: str) -> list[float]:
-        return (await self._embed([query], self._options.query_prefix, Errand()))[query]
+        return (await self._embed([query], self._options.query_prefix, CallContext()))[query]
 
-    async def of_documents(self, texts: Iterable[str], errand: Errand) -> dict[str, list[float]]:
-        return await self._embed(texts, self._options.document_prefix, errand)
+    async def of_documents(
+        self, texts: Iterable[str], call_context: CallContext
+    ) -> dict[str, list[float]]:
+        return await self._embed(texts, self._options.document_prefix, call_context)
 
     async def _embed(
-        self, texts: Iterable[str], prefix: str, errand: Errand
+        self, texts: Iterable[str], prefix: str, call_context: CallContext
     ) -> dict[str, list[float]]:
         options, cache = self._options, self._models.cache
         model = self._local.identity if self._local else options.model_name
@@ -37,10 +39,10 @@ class Embedder:
         keys = {each: key_of(model, options.dimensions, prefix, each) for each in inputs.values()}
         packed = await cache.get_many(list(keys.values()))
         missing = [each for each, key in keys.items() if key not in packed]
-        errand.count(cached=len(packed))
+        call_context.count(cached=len(packed))
         for start in range(0, len(missing), _TEXTS_A_CALL):
             batch = missing[start : start + _TEXTS_A_CALL]
-            vectors = await self._compute(batch, prefix, errand)
+            vectors = await self._compute(batch, prefix, call_context)
             fresh = {
                 keys[each]: struct.pack(f"<{len(vector)}f", *vector)
                 for each, vector in zip(batch, vectors, strict=True)
@@ -49,18 +51,20 @@ class Embedder:
             packed |= fresh
         return {text: _unpacked(packed[keys[each]]) for text, each in inputs.items()}
 
-    async def _compute(self, texts: list[str], prefix: str, errand: Errand) -> list[list[float]]:
+    async def _compute(
+        self, texts: list[str], prefix: str, call_context: CallContext
+    ) -> list[list[float]]:
         if local := self._local:
             # The model uses every core for one text.
             async with self._local_turn:
-                if not errand.is_wanted():
+                if not call_context.is_wanted():
                     raise UnwantedError
                 return await asyncio.to_thread(lambda: [local.embed(t, prefix) for t in texts])
         inputs, dimensions = [prefix + text for text in texts], self._options.dimensions
         reply = await self._models.call(
             lambda endpoint: endpoint.embed(self._options.model_name, inputs, dimensions),
             sum(map(estimated_tokens, inputs)),
-            errand,
+            call_context,
         )
         vectors = [each.embedding for each in sorted(reply.data, key=lambda each: each.index)]
         if len(vectors) != len(texts):

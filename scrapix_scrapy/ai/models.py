@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import orjson
 
-from scrapix_scrapy.ai import CallFailedError, Errand, UnwantedError
+from scrapix_scrapy.ai import CallContext, CallFailedError, UnwantedError
 from scrapix_scrapy.ai.budget import Budget
 from scrapix_scrapy.ai.cache import CACHE_TABLE, Cache, key_of
 from scrapix_scrapy.ai.questions import Question
@@ -50,16 +50,16 @@ class Models:
             limits, environment, Cache(cache or memory.table("", CACHE_TABLE), off_loop), budget
         )
 
-    async def ask(self, question: Question, errand: Errand) -> Any:
+    async def ask(self, question: Question, call_context: CallContext) -> Any:
         """Raises CallFailedError, or another ScrapixError if no call at all can succeed."""
         key = key_of(question.request, question.max_tokens)
         if (known := await self.cache.get(key)) is not None:
-            errand.count(cached=1)
+            call_context.count(cached=1)
             return orjson.loads(known)
         completion = await self.call(
             lambda endpoint: endpoint.complete(question.request, question.max_tokens),
             question.prompt_tokens + question.max_tokens,
-            errand,
+            call_context,
         )
         choice = completion.choices[0]
         if choice.message.refusal or choice.finish_reason == "content_filter":
@@ -69,12 +69,15 @@ class Models:
         return answer
 
     async def call(
-        self, make: Callable[["Endpoint"], Awaitable[R]], most_tokens: int, errand: Errand
+        self,
+        make: Callable[["Endpoint"], Awaitable[R]],
+        most_tokens: int,
+        call_context: CallContext,
     ) -> R:
         if self.cache.read_only:
             raise CallFailedError("a dry run makes no call")
         async with self._turns:
-            if not errand.is_wanted():
+            if not call_context.is_wanted():
                 raise UnwantedError
             if self._budget:
                 await self._budget.reserve(most_tokens)
@@ -87,7 +90,7 @@ class Models:
             finally:
                 if self._budget:
                     await self._budget.settle(most_tokens, used)
-        errand.count(calls=1, **(usage.model_dump() if usage else {}))
+        call_context.count(calls=1, **(usage.model_dump() if usage else {}))
         return reply
 
     async def _reach(self, make: Callable[["Endpoint"], Awaitable[R]]) -> R:

@@ -20,9 +20,9 @@ from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.config.needs import require_endpoint, require_needs, require_ocr
 from scrapix_scrapy.config.scraping import ViewOptions
 from scrapix_scrapy.config.typescript import upgrade
-from scrapix_scrapy.control.orders import Kind, Order
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.guard import AddressRefusedError, Guard
+from scrapix_scrapy.jobs.submitted import Kind, SubmittedJob
 from scrapix_scrapy.stores.index import open_index
 
 _VARIABLE = re.compile(rb"\$\{[A-Za-z_]")
@@ -33,7 +33,7 @@ class Admission:
     def __init__(self, settings: Settings, guard: Guard) -> None:
         self._settings, self._guard = settings, guard
 
-    def order(self, given: object, kind: Kind = "crawl") -> tuple[Order, list[str]]:
+    def submitted(self, given: object, kind: Kind = "crawl") -> tuple[SubmittedJob, list[str]]:
         """The order, and warnings for the caller. It blocks, to look names up."""
         config, warnings, uses_own_index = self._load(given, kind)
         self._refuse_the_operators(config)
@@ -47,7 +47,7 @@ class Admission:
         networks, own_services = list(self._guard.networks), list(self._guard.own_services)
         if config.meilisearch and not uses_own_index:
             self._check_index(config)
-        return Order(kind, checked, networks, own_services, uses_own_index), warnings
+        return SubmittedJob(kind, checked, networks, own_services, uses_own_index), warnings
 
     def _load(self, given: object, kind: Kind) -> tuple[CrawlConfig, list[str], bool]:
         # The loader would take text for a path, and fill in variables.

@@ -9,7 +9,7 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from scrapix_scrapy import errors
-from scrapix_scrapy.jobs.scraper import FetchError, FetchTimeoutError
+from scrapix_scrapy.scrape.scraper import FetchError, FetchTimeoutError
 from scrapix_scrapy.stores.index.meili_server import RefusalError
 
 _CODES = {

@@ -13,16 +13,16 @@ from scrapix_scrapy.api.admission import Admission
 from scrapix_scrapy.api.errors import ApiError
 from scrapix_scrapy.api.settings import Settings, listed
 from scrapix_scrapy.config.services import Meilisearch
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import JobOptions
-from scrapix_scrapy.control.orders import Order
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.diagnostics import Diagnostics
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.runners import LocalRunner, Runner, ScrapydRunner
-from scrapix_scrapy.jobs.scraper import Scraper
 from scrapix_scrapy.jobs.scrapyd import Node
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.jobs.submitted import SubmittedJob
 from scrapix_scrapy.jobs.supervisor import Supervisor
+from scrapix_scrapy.scrape.scraper import Scraper
 from scrapix_scrapy.stores.index import Index, open_index_by_uid
 
 logger = logging.getLogger(__name__)
@@ -71,12 +71,14 @@ class Service:
         self.scraper.close()
         self.state.close()
 
-    def submit(self, order: Order, options: JobOptions | None = None) -> tuple[Job, list[str]]:
+    def submit(
+        self, submitted: SubmittedJob, options: JobOptions | None = None
+    ) -> tuple[Job, list[str]]:
         """The job, and warnings for the caller."""
         if self.supervisor.count_unfinished() >= self.settings.max_jobs:
             raise ApiError(429, f"the server has {self.settings.max_jobs} unfinished jobs already")
         options = options or JobOptions()
-        job, passed_over = self.supervisor.submit(replace(order, force=options.force), options)
+        job, passed_over = self.supervisor.submit(replace(submitted, force=options.force), options)
         self.supervisor.look()
         return job, [f"{key}: the job is under way, and keeps its own" for key in passed_over]
 
@@ -98,8 +100,8 @@ class Service:
         return open_index_by_uid(uid, server, self.settings.state_dir)
 
     def meilisearch_of(self, job: Job) -> Meilisearch | None:
-        if order := self.supervisor.orders.get(job.id):
-            return order.config(self.settings).meilisearch
+        if submitted := self.supervisor.submitted_jobs.get(job.id):
+            return submitted.config(self.settings).meilisearch
         url = job.record.config.get("meilisearch", {}).get("url")
         if url and url != self.settings.meilisearch_url:
             raise ApiError(409, "the job was not started here, and writes to another Meilisearch")

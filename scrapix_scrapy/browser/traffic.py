@@ -13,9 +13,9 @@ from scrapy.http import Response
 from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.browser.resources import Resources
-from scrapix_scrapy.worker import media
-from scrapix_scrapy.worker.failures import describe
-from scrapix_scrapy.worker.responses import is_passing
+from scrapix_scrapy.worker.fetch import media
+from scrapix_scrapy.worker.fetch.failures import describe
+from scrapix_scrapy.worker.fetch.responses import is_transient
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ class Miss:
 
     url: str
     reason: str
-    is_passing: bool = True
+    is_transient: bool = True
     response: Response | None = None
 
 
@@ -105,7 +105,7 @@ class Traffic:
         refusal = self._resources.refusal(url, self._document.url)
         if refusal or self._count > MAX_REQUESTS:
             reason = refusal or f"the page makes over {MAX_REQUESTS:,} requests"
-            self._note(kind, Miss(url, reason, is_passing=False))
+            self._note(kind, Miss(url, reason, is_transient=False))
             return None
         self._awaited[event["requestId"]] = url
         body = b"".join(
@@ -122,7 +122,7 @@ class Traffic:
             del self._awaited[event["requestId"]]
             self._last_answer = time.monotonic()
         if (status := response.status) >= 400:
-            self._note(kind, Miss(url, f"HTTP {status}", is_passing(status), response))
+            self._note(kind, Miss(url, f"HTTP {status}", is_transient(status), response))
         return response
 
     def _note(self, kind: str, miss: Miss) -> None:

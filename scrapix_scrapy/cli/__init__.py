@@ -19,10 +19,10 @@ def _made_ready_for(module: str) -> Iterator[None]:
     if module != "crawl":
         yield
         return
-    from scrapix_scrapy.worker import spawning
+    from scrapix_scrapy.parsing import process
 
-    gc.set_threshold(spawning.OBJECTS_BETWEEN_COLLECTIONS)
-    with spawning.head_start():
+    gc.set_threshold(process.OBJECTS_BETWEEN_COLLECTIONS)
+    with process.prestarted_fork_server():
         yield
     # Python would otherwise search every module for cycles on its way out.
     gc.freeze()

@@ -12,12 +12,12 @@ from typing import Any
 from scrapix_scrapy.cli.progress import shown_meanwhile
 from scrapix_scrapy.cli.terminal import load, say_json, show_log, tell
 from scrapix_scrapy.config.loading import merge, overrides_from_options, read_config
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import JobOptions
-from scrapix_scrapy.control.summary import summary_lines
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.jobs import local, results
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, error_of, job_of
+from scrapix_scrapy.jobs.summary import summary_lines
 
 
 def crawl(arguments: Namespace) -> None:

@@ -15,9 +15,9 @@ from scrapix_scrapy.cli.terminal import load, say, say_json
 from scrapix_scrapy.config.browser import find_chromium
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.scrapyd import Node
+from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.monitoring.clickhouse import ClickHouse
 from scrapix_scrapy.stores.archive import open_archive
 from scrapix_scrapy.stores.index import open_index

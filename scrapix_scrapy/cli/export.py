@@ -8,9 +8,9 @@ from scrapix_scrapy.cli.indexes import named_index
 from scrapix_scrapy.cli.terminal import say_json, tell
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.features import Chunks
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.results import changes_since
+from scrapix_scrapy.jobs.state import State
 
 
 def export(arguments: Namespace) -> None:

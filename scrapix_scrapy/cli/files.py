@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import closing
 
-from scrapix_scrapy.ai import Errand
+from scrapix_scrapy.ai import CallContext
 from scrapix_scrapy.cli.terminal import tell
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
@@ -41,14 +41,16 @@ async def _read_scans(file: FileText, body: bytes, config: CrawlConfig) -> str:
     require_ocr(options, environment)
 
     from scrapix_scrapy.ai.models import Models
-    from scrapix_scrapy.worker.ocr import Scanner
-    from scrapix_scrapy.worker.pool import Pool
-    from scrapix_scrapy.worker.reading import Reader
+    from scrapix_scrapy.parsing.ocr import Scanner
+    from scrapix_scrapy.parsing.parser import Parser
+    from scrapix_scrapy.parsing.pool import ParserPool
 
     models = Models.without_job(config.ai, environment)
     try:
-        with closing(Pool(Reader(config), 0, 60, [])) as pool:
-            failures = await Scanner(options, backend, pool, models).fill_in(file, body, Errand())
+        with closing(ParserPool(Parser(config), 0, 60, [])) as pool:
+            failures = await Scanner(options, backend, pool, models).fill_in(
+                file, body, CallContext()
+            )
     finally:
         await models.close()
     return next(iter(failures.values()), "past features.ocr.max_pages")

@@ -11,11 +11,11 @@ from typing import Any
 from scrapix_scrapy.cli.progress import REFRESH_SECONDS, display, headline
 from scrapix_scrapy.cli.terminal import say, say_json, tell
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.state import State
-from scrapix_scrapy.control.summary import failure_of, page_counts, summary_lines
 from scrapix_scrapy.errors import ConfigError
-from scrapix_scrapy.stores.patience import patiently
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.jobs.summary import failure_of, page_counts, summary_lines
+from scrapix_scrapy.stores.outage import retry_during_outage
 
 _OUTAGE_SECONDS = 60
 _AT_WORK = ("pending", "running", "paused")
@@ -50,7 +50,9 @@ def status(arguments: Namespace) -> None:
     job = named_job(arguments)
     if arguments.watch:
         with display() as show:
-            while (current := patiently(job.status, _OUTAGE_SECONDS))["status"] in _AT_WORK:
+            while (current := retry_during_outage(job.status, _OUTAGE_SECONDS))[
+                "status"
+            ] in _AT_WORK:
                 show(current)
                 time.sleep(REFRESH_SECONDS)
     current = job.status()
@@ -75,8 +77,8 @@ def events(arguments: Namespace) -> None:
     """They are JSON lines with or without --json."""
     job, last = named_job(arguments), 0
     while True:
-        is_at_work = patiently(job.status, _OUTAGE_SECONDS)["status"] in _AT_WORK
-        while batch := patiently(partial(job.frontier.events, last), _OUTAGE_SECONDS):
+        is_at_work = retry_during_outage(job.status, _OUTAGE_SECONDS)["status"] in _AT_WORK
+        while batch := retry_during_outage(partial(job.frontier.events, last), _OUTAGE_SECONDS):
             last = batch[-1][0]
             for _, event in batch:
                 print(json.dumps(json.loads(event)), flush=True)

@@ -13,7 +13,7 @@ from scrapix_scrapy.errors import ConfigError
 
 def map_urls(arguments: Namespace) -> None:
     from scrapix_scrapy.jobs import background
-    from scrapix_scrapy.jobs.mapping import map_site
+    from scrapix_scrapy.scrape.mapping import map_site
 
     asked = map_request(arguments)
     show_map(arguments, background.submit(map_site(asked, Environment.read())).result())

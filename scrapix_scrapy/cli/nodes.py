@@ -10,16 +10,16 @@ from scrapix_scrapy.cli.progress import display
 from scrapix_scrapy.cli.terminal import tell
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import merge
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import join_job
-from scrapix_scrapy.control.split import local_parts
-from scrapix_scrapy.control.state import State
-from scrapix_scrapy.control.summary import failure_of
 from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import join_job
 from scrapix_scrapy.jobs.launch import Launch
 from scrapix_scrapy.jobs.scrapyd import Node
-from scrapix_scrapy.stores.patience import Patience
+from scrapix_scrapy.jobs.split import local_parts
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.jobs.summary import failure_of
+from scrapix_scrapy.stores.outage import OutageRetry
 from scrapix_scrapy.wiring import DEFAULTS
 
 _POLL_SECONDS = 0.5
@@ -47,7 +47,7 @@ def run_on_nodes(
     runs = _schedule(nodes * arguments.workers, fields | {"force": str(launch.options.force)})
     if not arguments.silent:
         tell(f"Job {job.id} runs on {len(nodes)} nodes; Ctrl-C stops only this display")
-    patience = Patience(DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
+    patience = OutageRetry(DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
     with display() as show:
         while True:
             is_deserted = not _any_active(runs)

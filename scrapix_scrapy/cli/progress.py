@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from scrapix_scrapy.cli.terminal import tell
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.summary import page_counts
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.summary import page_counts
 
 Status = dict[str, Any]
 

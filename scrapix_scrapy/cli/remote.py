@@ -21,8 +21,8 @@ from scrapix_scrapy.config.loading import (
     overrides_from_options,
     read_config,
 )
-from scrapix_scrapy.control.summary import failure_of, page_counts
 from scrapix_scrapy.errors import ConfigError, ScrapixError
+from scrapix_scrapy.jobs.summary import failure_of, page_counts
 
 _JOB_OPTIONS = ("fresh", "resume", "retry_failed", "force")
 _ID_LENGTH, _JOBS_SEARCHED = 36, 200

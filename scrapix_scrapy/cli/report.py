@@ -7,9 +7,9 @@ from heapq import nsmallest
 
 from scrapix_scrapy.cli.jobs import named_job
 from scrapix_scrapy.cli.terminal import say, tell
-from scrapix_scrapy.control.job import PARTIAL, Job
-from scrapix_scrapy.control.summary import summary_lines
 from scrapix_scrapy.frontier.messages import Outcome
+from scrapix_scrapy.jobs.job import PARTIAL, Job
+from scrapix_scrapy.jobs.summary import summary_lines
 
 _PROBLEMS_SHOWN, _OTHERS_SHOWN = 200, 10
 _SECTIONS = {

@@ -25,8 +25,8 @@ _PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "text/markdow
 
 
 def scrape(arguments: Namespace) -> None:
-    from scrapix_scrapy.jobs.fetch import fetch
-    from scrapix_scrapy.worker import media
+    from scrapix_scrapy.scrape.fetch import fetch
+    from scrapix_scrapy.worker.fetch import media
 
     formats = formats_of(arguments)
     wants_picture = "screenshot" in formats

@@ -42,7 +42,7 @@ def job_digest(config: CrawlConfig, spider: str) -> str:
     return _digest(spider, config.model_dump(exclude=_NOT_THE_JOB, exclude_defaults=True))
 
 
-def recipe_digest(config: CrawlConfig, spider: str) -> str:
+def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
     return _digest(__version__, spider, config.model_dump(include=_THE_RESULT))
 

@@ -12,7 +12,7 @@ from scrapix_scrapy.content.split.blocks import block_documents
 from scrapix_scrapy.content.split.docsearch import docsearch_records
 from scrapix_scrapy.content.split.lengths import content_fields
 
-__all__ = ["Document", "Page", "read_page"]
+__all__ = ["Document", "ParsedPage", "read_page"]
 
 _PARTS_NEEDED: dict[str, set[Part]] = {
     "metadata": set(),
@@ -26,7 +26,7 @@ _PARTS_NEEDED: dict[str, set[Part]] = {
 
 
 @dataclass(frozen=True)
-class Page:
+class ParsedPage:
     title: str
     heading: str
     """The first heading of the main content."""
@@ -52,7 +52,7 @@ def read_page(
     config: CrawlConfig,
     media_type: str = "text/html",
     converter: type | None = None,
-) -> Page:
+) -> ParsedPage:
     """Parse once and take all that the config asks for. Raises PageRefusedError past a limit."""
     features = {
         name for name in _PARTS_NEEDED if applies(getattr(config.features, name), url, config)
@@ -64,7 +64,7 @@ def read_page(
     if shell and "javascript" in reading.content.lower() and not own_text_length(html):
         # All that it has is a notice for those who run no scripts.
         reading.content = ""
-    return Page(
+    return ParsedPage(
         title=reading.title,
         heading=reading.heading,
         content=reading.content,

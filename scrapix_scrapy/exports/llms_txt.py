@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from scrapix_scrapy.exports.output import check_folder, new_file
-from scrapix_scrapy.exports.pages import Page, pages, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, pages, text_of
 from scrapix_scrapy.exports.rag import excerpt
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
@@ -67,7 +67,7 @@ def _table_of_contents(db: sqlite3.Connection) -> Iterator[str]:
         yield from (line for _, line in links)
 
 
-def _under_title(page: Page) -> str:
+def _under_title(page: IndexedPage) -> str:
     """The page's markdown, less a first line that only says its title again."""
     first, _, rest = page.markdown.strip("\n").partition("\n")
     return (rest if first == f"# {page.title}" else page.markdown).strip("\n")

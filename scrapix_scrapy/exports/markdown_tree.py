@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from scrapix_scrapy.exports.output import new_folder
-from scrapix_scrapy.exports.pages import Page, pages, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, pages, text_of
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
 
@@ -59,7 +59,7 @@ def _safe(segment: str) -> str:
     return _WINDOWS_DEVICE.sub("_", _UNSAFE.sub("_", text))
 
 
-def _front_matter(page: Page) -> str:
+def _front_matter(page: IndexedPage) -> str:
     fields = {
         "title": page.title,
         "url": page.url,

@@ -17,7 +17,7 @@ CREATE INDEX in_order ON documents (url, page, block);
 
 
 @dataclass(frozen=True)
-class Page:
+class IndexedPage:
     documents: list[Document]
     """The page's one document, or its blocks, chunks or DocSearch records in order."""
 
@@ -57,7 +57,7 @@ class Page:
         return text_of(self.first, "markdown") or self.text
 
 
-def pages(documents: Iterable[Document]) -> Iterator[Page]:
+def pages(documents: Iterable[Document]) -> Iterator[IndexedPage]:
     """In the order of their URLs, sorted on disk."""
     with scratch_database(_SCHEMA) as db:
         db.executemany(
@@ -69,7 +69,7 @@ def pages(documents: Iterable[Document]) -> Iterator[Page]:
         )
         rows = db.execute("SELECT page, json FROM documents ORDER BY url, page, block")
         for _, group in groupby(rows, key=lambda row: row[0]):
-            yield Page([orjson.loads(json) for _, json in group])
+            yield IndexedPage([orjson.loads(json) for _, json in group])
 
 
 def text_of(document: Document, name: str) -> str:

@@ -4,7 +4,15 @@ from collections.abc import Iterable, Iterator
 from math import hypot
 from typing import Any, Literal
 
-from scrapix_scrapy.exports.pages import Page, body, is_part, page_id, pages, plain_text, text_of
+from scrapix_scrapy.exports.pages import (
+    IndexedPage,
+    body,
+    is_part,
+    page_id,
+    pages,
+    plain_text,
+    text_of,
+)
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.vectors import vector_of
 from scrapix_scrapy.urls.identity import document_uid
@@ -27,7 +35,7 @@ def rag_rows(documents: Iterable[Document], by: By, max_chars: int) -> Iterator[
             yield _document_row(document)
 
 
-def _page_row(page: Page) -> Row:
+def _page_row(page: IndexedPage) -> Row:
     row = _row(page.first, page.markdown, page.text)
     vectors = list(filter(None, map(vector_of, page.documents)))
     if len(vectors) > 1:

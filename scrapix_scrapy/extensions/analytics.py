@@ -18,10 +18,10 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.monitoring.clickhouse import ClickHouse
 from scrapix_scrapy.spiders.base import worker_of
-from scrapix_scrapy.worker import media
-from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.observer import Observer
-from scrapix_scrapy.worker.visit import Visit, visit_of
+from scrapix_scrapy.worker.page.context import PageContext, page_of
 
 logger = logging.getLogger(__name__)
 
@@ -37,83 +37,87 @@ class _Fetch(NamedTuple):
 
 
 class Analytics(Observer):
-    def __init__(self, crawler: Crawler, crawl: Crawl) -> None:
-        self._crawl, self._stats = crawl, crawler.stats
+    def __init__(self, crawler: Crawler, context: JobContext) -> None:
+        self._context, self._stats = context, crawler.stats
         self._server = ClickHouse(Environment.read())
-        self._fetches: WeakKeyDictionary[Visit, _Fetch] = WeakKeyDictionary()
+        self._fetches: WeakKeyDictionary[PageContext, _Fetch] = WeakKeyDictionary()
         self._waiting: dict[str, list[bytes]] = {"crawl_events": [], "content_events": []}
         self._waiting_bytes = 0
         self._is_prepared = False
         self._fault = ""
         self._is_closing = asyncio.Event()
-        crawl.observers.append(self)
+        context.observers.append(self)
         crawler.signals.connect(self._open, signals.spider_opened)
         crawler.signals.connect(self._fetched, signals.response_received)
         crawler.signals.connect(self._close, signals.spider_closed)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if (worker := worker_of(crawler)) is None or worker.crawl.options.dry_run:
+        if (worker := worker_of(crawler)) is None or worker.context.options.dry_run:
             raise NotConfigured
-        return cls(crawler, worker.crawl)
+        return cls(crawler, worker.context)
 
     def _fetched(self, response: Response, request: Request) -> None:
-        if visit := visit_of(request):
+        if page := page_of(request):
             kind, was_rendered = media.media_type(response), "rendered" in response.flags
-            self._fetches[visit] = _Fetch(time.monotonic(), len(response.body), kind, was_rendered)
+            self._fetches[page] = _Fetch(time.monotonic(), len(response.body), kind, was_rendered)
 
-    def retried(self, visit: Visit, reason: str) -> None:
-        self._add_fetch(visit, printable(reason)[:500])
+    def retried(self, page: PageContext, reason: str) -> None:
+        self._add_fetch(page, printable(reason)[:500])
 
-    def concluded(self, visit: Visit) -> None:
-        if visit.http_status or visit.status == "failed":
-            self._add_fetch(visit, visit.reason if visit.status == "failed" else "")
-        if visit.writes and visit.entry and visit.status != "failed":
-            features, writes = self._crawl.config.features, visit.writes
+    def concluded(self, page: PageContext) -> None:
+        if page.http_status or page.status == "failed":
+            self._add_fetch(page, page.reason if page.status == "failed" else "")
+        if page.writes and page.entry and page.status != "failed":
+            features, writes = self._context.config.features, page.writes
             used = [
                 name for name in ("ai_extraction", "ai_summary") if any(name in d for d in writes)
             ]
-            ended_at = self._fetches.get(visit, _Fetch(time.monotonic())).ended_at
+            ended_at = self._fetches.get(page, _Fetch(time.monotonic())).ended_at
             self._add(
                 "content_events",
-                visit,
-                content_hash=visit.entry.text_hash,
-                title=visit.entry.title,
+                page,
+                content_hash=page.entry.text_hash,
+                title=page.entry.title,
                 word_count=sum(len(str(each.get("content") or "").split()) for each in writes),
                 language=str(writes[0].get("language") or ""),
                 ai_extracted=int(bool(used)),
                 ai_model=(getattr(getattr(features, used[0]), "model", "") or "") if used else "",
-                ai_tokens=sum(n for name, n in visit.tally.items() if name.endswith("_tokens")),
+                ai_tokens=sum(n for name, n in page.counters.items() if name.endswith("_tokens")),
                 processing_time_ms=round(1000 * (time.monotonic() - ended_at)),
                 extracted_at=int(time.time()),
             )
 
-    def _add_fetch(self, visit: Visit, error: str) -> None:
-        if visit.task.kind != "page" or visit.task.capture:
+    def _add_fetch(self, page: PageContext, error: str) -> None:
+        if page.task.kind != "page" or page.task.capture:
             return
-        fetch = self._fetches.get(visit, _Fetch(time.monotonic()))
+        fetch = self._fetches.get(page, _Fetch(time.monotonic()))
         self._add(
             "crawl_events",
-            visit,
-            status_code=visit.http_status,
-            response_time_ms=round(1000 * (fetch.ended_at - (visit.began_at or fetch.ended_at))),
+            page,
+            status_code=page.http_status,
+            response_time_ms=round(1000 * (fetch.ended_at - (page.began_at or fetch.ended_at))),
             content_length=fetch.size,
             content_type=fetch.media_type[:100],
             js_rendered=int(fetch.was_rendered),
-            depth=visit.task.depth,
-            worker_id=self._crawl.presence.name,
-            crawled_at=int(visit.fetched_at.timestamp()),
+            depth=page.task.depth,
+            worker_id=self._context.presence.name,
+            crawled_at=int(page.fetched_at.timestamp()),
             error=error,
-            links_extracted=len(visit.entry.links or ()) if visit.entry else 0,
-            content_changed=int(visit.status in ("new", "changed")),
+            links_extracted=len(page.entry.links or ()) if page.entry else 0,
+            content_changed=int(page.status in ("new", "changed")),
         )
 
-    def _add(self, table: str, visit: Visit, **columns: object) -> None:
+    def _add(self, table: str, page: PageContext, **columns: object) -> None:
         if self._waiting_bytes >= MAX_WAITING_BYTES:
             self._stats.inc_value("scrapix/analytics/dropped")
             return
-        url = visit.task.url
-        common = {"url": url, "domain": urlsplit(url).hostname or "", "job_id": self._crawl.job.id}
+        url = page.task.url
+        common = {
+            "url": url,
+            "domain": urlsplit(url).hostname or "",
+            "job_id": self._context.job.id,
+        }
         self._waiting[table].append(row := orjson.dumps(common | columns))
         self._waiting_bytes += len(row)
 

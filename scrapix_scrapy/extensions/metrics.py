@@ -14,12 +14,12 @@ from scrapy.exceptions import NotConfigured
 
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import UnavailableError
-from scrapix_scrapy.frontier.messages import Orders, Report
+from scrapix_scrapy.frontier.messages import SyncReply, SyncRequest
 from scrapix_scrapy.monitoring import metrics
-from scrapix_scrapy.monitoring.tallies import Series, Tallies
+from scrapix_scrapy.monitoring.counters import CounterStore, Series
 from scrapix_scrapy.spiders.base import worker_of
 from scrapix_scrapy.worker.observer import Observer
-from scrapix_scrapy.worker.visit import Visit, visit_of
+from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -34,13 +34,13 @@ class Metrics(Observer):
     def __init__(self, crawler: Crawler, worker: Worker) -> None:
         self._worker, self._stats = worker, crawler.stats
         self._environment = Environment.read()
-        self._tallies = Tallies(self._environment.state_dir)
+        self._counter_store = CounterStore(self._environment.state_dir)
         self._counts: dict[Series, float] = defaultdict(float)
         self._rows = {"written": 0, "dropped": 0}
         self._server: WSGIServer | None = None
         self._is_closing = asyncio.Event()
         self._has_warned = False
-        worker.crawl.observers.append(self)
+        worker.context.observers.append(self)
         crawler.signals.connect(self._open, signals.spider_opened)
         crawler.signals.connect(self._fetched, signals.response_received)
         # After spider_closed, at which the analytics count their last rows.
@@ -48,40 +48,40 @@ class Metrics(Observer):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        if (worker := worker_of(crawler)) is None or worker.crawl.options.dry_run:
+        if (worker := worker_of(crawler)) is None or worker.context.options.dry_run:
             raise NotConfigured
         return cls(crawler, worker)
 
-    def exchanged(self, report: Report, orders: Orders) -> None:
-        self._counts["frontier_admissions", "admitted"] += orders.admitted
-        self._counts["frontier_admissions", "duplicate"] += len(report.admit) - orders.admitted
-        self._counts["frontier_dispatched", ""] += len(orders.leases)
+    def synced(self, request: SyncRequest, reply: SyncReply) -> None:
+        self._counts["frontier_admissions", "admitted"] += reply.admitted
+        self._counts["frontier_admissions", "duplicate"] += len(request.admit) - reply.admitted
+        self._counts["frontier_dispatched", ""] += len(reply.leases)
 
-    def retried(self, visit: Visit, reason: str) -> None:
-        if visit.task.kind == "page":
+    def retried(self, page: PageContext, reason: str) -> None:
+        if page.task.kind == "page":
             self._counts["crawler_fetches", "retry"] += 1
 
     def flushed(self, documents: int, seconds: float) -> None:
         self._observe("content_flush_duration_seconds", seconds)
 
-    def concluded(self, visit: Visit) -> None:
-        if visit.task.kind != "page":
+    def concluded(self, page: PageContext) -> None:
+        if page.task.kind != "page":
             return
-        was_crawled = bool(visit.tally.get("crawled"))
+        was_crawled = bool(page.counters.get("crawled"))
         if was_crawled:
-            outcome = "not_modified" if visit.http_status == 304 else "crawled"
+            outcome = "not_modified" if page.http_status == 304 else "crawled"
             self._counts["crawler_fetches", outcome] += 1
-            self._counts["crawler_bytes", ""] += visit.tally.get("bytes", 0)
-        if visit.status == "failed" and not was_crawled:
+            self._counts["crawler_bytes", ""] += page.counters.get("bytes", 0)
+        if page.status == "failed" and not was_crawled:
             self._counts["crawler_fetches", "failed"] += 1
         # A page that waits is counted at its second look.
-        elif (was_crawled or visit.task.second_look) and visit.status != "waiting":
-            self._counts["content_documents", _OUTCOMES.get(visit.status, "skipped")] += 1
+        elif (was_crawled or page.task.recheck) and page.status != "waiting":
+            self._counts["content_documents", _OUTCOMES.get(page.status, "skipped")] += 1
 
     def _fetched(self, request: Request) -> None:
-        visit = visit_of(request)
-        if visit and visit.began_at and not visit.task.capture:
-            self._observe("crawler_fetch_duration_seconds", time.monotonic() - visit.began_at)
+        page = page_of(request)
+        if page and page.began_at and not page.task.capture:
+            self._observe("crawler_fetch_duration_seconds", time.monotonic() - page.began_at)
 
     def _observe(self, name: str, seconds: float) -> None:
         self._counts[name, str(next(bound for bound in metrics.BUCKETS if seconds <= bound))] += 1
@@ -91,14 +91,14 @@ class Metrics(Observer):
         self._saving = asyncio.ensure_future(self._keep_saving())
 
     async def _keep_saving(self) -> None:
-        pump = self._worker.pump
+        client = self._worker.client
         while not self._is_closing.is_set():
             gauges: dict[Series, float] = {
-                ("leased", ""): len(pump.visits),
-                ("unflushed", ""): sum(visit.settled for visit in pump.visits.values()),
+                ("leased", ""): len(client.pages),
+                ("unflushed", ""): sum(page.settled for page in client.pages.values()),
             }
-            if pump.orders.status == "running":
-                gauges["queued", self._worker.crawl.job.id] = pump.orders.queued
+            if client.reply.status == "running":
+                gauges["queued", self._worker.context.job.id] = client.reply.queued
             await self._save(gauges)
             if self._environment.wake_port and not self._server:
                 # Another process of this machine has the port, perhaps not for long.
@@ -112,9 +112,9 @@ class Metrics(Observer):
             self._rows[result] = self._stats.get_value(f"scrapix/analytics/{result}", 0)
             self._counts["analytics_rows", result] += self._rows[result] - before
         counts, self._counts = self._counts, defaultdict(float)
-        name = self._worker.crawl.presence.name
+        name = self._worker.context.presence.name
         try:
-            await asyncio.to_thread(self._tallies.add, name, counts, gauges)
+            await asyncio.to_thread(self._counter_store.add, name, counts, gauges)
         except UnavailableError as error:
             if not self._has_warned:
                 logger.warning("The metrics are behind: %s", error)
@@ -125,7 +125,7 @@ class Metrics(Observer):
     async def _close(self) -> None:
         self._is_closing.set()
         await self._saving
-        self._counts["frontier_admissions", "error"] += len(self._worker.pump.report.admit)
+        self._counts["frontier_admissions", "error"] += len(self._worker.client.pending.admit)
         await self._save({})
         if self._server:
             await asyncio.to_thread(self._server.shutdown)

@@ -4,18 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from scrapix_scrapy.frontier.messages import (
-    Decree,
     JobState,
     JobStatus,
-    Orders,
+    LeaderUpdate,
     Outcome,
-    Report,
     Rules,
+    SyncReply,
+    SyncRequest,
 )
 
 HORIZON = 0.5
 """Turns at a host are handed out up to this many seconds ahead, so that claims come in batches."""
-SUSPECT_DEATHS = 3
+ISOLATE_AFTER_DEATHS = 3
 """After this many deaths of its holders a task is tried alone, to tell poison from bad luck."""
 KEPT_EVENTS = 50_000
 
@@ -36,14 +36,14 @@ class Frontier(ABC):
         """Create the job if need be, and set how many tasks it may charge in all."""
 
     @abstractmethod
-    def exchange(self, worker: str, report: Report, rules: Rules) -> Orders:
+    def sync(self, worker: str, request: SyncRequest, rules: Rules) -> SyncReply:
         """Renew the worker's leases, take back those of the dead, apply the report, and claim.
 
         A finished job ignores reports.
         """
 
     @abstractmethod
-    def decree(self, worker: str, decree: Decree, rules: Rules) -> bool:
+    def update_as_leader(self, worker: str, update: LeaderUpdate, rules: Rules) -> bool:
         """Apply it, and return True, only if the worker is the steward of an unfinished job."""
 
     @abstractmethod
@@ -59,7 +59,7 @@ class Frontier(ABC):
         self,
         status: JobStatus,
         allowed_from: Collection[JobStatus],
-        facts: Mapping[str, str] | None = None,
+        metadata: Mapping[str, str] | None = None,
         events: Sequence[str] = (),
         *,
         seed_again: bool = False,

@@ -15,6 +15,10 @@ MAX_PRIORITY = 499_999
 JobStatus = Literal["running", "paused", "completed", "failed", "cancelled"]
 UNFINISHED: tuple[JobStatus, ...] = ("running", "paused")
 Step = Literal["seed", "review"]
+"""The leader's steps. "review" is the stored name of the finalize step."""
+
+_STORED_NAMES = {"suspect": "doubted", "recheck": "second_look"}
+_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,9 @@ class Task:
     """The rest of the request, as JSON, for one that a per-site spider made."""
     probe: bool = False
     """A known page that no link led to, fetched only to see whether it is still there."""
-    doubted: bool = False
+    suspect: bool = False
     """Reached from a page that may be a login wall."""
-    second_look: bool = False
+    recheck: bool = False
     """Judged again at the end of the job, when nothing more will hold it back."""
     capture: list[str | int] | None = None
     """Read from this position in the archive, not from the site."""
@@ -76,7 +80,7 @@ class Lease:
     """Seconds until its turn at the host."""
     gap: float
     """The seconds that politeness puts between it and the next request."""
-    remembered: bytes | None
+    ledger_entry: bytes | None
     """Its ledger entry, which comes along to spare a round trip."""
 
 
@@ -114,13 +118,18 @@ def _pack(
     url, referrer = fields["url"], fields["referrer"]
     shared = sum(takewhile(bool, map(eq, url, referrer)))
     placed = ("url", "referrer", *usual, *leave_out)
-    rest = {name: value for name, value in fields.items() if value and name not in placed}
+    rest = {
+        _STORED_NAMES.get(name, name): value
+        for name, value in fields.items()
+        if value and name not in placed
+    }
     packed = [url, shared, referrer[shared:], *(fields[name] for name in usual), rest]
     return orjson.dumps(packed).decode()
 
 
 def _unpack(payload: str | bytes, usual: tuple[str, ...] = ()) -> dict[str, Any]:
     url, shared, end, *values, rest = orjson.loads(payload)
+    rest = {_FIELD_NAMES.get(name, name): value for name, value in rest.items()}
     return dict(zip(usual, values, strict=True), url=url, referrer=url[:shared] + end, **rest)
 
 
@@ -133,7 +142,7 @@ class Ack(NamedTuple):
 
     token: int
     outcome: Outcome
-    tally: dict[str, int]
+    counters: dict[str, int]
     events: list[str]
 
 
@@ -159,10 +168,10 @@ class Rules:
 
 
 @dataclass
-class Report:
+class SyncRequest:
     """All that a worker has to say since its last exchange. Applied in the order of its fields."""
 
-    facts: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
     """For all workers to know."""
     admit: list[Task] = field(default_factory=list)
     """Queued unless the job has had them."""
@@ -184,22 +193,22 @@ class Report:
     """The slots that the worker holds, by host. It gets no more than its share of a host."""
     host_limit: int = 0
     """A further limit on that share, unless it is 0."""
-    empty_handed: bool = False
+    holds_no_lease: bool = False
     """It holds no lease, so it can try a task that is suspected of killing workers."""
     seeding: bool = False
     """It still has requests to give, so the job has not run dry."""
-    facts_version: int = -1
+    metadata_version: int = -1
 
 
 @dataclass(frozen=True)
-class Orders:
+class SyncReply:
     status: JobStatus
     leases: list[Lease] = field(default_factory=list)
     step: Step | None = None
     """The worker is the steward, and must take this step."""
-    facts: dict[str, str] | None = None
+    metadata: dict[str, str] | None = None
     """None if they have not changed."""
-    facts_version: int = -1
+    metadata_version: int = -1
     queued: int = 0
     """Tasks that wait and that the budget allows."""
     wait: float | None = None
@@ -215,10 +224,10 @@ class Orders:
 
 
 @dataclass
-class Decree:
+class LeaderUpdate:
     """What the steward has decided."""
 
-    facts: dict[str, str] = field(default_factory=dict)
+    metadata: dict[str, str] = field(default_factory=dict)
     admit: list[Task] = field(default_factory=list)
     readmit: list[Task] = field(default_factory=list)
     """Queued even if the job has had them."""
@@ -227,7 +236,7 @@ class Decree:
     step_done: bool = False
     finish: JobStatus | None = None
     """End the job, unless work has turned up."""
-    closing_facts: dict[str, str] = field(default_factory=dict)
+    closing_metadata: dict[str, str] = field(default_factory=dict)
     closing_events: list[str] = field(default_factory=list)
     """These and the closing facts are stored only if the job does end."""
 
@@ -240,7 +249,7 @@ class JobState:
     leased: int
     counters: dict[str, int]
     """The number of URLs with each status, and the tallies."""
-    facts: dict[str, str]
+    metadata: dict[str, str]
     workers: list[str]
     """Those whose lease still runs."""
     last_event: int

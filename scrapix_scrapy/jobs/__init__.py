@@ -1,1 +1,1 @@
-"""Starting jobs, here or on scrapyd nodes, and reading what they made."""
+"""Jobs: their records, and joining, steering and launching them."""

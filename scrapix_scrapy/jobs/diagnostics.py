@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from scrapix_scrapy.control.job import Job, rfc3339
+from scrapix_scrapy.jobs.job import Job, rfc3339
 from scrapix_scrapy.urls.identity import request_key, without_port
 
 RECENT_JOBS = 20
@@ -62,8 +62,8 @@ class Diagnostics:
                 digest = self._digests[job.id] = self._digests.pop(job.id, Digest())
                 digest.catch_up(job)
                 errors += digest.errors
-                for domain, tally in digest.domains.items():
-                    domains[domain].update(tally)
+                for domain, counts in digest.domains.items():
+                    domains[domain].update(counts)
             for job_id in list(self._digests)[: -2 * RECENT_JOBS]:
                 del self._digests[job_id]
         return sorted(errors, key=lambda error: error["timestamp"], reverse=True), domains

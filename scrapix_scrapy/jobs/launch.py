@@ -7,9 +7,9 @@ from scrapy.crawler import Crawler
 from scrapy.settings import Settings
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import JobOptions
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.spiders.base import ScrapixSpider, worker_of
 from scrapix_scrapy.spiders.ordered import OrderedSpider
 from scrapix_scrapy.spiders.site import ReextractSpider, SiteSpider
@@ -56,7 +56,7 @@ def base_settings() -> Settings:
 
 def job_of(crawler: Crawler) -> Job | None:
     worker = worker_of(crawler)
-    return worker.crawl.job if worker else None
+    return worker.context.job if worker else None
 
 
 def error_of(crawler: Crawler) -> ScrapixError | None:

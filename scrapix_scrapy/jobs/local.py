@@ -14,8 +14,8 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.utils.ossignal import install_shutdown_handlers
 
-from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.logs import line_format
 

@@ -8,11 +8,11 @@ import orjson
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.documents import without_unset
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.orders import BATCH_FIELD
-from scrapix_scrapy.control.state import State
-from scrapix_scrapy.exports.pages import Page
+from scrapix_scrapy.exports.pages import IndexedPage
 from scrapix_scrapy.frontier.messages import UNFINISHED, Outcome
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.jobs.submitted import BATCH_FIELD
 from scrapix_scrapy.stores.index import Document, Index
 from scrapix_scrapy.stores.ledger import Ledger
 from scrapix_scrapy.stores.state.base import Table
@@ -105,7 +105,7 @@ def as_result(documents: list[Document]) -> Result:
     """The documents of one page, put together again."""
     if scraped := documents[0].get(BATCH_FIELD):
         return {"success": True, "url": documents[0]["url"], **orjson.loads(scraped)}
-    page = Page(sorted(documents, key=lambda each: each.get("page_block", 0)))
+    page = IndexedPage(sorted(documents, key=lambda each: each.get("page_block", 0)))
     first, meta = page.first, page.first.get("metadata") or {}
     keywords = [word.strip() for word in meta.get("keywords", "").split(",") if word.strip()]
     ai = {"summary": first.get("ai_summary"), "extract": first.get("ai_extraction")}

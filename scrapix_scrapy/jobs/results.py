@@ -7,9 +7,9 @@ from dataclasses import replace
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.views import site_id
-from scrapix_scrapy.control.exclusive import exclusive
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.jobs.exclusive import exclusive
+from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Position, PruneResult, open_archive
 from scrapix_scrapy.stores.index import Document, Index, open_index
 from scrapix_scrapy.stores.ledger import Ledger

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Protocol
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.control.joining import JobOptions
-from scrapix_scrapy.control.presence import Presence, dead_here
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
 from scrapix_scrapy.jobs import local
+from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch
+from scrapix_scrapy.jobs.presence import Presence, dead_here
 from scrapix_scrapy.jobs.scrapyd import Node
 from scrapix_scrapy.spiders.ordered import OrderedSpider
 

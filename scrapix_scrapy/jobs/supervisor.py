@@ -12,15 +12,15 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.control.events import event
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import JobOptions, join_job, unfinished_job
-from scrapix_scrapy.control.orders import SPIDER, Order, Orders
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.events import event
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import JobOptions, join_job, unfinished_job
 from scrapix_scrapy.jobs.retention import sweep
 from scrapix_scrapy.jobs.runners import Runner, Runs
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.jobs.submitted import SPIDER, SubmittedJob, SubmittedJobs
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +55,7 @@ class Supervisor:
     ) -> None:
         self._state, self._environment, self._runner = state, environment, runner
         self._max_running, self._kept_seconds = max_running, kept_seconds
-        self.orders = Orders(state)
+        self.submitted_jobs = SubmittedJobs(state)
         self._tickets = state.store.table("jobs", "tickets")
         self._one_round = threading.Lock()
         self._stopping = threading.Event()
@@ -63,20 +63,20 @@ class Supervisor:
         self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
         self._thread.start()
 
-    def submit(self, order: Order, options: JobOptions) -> tuple[Job, list[str]]:
+    def submit(self, submitted: SubmittedJob, options: JobOptions) -> tuple[Job, list[str]]:
         """The job, and the keys of the config that take no effect.
 
         The same config, while its job is unfinished, gives that job, under its first order.
         """
-        under_way = unfinished_job(self._state, order.config(self._environment), SPIDER)
-        first = self.orders.get(under_way.id) if under_way and not options.fresh else None
+        under_way = unfinished_job(self._state, submitted.config(self._environment), SPIDER)
+        first = self.submitted_jobs.get(under_way.id) if under_way and not options.fresh else None
         passed_over = []
         if first:
-            keys = sorted(order.given.keys() | first.given.keys())
-            passed_over = [key for key in keys if order.given.get(key) != first.given.get(key)]
-            order = replace(first, force=first.force or order.force)
-        job = join_job(self._state, order.config(self._environment), SPIDER, options)
-        self.orders.put(job.id, order)
+            keys = sorted(submitted.given.keys() | first.given.keys())
+            passed_over = [key for key in keys if submitted.given.get(key) != first.given.get(key)]
+            submitted = replace(first, force=first.force or submitted.force)
+        job = join_job(self._state, submitted.config(self._environment), SPIDER, options)
+        self.submitted_jobs.put(job.id, submitted)
         # What stopped an earlier worker must not fail the job now.
         if (status := job.state().status) in UNFINISHED:
             job.frontier.steer(status, [status], {"error": ""})
@@ -137,33 +137,35 @@ class Supervisor:
             return
         if ticket.runs and self._runner.is_active(ticket.runs, age):
             return
-        state, order = job.state(), self.orders.get(job.id)
-        if state.status != "running" or order is None or time.monotonic() < self._start_after:
+        state, submitted = job.state(), self.submitted_jobs.get(job.id)
+        if state.status != "running" or submitted is None or time.monotonic() < self._start_after:
             return
         fruitless = ticket.fruitless_starts + 1 if state.charged == ticket.progress else 1
-        if error := state.facts.get("error"):
+        if error := state.metadata.get("error"):
             _fail(job, error)
         elif fruitless > MAX_FRUITLESS_STARTS:
             _fail(job, f"{MAX_FRUITLESS_STARTS} workers in a row died: see their logs")
         else:
             claim = Ticket(ticket.queued_at, time.time(), {}, state.charged, fruitless)
             if self._tickets.swap(job.id, stored, orjson.dumps(claim)):
-                self._start(job, order, claim, before=ticket)
+                self._start(job, submitted, claim, before=ticket)
 
-    def _start(self, job: Job, order: Order, claim: Ticket, before: Ticket) -> None:
+    def _start(self, job: Job, submitted: SubmittedJob, claim: Ticket, before: Ticket) -> None:
         try:
-            after = replace(claim, runs=self._runner.start(job.id, order.config(self._environment)))
+            after = replace(
+                claim, runs=self._runner.start(job.id, submitted.config(self._environment))
+            )
         except UnavailableError as error:
             logger.warning("Job %s waits: %s", job.id, error)
             after, self._start_after = before, time.monotonic() + _RETRY_SECONDS
         self._tickets.swap(job.id, orjson.dumps(claim), orjson.dumps(after))
 
     def _retire(self, job_id: str) -> None:
-        if order := self.orders.get(job_id):
-            self.orders.put(job_id, order.spent())
+        if submitted := self.submitted_jobs.get(job_id):
+            self.submitted_jobs.put(job_id, submitted.spent())
         self._tickets.delete_many([job_id])
 
 
 def _fail(job: Job, error: str) -> None:
-    facts = {"error": error, "completed_at": str(time.time())}
-    job.frontier.steer("failed", UNFINISHED, facts, [event("job_failed", job.id, error=error)])
+    metadata = {"error": error, "completed_at": str(time.time())}
+    job.frontier.steer("failed", UNFINISHED, metadata, [event("job_failed", job.id, error=error)])

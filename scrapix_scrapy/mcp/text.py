@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from scrapix_scrapy.client import Json
-from scrapix_scrapy.control.summary import page_counts
 from scrapix_scrapy.errors import ConfigError, printable
+from scrapix_scrapy.jobs.summary import page_counts
 
 PIECE_CHARACTERS = 20_000
 _URL_CHARACTERS = 2000

@@ -12,7 +12,7 @@ from scrapix_scrapy.worker.worker import Worker
 class HeadersMiddleware(WorkerMiddleware):
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
-        config = worker.crawl.config
+        config = worker.context.config
         self._user_agents = cycle(config.user_agents)
         self._private = {name: value.encode() for name, value in config.headers.items()}
         self._cookies = b""
@@ -28,14 +28,14 @@ class HeadersMiddleware(WorkerMiddleware):
                 self._private["Authorization"] = basic_auth_header(*login, encoding="utf-8")
 
     def process_request(self, request: Request) -> None:
-        headers, default_agent = request.headers, self.worker.crawl.settings["USER_AGENT"]
+        headers, default_agent = request.headers, self.worker.context.settings["USER_AGENT"]
         if headers.get("User-Agent") == default_agent.encode() and (
             agent := next(self._user_agents, None)
         ):
             headers["User-Agent"] = agent
         if not (self._private or self._cookies):
             return
-        if self.worker.crawl.scope.may_get_credentials(request.url):
+        if self.worker.context.scope.may_get_credentials(request.url):
             headers.update(self._private)
             if self._cookies:
                 headers["Cookie"] = b"; ".join([self._cookies, *headers.getlist("Cookie")])

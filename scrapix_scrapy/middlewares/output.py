@@ -8,8 +8,8 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
-from scrapix_scrapy.worker.methods import child_of
-from scrapix_scrapy.worker.visit import visit_of
+from scrapix_scrapy.worker.page.callbacks import child_of
+from scrapix_scrapy.worker.page.context import page_of
 
 
 class OutputMiddleware(WorkerMiddleware):
@@ -22,35 +22,35 @@ class OutputMiddleware(WorkerMiddleware):
         except Exception as error:  # noqa: BLE001 - half a start must not pass for a whole crawl
             self.worker.abort(error)
             return
-        self.worker.pump.seeding = False
-        self.worker.pump.wake()
+        self.worker.client.seeding = False
+        self.worker.client.wake()
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        worker, visit = self.worker, visit_of(response.request)
-        assert visit
+        worker, page = self.worker, page_of(response.request)
+        assert page
         try:
             async for output in result:
                 if isinstance(output, Request):
                     # Queued here and now, so that it is reported before its page's acknowledgement.
-                    worker.spider.crawler.engine.crawl(child_of(visit, output))
-                elif output is not None and not visit.settled:
-                    worker.items.entered(visit, output)
+                    worker.spider.crawler.engine.crawl(child_of(page, output))
+                elif output is not None and not page.settled:
+                    worker.items.entered(page, output)
                     yield output
         except CloseSpider:
-            worker.pump.retry(visit, visit.task)
+            worker.client.retry(page, page.task)
             raise
         except Exception as error:  # noqa: BLE001 - one bad page never stops a crawl
-            worker.on_error(visit, error)
+            worker.on_error(page, error)
         finally:
-            worker.items.output_ended(visit)
+            worker.items.output_ended(page)
 
     def process_spider_exception(
         self, response: Response, exception: Exception
     ) -> list[Any] | None:
-        visit = visit_of(response.request)
-        if visit is None or isinstance(exception, CloseSpider):
+        page = page_of(response.request)
+        if page is None or isinstance(exception, CloseSpider):
             return None
-        self.worker.on_error(visit, exception)
+        self.worker.on_error(page, exception)
         return []

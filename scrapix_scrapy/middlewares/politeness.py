@@ -6,8 +6,8 @@ import time
 from scrapy import Request
 
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
-from scrapix_scrapy.worker.failures import Settled
-from scrapix_scrapy.worker.visit import visit_of
+from scrapix_scrapy.worker.fetch.failures import Settled
+from scrapix_scrapy.worker.page.context import page_of
 
 MIN_LATENESS = 0.01
 LATENESS_SHARE = 0.15
@@ -15,19 +15,17 @@ LATENESS_SHARE = 0.15
 
 class PolitenessMiddleware(WorkerMiddleware):
     async def process_request(self, request: Request) -> None:
-        visit = visit_of(request)
-        if visit is None or visit.began_at is not None:
+        page = page_of(request)
+        if page is None or page.began_at is not None:
             return
-        task, gap = visit.task, visit.lease.gap
-        if (early := visit.start_at - time.monotonic()) > 0:
+        task, gap = page.task, page.lease.gap
+        if (early := page.start_at - time.monotonic()) > 0:
             await asyncio.sleep(early)
         # A request that goes out late would come too close before the next one.
-        is_late = gap and time.monotonic() - visit.start_at > max(
-            MIN_LATENESS, LATENESS_SHARE * gap
-        )
-        if is_late or visit.void or self.worker.pacer.is_paused(task.host):
-            self.worker.pump.retry(visit, task)
+        is_late = gap and time.monotonic() - page.start_at > max(MIN_LATENESS, LATENESS_SHARE * gap)
+        if is_late or page.lease_lost or self.worker.pacer.is_paused(task.host):
+            self.worker.client.retry(page, task)
             raise Settled
-        visit.began_at = time.monotonic()
-        if task.capture or not self.worker.crawl.config.rate_limit.respect_robots_txt:
+        page.began_at = time.monotonic()
+        if task.capture or not self.worker.context.config.rate_limit.respect_robots_txt:
             self.worker.pacer.meet(task)

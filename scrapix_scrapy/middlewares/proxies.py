@@ -23,8 +23,8 @@ from twisted.internet.error import ConnectError
 
 from scrapix_scrapy.config.fetching import Proxy
 from scrapix_scrapy.spiders.base import worker_of
-from scrapix_scrapy.worker.failures import describe
-from scrapix_scrapy.worker.visit import visit_of
+from scrapix_scrapy.worker.fetch.failures import describe
+from scrapix_scrapy.worker.page.context import page_of
 
 logger = logging.getLogger(__name__)
 
@@ -73,8 +73,8 @@ class ProxyMiddleware:
         return cls(crawler)
 
     def process_request(self, request: Request) -> None:
-        visit = visit_of(request)
-        chosen = self._choose(request.meta.get(_TRIED, ()), visit.task.tries if visit else 0)
+        page = page_of(request)
+        chosen = self._choose(request.meta.get(_TRIED, ()), page.task.tries if page else 0)
         request.meta.update({"proxy": chosen.address, _CHOSEN: chosen.number})
         request.headers.pop("Proxy-Authorization", None)
         if chosen.authorization:
@@ -109,9 +109,9 @@ class ProxyMiddleware:
             used.strikes = 0
             return response
         self._strike(used, f"HTTP {response.status}")
-        visit, worker = visit_of(request), worker_of(self._crawler)
+        page, worker = page_of(request), worker_of(self._crawler)
         may_pass_elsewhere = response.status == 403 and used.tier < self._exits[-1].tier
-        if may_pass_elsewhere and visit and worker and visit.task.tries < worker.verdicts.retries:
+        if may_pass_elsewhere and page and worker and page.task.tries < worker.outcomes.retries:
             raise DownloadFailedError(f"HTTP 403 through the proxy {used.address}")
         return response
 

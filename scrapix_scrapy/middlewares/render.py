@@ -14,12 +14,12 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.content.shells import LITTLE_TEXT
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
+from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.urls.identity import route_of, site_host
-from scrapix_scrapy.worker import media
-from scrapix_scrapy.worker.failures import Settled
-from scrapix_scrapy.worker.intake import FORBIDDEN
-from scrapix_scrapy.worker.reading import Reader
-from scrapix_scrapy.worker.visit import Visit, visit_of
+from scrapix_scrapy.worker.fetch import media
+from scrapix_scrapy.worker.fetch.admission import FORBIDDEN
+from scrapix_scrapy.worker.fetch.failures import Settled
+from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.worker import Worker
 
 if TYPE_CHECKING:
@@ -29,39 +29,39 @@ if TYPE_CHECKING:
 class RenderMiddleware(WorkerMiddleware):
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
-        self._config, self._crawler = worker.crawl.config, worker.spider.crawler
+        self._config, self._crawler = worker.context.config, worker.spider.crawler
         self._turns = asyncio.Semaphore(self._config.concurrency.browser_pool_size)
         self._renderer: Renderer | None = None
 
     async def process_response(self, request: Request, response: Response) -> Response:
-        visit = visit_of(request)
-        if visit is None or visit.task.kind != "page" or visit.task.capture:
+        page = page_of(request)
+        if page is None or page.task.kind != "page" or page.task.capture:
             return response
-        if not (media.may_be_rendered(response) and await self._needs_browser(visit, response)):
+        if not (media.may_be_rendered(response) and await self._needs_browser(page, response)):
             return response
         # Scrapy's response has lost the route.
-        fetched = response.replace(url=visit.task.url, request=request)
-        rendering = await self._render_in_turn(visit, fetched)
+        fetched = response.replace(url=page.task.url, request=request)
+        rendering = await self._render_in_turn(page, fetched)
         if rendering.moved_to:
             return Response(fetched.url, status=302, headers={"Location": rendering.moved_to})
-        await self._refuse_if_starved(visit, rendering)
-        visit.unrendered = fetched
+        await self._refuse_if_starved(page, rendering)
+        page.unrendered = fetched
         return media.as_rendered(fetched, rendering.html)
 
-    async def _needs_browser(self, visit: Visit, response: Response) -> bool:
-        if self._config.crawler_type == "browser" or route_of(visit.task.url):
+    async def _needs_browser(self, page: PageContext, response: Response) -> bool:
+        if self._config.crawler_type == "browser" or route_of(page.task.url):
             return True
         content_type = media.header(response, "Content-Type")
-        return await self.worker.pool.run(Reader.is_shell, response.body, content_type)
+        return await self.worker.pool.run(Parser.is_shell, response.body, content_type)
 
-    async def _render_in_turn(self, visit: Visit, fetched: Response) -> "Rendering":
+    async def _render_in_turn(self, page: PageContext, fetched: Response) -> "Rendering":
         # The wait for a turn is no fault of the page's, so its clock stops.
-        taken, visit.began_at = time.monotonic() - (visit.began_at or visit.start_at), None
+        taken, page.began_at = time.monotonic() - (page.began_at or page.start_at), None
         async with self._turns:
-            if visit.void or self.worker.error or not self._crawler.crawling:
-                self.worker.pump.retry(visit, visit.task)
+            if page.lease_lost or self.worker.error or not self._crawler.crawling:
+                self.worker.client.retry(page, page.task)
                 raise Settled
-            visit.began_at = time.monotonic() - taken
+            page.began_at = time.monotonic() - taken
             return await self._made_renderer().render(fetched)
 
     def _made_renderer(self) -> "Renderer":
@@ -78,21 +78,21 @@ class RenderMiddleware(WorkerMiddleware):
             self._crawler.signals.connect(self._renderer.close, signals.engine_stopped)
         return self._renderer
 
-    async def _refuse_if_starved(self, visit: Visit, rendering: "Rendering") -> None:
+    async def _refuse_if_starved(self, page: PageContext, rendering: "Rendering") -> None:
         """A page whose scripts or data did not come has not lost its text: it failed to load."""
         if not rendering.misses:
             return
         for miss in rendering.misses:
-            if miss.response and miss.is_passing and site_host(miss.url) == visit.task.host:
-                self.worker.responses.heed(visit, miss.response)
-        length = await self.worker.pool.run(Reader.own_text_length, rendering.html)
-        is_on_site = self.worker.crawl.scope.is_on_site
+            if miss.response and miss.is_transient and site_host(miss.url) == page.task.host:
+                self.worker.responses.heed(page, miss.response)
+        length = await self.worker.pool.run(Parser.own_text_length, rendering.html)
+        is_on_site = self.worker.context.scope.is_on_site
         for miss in sorted(rendering.misses, key=lambda each: not is_on_site(each.url)):
             # A 404 is an answer. Others' trackers often fail, and a short page is none the worse.
-            is_answer = miss.response is not None and not miss.is_passing
+            is_answer = miss.response is not None and not miss.is_transient
             if not is_answer and length < (LITTLE_TEXT if is_on_site(miss.url) else 1):
                 reason = f"the page needs {miss.url.partition('?')[0]}: {miss.reason}"
-                raise (DownloadFailedError if miss.is_passing else PageRefusedError)(reason)
+                raise (DownloadFailedError if miss.is_transient else PageRefusedError)(reason)
 
 
 class PageCookiesMiddleware:

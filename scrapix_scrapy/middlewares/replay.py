@@ -9,28 +9,28 @@ from scrapy.responsetypes import responsetypes
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.stores.archive import Position
-from scrapix_scrapy.worker.failures import Settled
-from scrapix_scrapy.worker.media import as_rendered
-from scrapix_scrapy.worker.visit import Visit, visit_of
+from scrapix_scrapy.worker.fetch.failures import Settled
+from scrapix_scrapy.worker.fetch.media import as_rendered
+from scrapix_scrapy.worker.page.context import PageContext, page_of
 
 
 class ReplayMiddleware(WorkerMiddleware):
     async def process_request(self, request: Request) -> Response | None:
-        crawl, visit = self.worker.crawl, visit_of(request)
-        if visit is None or visit.task.capture is None or (archive := crawl.archive) is None:
+        context, page = self.worker.context, page_of(request)
+        if page is None or page.task.capture is None or (archive := context.archive) is None:
             return None
-        task = visit.task
-        if crawl.from_archive and task.url not in crawl.start_urls:
-            self._apply_patterns(visit)
+        task = page.task
+        if context.from_archive and task.url not in context.start_urls:
+            self._apply_patterns(page)
         position = Position(*task.capture)  # type: ignore[misc]
         try:
-            capture = await crawl.on_stores(lambda: archive.read(position))
+            capture = await context.on_stores(lambda: archive.read(position))
         except PageRefusedError:
-            if crawl.from_archive:
+            if context.from_archive:
                 raise
-            self.worker.pump.retry(visit, replace(task, capture=None))
+            self.worker.client.retry(page, replace(task, capture=None))
             raise Settled from None
-        visit.fetched_at = capture.fetched_at
+        page.fetched_at = capture.fetched_at
         headers = Headers()
         for name, value in capture.headers:
             headers.appendlist(name.encode("latin-1"), value.encode("latin-1", errors="replace"))
@@ -38,11 +38,11 @@ class ReplayMiddleware(WorkerMiddleware):
         response = kind(task.url, status=capture.status, headers=headers, body=capture.body)
         return response if capture.rendered is None else as_rendered(response, capture.rendered)
 
-    def _apply_patterns(self, visit: Visit) -> None:
+    def _apply_patterns(self, page: PageContext) -> None:
         """A page that the config now excludes fares as it would in a crawl."""
-        crawl, task = self.worker.crawl, visit.task
-        if reason := crawl.scope.pattern_refusal(task.url, needs_include=task.request is None):
-            if crawl.config.index_strategy == "replace":
-                self.worker.verdicts.give_nothing(visit, "skipped", reason)
-            self.worker.verdicts.end(visit, "skipped", reason)
+        context, task = self.worker.context, page.task
+        if reason := context.scope.pattern_refusal(task.url, needs_include=task.request is None):
+            if context.config.index_strategy == "replace":
+                self.worker.outcomes.give_nothing(page, "skipped", reason)
+            self.worker.outcomes.end(page, "skipped", reason)
             raise Settled

@@ -7,11 +7,11 @@ from scrapy.exceptions import IgnoreRequest
 
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.urls.identity import origin
-from scrapix_scrapy.worker.failures import Settled, describe
-from scrapix_scrapy.worker.intake import FORBIDDEN
-from scrapix_scrapy.worker.pacing import back_off, retry_after
-from scrapix_scrapy.worker.responses import is_passing
-from scrapix_scrapy.worker.visit import Visit, visit_of
+from scrapix_scrapy.worker.fetch.admission import FORBIDDEN
+from scrapix_scrapy.worker.fetch.failures import Settled, describe
+from scrapix_scrapy.worker.fetch.pacing import back_off, retry_after
+from scrapix_scrapy.worker.fetch.responses import is_transient
+from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.worker import Worker
 
 UNAVAILABLE_SECONDS = 60
@@ -27,65 +27,65 @@ class RobotsMiddleware(WorkerMiddleware):
         self._unavailable: dict[str, tuple[float, str]] = {}
 
     async def process_request(self, request: Request) -> None:
-        worker, visit = self.worker, visit_of(request)
-        if not visit or visit.task.capture or not worker.crawl.config.rate_limit.respect_robots_txt:
+        worker, page = self.worker, page_of(request)
+        if not page or page.task.capture or not worker.context.config.rate_limit.respect_robots_txt:
             return
-        task = visit.task
+        task = page.task
         if not await worker.robots.look_up(task.url):
-            await self._spend_turn_on_robots(visit)
+            await self._spend_turn_on_robots(page)
             raise Settled
         worker.pacer.meet(task, worker.robots.crawl_delay(task.url))
         if worker.robots.forbids(task.url):
-            worker.verdicts.forbid(visit, FORBIDDEN)
+            worker.outcomes.forbid(page, FORBIDDEN)
             raise Settled
 
-    async def _spend_turn_on_robots(self, visit: Visit) -> None:
+    async def _spend_turn_on_robots(self, page: PageContext) -> None:
         """The page gives up its turn, so that fetching robots.txt keeps to the limits too."""
-        worker, task, site = self.worker, visit.task, origin(visit.task.url)
+        worker, task, site = self.worker, page.task, origin(page.task.url)
         until, reason = self._unavailable.get(site, (0, ""))
         if until > time.monotonic():
-            worker.verdicts.fail(visit, reason)
+            worker.outcomes.fail(page, reason)
             return
         if site in self._fetching:
-            worker.pump.retry(visit, task, _ALONE_SECONDS)
+            worker.client.retry(page, task, _ALONE_SECONDS)
             return
         self._fetching.add(site)
         try:
-            problem, asked_wait = await self._fetch(visit, site)
+            problem, asked_wait = await self._fetch(page, site)
         finally:
             self._fetching.discard(site)
         if problem is None:
             worker.pacer.meet(task, worker.robots.crawl_delay(task.url))
-            worker.pump.retry(visit, task)
+            worker.client.retry(page, task)
             return
         reason, tries = f"robots.txt is unavailable: {problem}", self._failed_tries.get(site, 0)
         self._failed_tries[site] = tries + 1
-        if tries < worker.verdicts.retries:
-            worker.pump.report.pauses[task.host] = (
+        if tries < worker.outcomes.retries:
+            worker.client.pending.pauses[task.host] = (
                 back_off(tries) if asked_wait is None else asked_wait
             )
-            worker.pump.retry(visit, task)
+            worker.client.retry(page, task)
         else:
             del self._failed_tries[site]
             reason += f" after {tries + 1} tries"
             self._unavailable[site] = time.monotonic() + UNAVAILABLE_SECONDS, reason
-            worker.verdicts.fail(visit, reason)
+            worker.outcomes.fail(page, reason)
 
-    async def _fetch(self, visit: Visit, site: str) -> tuple[str | None, float | None]:
+    async def _fetch(self, page: PageContext, site: str) -> tuple[str | None, float | None]:
         """What went wrong, if anything did, and how long the site asks us to wait."""
-        meta = {"dont_retry": True, "download_slot": visit.task.host}
+        meta = {"dont_retry": True, "download_slot": page.task.host}
         engine = self.worker.spider.crawler.engine
         try:
             response = await engine.download_async(Request(f"{site}/robots.txt", meta=meta))
         except IgnoreRequest:
             # Redirects without end, or a body past all limits: the RFC counts that as no file.
-            await self.worker.robots.store(visit.task.url, b"")
+            await self.worker.robots.store(page.task.url, b"")
             return None, None
         except Exception as error:  # noqa: BLE001 - whatever it was, the site did not answer
             return describe(error), None
-        if is_passing(response.status):
+        if is_transient(response.status):
             return f"HTTP {response.status}", retry_after(response.headers.get("Retry-After"))
         await self.worker.robots.store(
-            visit.task.url, response.body if response.status < 300 else b""
+            page.task.url, response.body if response.status < 300 else b""
         )
         return None, None

@@ -17,9 +17,9 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import UnavailableError
-from scrapix_scrapy.monitoring.tallies import Tallies
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.monitoring.counters import CounterStore
 
 logger = logging.getLogger(__name__)
 
@@ -45,10 +45,10 @@ class _Scrapix(Collector):
     """This machine's workers, and with `state` all jobs."""
 
     def __init__(self, state_dir: Path, state: State | None) -> None:
-        self._tallies, self._state = Tallies(state_dir), state
+        self._counter_store, self._state = CounterStore(state_dir), state
 
     def collect(self) -> Iterator[Metric]:
-        counts, gauges = self._tallies.read()
+        counts, gauges = self._counter_store.read()
         for name, (text, label, values) in _LABELLED.items():
             counter = CounterMetricFamily(f"scrapix_{name}", text, labels=[label])
             for value in values.split():
@@ -74,8 +74,8 @@ class _Scrapix(Collector):
             except UnavailableError as error:
                 logger.warning("The metrics leave jobs out: %s", error)
             else:
-                tally = Counter(job["status"] for job in jobs)
-                by_status: dict[str, float] = {status: tally[status] for status in _STATUSES}
+                jobs_in = Counter(job["status"] for job in jobs)
+                by_status: dict[str, float] = {status: jobs_in[status] for status in _STATUSES}
                 yield _gauge("api_jobs", "Jobs on record", "status", by_status)
                 waiting = (job for job in jobs if job["status"] in ("running", "interrupted"))
                 queued = {job["job_id"]: job["queued"] for job in waiting}

@@ -10,7 +10,7 @@ from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem, NotConfigured
 
-from scrapix_scrapy.ai import CallFailedError, Errand, local_model, questions
+from scrapix_scrapy.ai import CallContext, CallFailedError, local_model, questions
 from scrapix_scrapy.ai.cache import CACHE_TABLE
 from scrapix_scrapy.ai.embedder import Embedder
 from scrapix_scrapy.ai.models import Models
@@ -18,13 +18,13 @@ from scrapix_scrapy.config.features import Embeddings, Feature, is_on
 from scrapix_scrapy.config.needs import require_ai
 from scrapix_scrapy.config.views import site_id
 from scrapix_scrapy.content.documents import applies
-from scrapix_scrapy.control.state import State
 from scrapix_scrapy.errors import ScrapixError, printable
-from scrapix_scrapy.exports.pages import Page, is_part, plain_text, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, is_part, plain_text, text_of
+from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.vectors import EMBEDDER
-from scrapix_scrapy.worker.visit import Visit
+from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -40,12 +40,12 @@ class AiPipeline(Pipeline):
         super().__init__(crawler)
         self._state: State | None = None
         if self.worker:
-            crawl = self.worker.crawl
-            self.config = crawl.config
+            context = self.worker.context
+            self.config = context.config
             if not self._has_work():
                 raise NotConfigured
             self._models = self.worker.enrichment.models
-            self._embedder = Embedder(self._embeddings(), self._models, crawl.local_model)
+            self._embedder = Embedder(self._embeddings(), self._models, context.local_model)
 
     def _has_work(self) -> bool:
         features = self.config.features
@@ -54,7 +54,7 @@ class AiPipeline(Pipeline):
     def _embeddings(self) -> Embeddings:
         return self.config.features.embeddings or Embeddings(enabled=False)
 
-    def open_alone(self) -> None:
+    def open_standalone(self) -> None:
         if self._has_work():
             require_ai(self.config, self.environment)
             local = local_model(self._embeddings())
@@ -72,35 +72,35 @@ class AiPipeline(Pipeline):
         if self.worker:
             await self._in_job(self.worker, item)
         elif self._state:
-            await self._alone(item)
+            await self._standalone(item)
         return item
 
     async def _in_job(self, worker: Worker, item: Any) -> None:
-        visit = worker.items.visit_of(item)
+        page = worker.items.page_of(item)
         # With no entry, the item was read back from the index, for a feed.
-        if visit.entry is None or visit.settled:
+        if page.entry is None or page.settled:
             return
-        with worker.enrichment.errand(visit) as errand:
-            lacks = await self._enrich(ItemAdapter(item), visit.task.url, errand, visit)
-        visit.lacks += [each for each in lacks if each not in visit.lacks]
-        visit.is_incomplete |= bool(lacks)
+        with worker.enrichment.call_context(page) as call_context:
+            lacks = await self._enrich(ItemAdapter(item), page.task.url, call_context, page)
+        page.lacks += [each for each in lacks if each not in page.lacks]
+        page.is_incomplete |= bool(lacks)
 
-    async def _alone(self, item: Any) -> None:
-        fields, errand = ItemAdapter(item), Errand()
+    async def _standalone(self, item: Any) -> None:
+        fields, call_context = ItemAdapter(item), CallContext()
         url = str(fields.get("url") or "")
         try:
-            lacks = await self._enrich(fields, url or "http://localhost/", errand, None)
+            lacks = await self._enrich(fields, url or "http://localhost/", call_context, None)
         except ScrapixError as error:
             if self._closing is None:
                 self._stop(error)
             raise DropItem(str(error), log_level="DEBUG") from None
         for lack in lacks:
             logger.warning("%s goes without %s", printable(url or "An item"), printable(lack))
-        for name, count in (errand.tally | {"ai_failures": len(lacks)}).items():
+        for name, count in (call_context.counters | {"ai_failures": len(lacks)}).items():
             self.crawler.stats.inc_value(f"scrapix/{name}", count)
 
     async def _enrich(
-        self, fields: ItemAdapter, url: str, errand: Errand, visit: Visit | None
+        self, fields: ItemAdapter, url: str, call_context: CallContext, page: PageContext | None
     ) -> list[str]:
         """Fill the item in. Returns what it has to go without, and why."""
         features, document = self.config.features, dict(fields)
@@ -109,14 +109,16 @@ class AiPipeline(Pipeline):
         def wants(feature: Feature, name: str) -> bool:
             return fields.get(name) is None and applies(feature, url, self.config)
 
-        if page := _page_text(document, visit):
+        if whole := _page_text(document, page):
             if (summary := features.ai_summary) and wants(summary, "ai_summary"):
-                work["ai_summary"] = self._models.ask(questions.summary(summary, page), errand)
+                work["ai_summary"] = self._models.ask(
+                    questions.summary(summary, whole), call_context
+                )
             if (extraction := features.ai_extraction) and wants(extraction, "ai_extraction"):
-                question = questions.extraction(extraction, page)
-                work["ai_extraction"] = self._models.ask(question, errand)
+                question = questions.extraction(extraction, whole)
+                work["ai_extraction"] = self._models.ask(question, call_context)
         if wants(self._embeddings(), "_vectors") and (text := _text_to_embed(document)):
-            work["_vectors"] = self._vectors(text, errand, visit)
+            work["_vectors"] = self._vectors(text, call_context, page)
 
         lacks = []
         results = await asyncio.gather(*work.values(), return_exceptions=True)
@@ -129,28 +131,32 @@ class AiPipeline(Pipeline):
                 fields[name] = result
         return lacks
 
-    async def _vectors(self, text: str, errand: Errand, visit: Visit | None) -> Document:
+    async def _vectors(
+        self, text: str, call_context: CallContext, page: PageContext | None
+    ) -> Document:
         """A page's items come one at a time, so the first fetches the vectors of them all."""
         known = {}
-        if visit and len(visit.documents) > 1:
-            if visit.vectors is None:
-                texts = filter(None, map(_text_to_embed, visit.documents))
-                visit.vectors = asyncio.ensure_future(self._embedder.of_documents(texts, errand))
-            known = await visit.vectors
+        if page and len(page.documents) > 1:
+            if page.vectors is None:
+                texts = filter(None, map(_text_to_embed, page.documents))
+                page.vectors = asyncio.ensure_future(
+                    self._embedder.of_documents(texts, call_context)
+                )
+            known = await page.vectors
         if text not in known:
-            known = await self._embedder.of_documents([text], errand)
+            known = await self._embedder.of_documents([text], call_context)
         return {EMBEDDER: known[text]}
 
 
-def _page_text(document: Document, visit: Visit | None) -> str:
+def _page_text(document: Document, page: PageContext | None) -> str:
     """Nothing for the later parts of a split page."""
-    page = Page([document])
-    if visit and visit.documents and is_part(document):
+    whole = IndexedPage([document])
+    if page and page.documents and is_part(document):
         if document.get("page_block"):
             return ""
-        page = Page(visit.documents)
-    text = page.markdown.strip()
-    return _encodable(f"{page.title}\n\n{text}".strip()) if text else ""
+        whole = IndexedPage(page.documents)
+    text = whole.markdown.strip()
+    return _encodable(f"{whole.title}\n\n{text}".strip()) if text else ""
 
 
 def _text_to_embed(document: Document) -> str:

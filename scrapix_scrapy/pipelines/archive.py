@@ -13,8 +13,8 @@ from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.archive import Capture, open_archive
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.batcher import Batcher
-from scrapix_scrapy.worker.requests import without_credentials
-from scrapix_scrapy.worker.visit import Visit
+from scrapix_scrapy.worker.fetch.requests import without_credentials
+from scrapix_scrapy.worker.page.context import PageContext
 
 _RESPONSES_IN_A_SEGMENT = 1000
 
@@ -28,12 +28,12 @@ class ArchivePipeline(Pipeline):
         if self.worker:
             self.worker.on_page = self._capture_for_job
 
-    def open_alone(self) -> None:
+    def open_standalone(self) -> None:
         if self.config.archive.enabled:
             archive = open_archive(self.config, self.environment.state_dir)
             archive.check()
             self._batcher = self.batcher(archive.write, _RESPONSES_IN_A_SEGMENT)
-            self.crawler.signals.connect(self._capture_alone, signals.response_received)
+            self.crawler.signals.connect(self._capture_standalone, signals.response_received)
 
     async def process_item(self, item: Any) -> Any:
         if self._batcher:
@@ -44,15 +44,15 @@ class ArchivePipeline(Pipeline):
         if self._batcher:
             await self._batcher.drain()
 
-    def _capture_alone(self, response: Response, request: Request) -> None:
+    def _capture_standalone(self, response: Response, request: Request) -> None:
         if self._batcher and 200 <= response.status < 300:
             key = request_key(response.url, request.method, request.body)
             self._batcher.add(_capture(key, response, request, {}), len(response.body))
 
-    def _capture_for_job(self, visit: Visit, response: Response) -> None:
+    def _capture_for_job(self, page: PageContext, response: Response) -> None:
         assert self.worker and response.request
-        task = visit.task
-        if not (self.worker.crawl.writes_archive or task.capture):
+        task = page.task
+        if not (self.worker.context.writes_archive or task.capture):
             return
         request = without_credentials(task)
         # Besides the body, these decide what re-extraction makes of the capture.
@@ -61,13 +61,11 @@ class ArchivePipeline(Pipeline):
             response.status,
             *map(response.headers.getlist, ("Content-Type", "X-Robots-Tag")),
         ]
-        visit.payload_hash = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
-        if not task.capture and visit.payload_hash != visit.previous.payload_hash:
+        page.payload_hash = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
+        if not task.capture and page.payload_hash != page.previous.payload_hash:
             details = {"request": request} if request else {}
-            capture = _capture(task.key, visit.unrendered or response, response.request, details)
-            visit.capture = (
-                replace(capture, rendered=response.body) if visit.unrendered else capture
-            )
+            capture = _capture(task.key, page.unrendered or response, response.request, details)
+            page.capture = replace(capture, rendered=response.body) if page.unrendered else capture
 
 
 def _capture(key: str, response: Response, request: Request, task: dict[str, Any]) -> Capture:

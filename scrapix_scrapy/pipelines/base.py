@@ -15,10 +15,10 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import load_config, read_config
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ScrapixError
+from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.spiders.base import make_pool, worker_of
-from scrapix_scrapy.stores.patience import patiently
+from scrapix_scrapy.stores.outage import retry_during_outage
 from scrapix_scrapy.worker.batcher import Batcher
-from scrapix_scrapy.worker.pool import Pool
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -38,12 +38,12 @@ class Pipeline:
     def open_spider(self) -> None:
         if self.worker is None:
             try:
-                self.open_alone()
+                self.open_standalone()
             except ScrapixError as error:
                 self._record(error)
                 raise CloseSpider("failed") from None
 
-    def open_alone(self) -> None:
+    def open_standalone(self) -> None:
         """Check and open what the pipeline needs when there is no job."""
 
     @cached_property
@@ -67,7 +67,7 @@ class Pipeline:
         return Environment.read()
 
     @cached_property
-    def pool(self) -> Pool:
+    def pool(self) -> ParserPool:
         assert self.crawler.spider
         if self.worker:
             return self.worker.pool
@@ -80,7 +80,7 @@ class Pipeline:
         outage_seconds = settings.getfloat("SCRAPIX_OUTAGE_SECONDS", 60)
 
         async def write_off_the_loop(batch: list[T]) -> None:
-            await asyncio.to_thread(patiently, lambda: write(batch), outage_seconds)
+            await asyncio.to_thread(retry_during_outage, lambda: write(batch), outage_seconds)
 
         return Batcher(
             write_off_the_loop, self._stop, max_count, settings.getfloat("SCRAPIX_FLUSH_SECONDS", 2)

@@ -10,14 +10,14 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
 from scrapix_scrapy.content.documents import base_document
-from scrapix_scrapy.control.job import rfc3339
 from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.jobs.job import rfc3339
 from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.committer import batch_size
-from scrapix_scrapy.worker.verdicts import as_json
+from scrapix_scrapy.worker.page.outcomes import as_json
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ class IndexPipeline(Pipeline):
         super().__init__(crawler)
         self._batcher: Batcher[Document] | None = None
 
-    def open_alone(self) -> None:
+    def open_standalone(self) -> None:
         self._index = open_index(self.config, self.environment.state_dir)
         self._index.check()
         self._index.prepare()
@@ -74,9 +74,9 @@ class IndexPipeline(Pipeline):
 
 
 def _hand_over(worker: Worker, item: Any, document: Document) -> None:
-    visit = worker.items.visit_of(item)
-    if visit.entry is None:
+    page = worker.items.page_of(item)
+    if page.entry is None:
         # Read back from the index, for a feed.
         return
-    if not worker.verdicts.accept(visit, document) and worker.crawl.options.changes_only:
+    if not worker.outcomes.accept(page, document) and worker.context.options.changes_only:
         raise DropItem("unchanged", log_level="DEBUG")

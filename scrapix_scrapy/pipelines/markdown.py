@@ -4,8 +4,8 @@ from typing import Any
 
 from itemadapter import ItemAdapter
 
+from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.pipelines.base import Pipeline
-from scrapix_scrapy.worker.reading import Reader
 
 
 class MarkdownPipeline(Pipeline):
@@ -14,7 +14,7 @@ class MarkdownPipeline(Pipeline):
     The generic spider's documents pass through: their markdown was made when they were parsed.
     """
 
-    def open_alone(self) -> None:
+    def open_standalone(self) -> None:
         self.pool.warm_up()
 
     async def process_item(self, item: Any) -> Any:
@@ -22,7 +22,7 @@ class MarkdownPipeline(Pipeline):
         if not (html := fields.get("html")) or fields.get("markdown"):
             return item
         markdown, text = await self.pool.run(
-            Reader.convert, str(html), str(fields.get("url") or "")
+            Parser.convert, str(html), str(fields.get("url") or "")
         )
         fields["markdown"] = markdown
         declared = ItemAdapter.get_field_names_from_class(type(item))

@@ -16,16 +16,16 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import ConfigSource, load_config
 from scrapix_scrapy.config.needs import require_needs
-from scrapix_scrapy.control.joining import JobOptions
-from scrapix_scrapy.control.summary import failure_of, summary_lines
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
+from scrapix_scrapy.jobs.joining import JobOptions
+from scrapix_scrapy.jobs.summary import failure_of, summary_lines
 from scrapix_scrapy.logs import note_job
+from scrapix_scrapy.parsing.parser import Parser
+from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.spiders.arguments import config_overrides, is_true
 from scrapix_scrapy.wiring import wire_extensions, wire_job, wire_limits, wire_nothing
-from scrapix_scrapy.worker.crawl import Crawl
-from scrapix_scrapy.worker.methods import Method
-from scrapix_scrapy.worker.pool import Pool
-from scrapix_scrapy.worker.reading import Reader
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.page.callbacks import Method
 from scrapix_scrapy.worker.worker import Hooks, Worker
 
 logger = logging.getLogger(__name__)
@@ -96,10 +96,12 @@ class ScrapixSpider(Spider):
             self._reads_archive_of or self.name,
             is_true("reextract", self.reextract),
         )
-        crawl = Crawl(config, options, environment, settings, name, from_archive=from_archive)
+        context = JobContext(
+            config, options, environment, settings, name, from_archive=from_archive
+        )
         wire_job(settings, config)
-        note_job(crawl.job.id)
-        logger.info("Job %s writes to %s", crawl.job.id, crawl.index.location)
+        note_job(context.job.id)
+        logger.info("Job %s writes to %s", context.job.id, context.index.location)
         members = {name: it for kind in type(self).__mro__[::-1] for name, it in vars(kind).items()}
         self._methods = [
             (mark[0], Method(getattr(self, name), follows=mark[1]))
@@ -108,7 +110,7 @@ class ScrapixSpider(Spider):
         ]
         has_feed = self._wants_unchanged or bool(settings.getdict("FEEDS"))
         return Worker(
-            crawl, self, pool, Hooks(self._method_for, self._extract, has_feed, self._is_behind)
+            context, self, pool, Hooks(self._method_for, self._extract, has_feed, self._is_behind)
         )
 
     def _load(self, arguments: Mapping[str, Any], environment: Environment) -> CrawlConfig:
@@ -127,12 +129,12 @@ class ScrapixSpider(Spider):
 
     def _method_for(self, url: str) -> Method | None:
         assert self._worker
-        matches = self._worker.crawl.scope.matches
+        matches = self._worker.context.scope.matches
         return next((method for globs, method in self._methods if matches(globs, url)), None)
 
     async def start(self) -> AsyncIterator[Any]:
         """Override it for start requests of your own, such as a POST."""
-        for url in self._worker.crawl.start_urls if self._worker else ():
+        for url in self._worker.context.start_urls if self._worker else ():
             yield Request(url, meta={"verbatim_url": True})
 
     def _refuse_to_start(self) -> None:
@@ -143,19 +145,19 @@ class ScrapixSpider(Spider):
         self._error = worker.error if worker else self._error
         if worker and not self._error:
             try:
-                self._error = self._tell_outcome(worker.crawl)
+                self._error = self._tell_outcome(worker.context)
             except ScrapixError as error:
                 self._error = error
         if self._error:
             logger.error("%s", self._error, extra={"is_last_word": True})
         stats.set_value(EXIT_CODE_STAT, self._error.exit_code if self._error else 0)
 
-    def _tell_outcome(self, crawl: Crawl) -> ScrapixError | None:
-        status = crawl.job.status()
-        self.crawler.stats.set_value("scrapix/job_id", crawl.job.id)
+    def _tell_outcome(self, context: JobContext) -> ScrapixError | None:
+        status = context.job.status()
+        self.crawler.stats.set_value("scrapix/job_id", context.job.id)
         for name, count in status["pages"].items():
             self.crawler.stats.set_value(f"scrapix/pages/{name}", count)
-        for line in summary_lines(crawl.job, dry_run=crawl.options.dry_run):
+        for line in summary_lines(context.job, dry_run=context.options.dry_run):
             logger.info("%s", line)
         return failure_of(status)
 
@@ -164,7 +166,7 @@ def worker_of(crawler: Crawler) -> Worker | None:
     return crawler.spider._worker if isinstance(crawler.spider, ScrapixSpider) else None
 
 
-def make_pool(spider: Spider, config: CrawlConfig, settings: BaseSettings) -> Pool:
+def make_pool(spider: Spider, config: CrawlConfig, settings: BaseSettings) -> ParserPool:
     converter: type | None = getattr(spider, "markdown_converter", None)
     paths = []
     if converter:
@@ -178,4 +180,4 @@ def make_pool(spider: Spider, config: CrawlConfig, settings: BaseSettings) -> Po
         settings.getint("SCRAPIX_PARSERS"),
         settings.getfloat("SCRAPIX_PAGE_SECONDS", 60),
     )
-    return Pool(Reader(config, converter), size, seconds, paths)
+    return ParserPool(Parser(config, converter), size, seconds, paths)

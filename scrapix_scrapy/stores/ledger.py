@@ -17,6 +17,8 @@ _DICTIONARY = (
     b':00 GMT","title":"","text_hash":"","simhash":,"capture":[".warc.gz",],"payload_hash":"'
     b'","job":"","status":"unchanged","status":"new"}'
 )
+_STORED_NAMES = {"extraction_hash": "recipe", "foreign_uids": "strangers"}
+_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Entry:
     leftovers: list[str] = field(default_factory=list)
     """Uids that the page no longer gives, to delete when a job ends."""
 
-    recipe: str = ""
+    extraction_hash: str = ""
     """The config that the page was read under. Empty, the page must be read again."""
     etag: str = ""
     last_modified: str = ""
@@ -59,7 +61,7 @@ class Entry:
     """It gives no documents now. Those it has are removed when a job ends, if the guard allows."""
     held: dict[str, str | bool] | None = None
     """What was seen of a page that is left as it was until the end of the job."""
-    strangers: list[str] = field(default_factory=list)
+    foreign_uids: list[str] = field(default_factory=list)
     """Uids that the index has for this URL under another owner, or under none."""
     holder: str = ""
     """That other owner."""
@@ -73,7 +75,11 @@ class Entry:
         return zlib.compress("\n".join(links).encode(), 1)
 
     def to_bytes(self) -> bytes:
-        fields = {name: value for name, value in vars(self).items() if value or name == "simhash"}
+        fields = {
+            _STORED_NAMES.get(name, name): value
+            for name, value in vars(self).items()
+            if value or name == "simhash"
+        }
         links = fields.pop("packed_links", b"")
         # Setting up the default window would take longer than packing an entry.
         packer = zlib.compressobj(1, wbits=-12, memLevel=4, zdict=_DICTIONARY)
@@ -82,7 +88,8 @@ class Entry:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         unpacker = zlib.decompressobj(-zlib.MAX_WBITS, _DICTIONARY)
-        fields = orjson.loads(unpacker.decompress(data))
+        stored = orjson.loads(unpacker.decompress(data))
+        fields = {_FIELD_NAMES.get(name, name): value for name, value in stored.items()}
         return cls(**fields, packed_links=unpacker.unused_data)
 
 

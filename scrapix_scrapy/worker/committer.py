@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.control.events import event
 from scrapix_scrapy.frontier.messages import Ack, Outcome
+from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.worker.batcher import Batcher
-from scrapix_scrapy.worker.crawl import Crawl
-from scrapix_scrapy.worker.pump import Pump
-from scrapix_scrapy.worker.visit import Visit
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.frontier_client import FrontierClient
+from scrapix_scrapy.worker.page.context import PageContext
 
 
 def batch_size(config: CrawlConfig) -> int:
@@ -19,105 +19,101 @@ def batch_size(config: CrawlConfig) -> int:
 
 
 class Committer:
-    def __init__(self, crawl: Crawl, pump: Pump, on_error: Callable[[Exception], None]) -> None:
-        self._crawl, self._pump = crawl, pump
+    def __init__(
+        self, context: JobContext, client: FrontierClient, on_error: Callable[[Exception], None]
+    ) -> None:
+        self._context, self._client = context, client
         self.batcher = Batcher(
             self._commit,
             on_error,
-            max_count=batch_size(crawl.config),
-            max_age=crawl.settings.getfloat("SCRAPIX_FLUSH_SECONDS"),
+            max_count=batch_size(context.config),
+            max_age=context.settings.getfloat("SCRAPIX_FLUSH_SECONDS"),
         )
 
-    def add(self, visit: Visit) -> None:
-        if visit.settled or visit.void:
+    def add(self, page: PageContext) -> None:
+        if page.settled or page.lease_lost:
             return
-        visit.settled = True
-        self._pump.free_slot(visit)
-        if visit.entry is None:
-            self._acknowledge(visit)
+        page.settled = True
+        self._client.free_slot(page)
+        if page.entry is None:
+            self._acknowledge(page)
         else:
-            size = visit.size + (len(visit.capture.body) if visit.capture else 0)
-            self.batcher.add(visit, size, count=max(len(visit.writes), 1))
-            self._pump.absolve(visit)
+            size = page.size + (len(page.capture.body) if page.capture else 0)
+            self.batcher.add(page, size, count=max(len(page.writes), 1))
+            self._client.mark_processed(page)
 
-    async def _commit(self, visits: list[Visit]) -> None:
+    async def _commit(self, pages: list[PageContext]) -> None:
         began = time.monotonic()
         for stage in (self._archive, self._index, self._remember):
-            await self._pump.confirm_leases()
-            visits = [visit for visit in visits if not visit.void]
-            if visits:
-                await self._crawl.on_stores(partial(stage, visits))
-        for observer in self._crawl.observers:
-            documents = sum(visit.tally["documents"] for visit in visits)
+            await self._client.confirm_leases()
+            pages = [page for page in pages if not page.lease_lost]
+            if pages:
+                await self._context.on_stores(partial(stage, pages))
+        for observer in self._context.observers:
+            documents = sum(page.counters["documents"] for page in pages)
             observer.flushed(documents, time.monotonic() - began)
-        for visit in visits:
-            self._acknowledge(visit)
-        self._pump.wake()
+        for page in pages:
+            self._acknowledge(page)
+        self._client.wake()
 
-    def _archive(self, visits: list[Visit]) -> None:
-        captured = [
-            (visit.entry, visit.capture) for visit in visits if visit.entry and visit.capture
-        ]
-        positions = self._crawl.write_archive([capture for _, capture in captured])
+    def _archive(self, pages: list[PageContext]) -> None:
+        captured = [(page.entry, page.capture) for page in pages if page.entry and page.capture]
+        positions = self._context.write_archive([capture for _, capture in captured])
         for (entry, _), position in zip(captured, positions, strict=True):
             entry.capture = list(position)
-        for visit in visits:
-            visit.capture = None
+        for page in pages:
+            page.capture = None
 
-    def _index(self, visits: list[Visit]) -> None:
-        refused = self._crawl.write_documents([doc for visit in visits for doc in visit.writes])
-        for visit in visits:
-            uids = [document["uid"] for document in visit.writes]
-            visit.tally["documents"] = sum(uid not in refused for uid in uids)
+    def _index(self, pages: list[PageContext]) -> None:
+        refused = self._context.write_documents([doc for page in pages for doc in page.writes])
+        for page in pages:
+            uids = [document["uid"] for document in page.writes]
+            page.counters["documents"] = sum(uid not in refused for uid in uids)
             for uid in filter(refused.__contains__, uids):
-                _mark_refused(visit, uid, refused[uid])
+                _mark_refused(page, uid, refused[uid])
 
-    def _remember(self, visits: list[Visit]) -> None:
-        self._crawl.ledger.put_many(
-            {visit.task.key: visit.entry for visit in visits if visit.entry}
-        )
+    def _remember(self, pages: list[PageContext]) -> None:
+        self._context.ledger.put_many({page.task.key: page.entry for page in pages if page.entry})
 
-    def _acknowledge(self, visit: Visit) -> None:
-        task, job = visit.task, self._crawl.job.id
-        retry = (
-            replace(task, tries=0, second_look=False).to_json() if visit.status == "failed" else ""
-        )
+    def _acknowledge(self, page: PageContext) -> None:
+        task, job = page.task, self._context.job.id
+        retry = replace(task, tries=0, recheck=False).to_json() if page.status == "failed" else ""
         outcome = Outcome(
             key=task.key,
             url=task.url,
-            status=visit.status,
-            reason=visit.reason,
-            http_status=visit.http_status,
+            status=page.status,
+            reason=page.reason,
+            http_status=page.http_status,
             referrer=task.referrer,
             depth=task.depth,
-            probed=task.probe or visit.unreached,
+            probed=task.probe or page.unreached,
             retry=retry,
         )
-        if visit.status == "failed":
+        if page.status == "failed":
             fields = {"url": task.url, "error": outcome.reason, "retry_count": task.tries}
-            visit.events.append(event("page_failed", job, **fields))
-        elif visit.status in ("skipped", "duplicate"):
-            visit.events.append(event("page_skipped", job, url=task.url, reason=outcome.reason))
-        elif visit.writes:
-            first = visit.writes[0]
+            page.events.append(event("page_failed", job, **fields))
+        elif page.status in ("skipped", "duplicate"):
+            page.events.append(event("page_skipped", job, url=task.url, reason=outcome.reason))
+        elif page.writes:
+            first = page.writes[0]
             parent = first.get("parent_document_id")
             document_id = f"{parent}-blocks" if parent else first["uid"]
-            visit.events.append(
+            page.events.append(
                 event("document_indexed", job, url=task.url, document_id=document_id)
             )
-        for observer in self._crawl.observers:
-            observer.concluded(visit)
-        visit.writes = []
-        self._pump.acknowledge(visit, Ack(visit.lease.token, outcome, visit.tally, visit.events))
+        for observer in self._context.observers:
+            observer.concluded(page)
+        page.writes = []
+        self._client.acknowledge(page, Ack(page.lease.token, outcome, page.counters, page.events))
 
 
-def _mark_refused(visit: Visit, uid: str, reason: str) -> None:
+def _mark_refused(page: PageContext, uid: str, reason: str) -> None:
     """The index still has the old version, if there was one."""
-    assert visit.entry
-    visit.status = visit.entry.status = "failed"
-    visit.reason = f"refused by the index: {reason}"
-    visit.entry.recipe = ""
-    if old := visit.previous.documents.get(uid):
-        visit.entry.documents[uid] = old
+    assert page.entry
+    page.status = page.entry.status = "failed"
+    page.reason = f"refused by the index: {reason}"
+    page.entry.extraction_hash = ""
+    if old := page.previous.documents.get(uid):
+        page.entry.documents[uid] = old
     else:
-        visit.entry.documents.pop(uid, None)
+        page.entry.documents.pop(uid, None)

@@ -1,20 +1,20 @@
 """Waiting for the lock on an index and owner."""
 
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.worker.crawl import Crawl
+from scrapix_scrapy.worker.context import JobContext
 
 
 class LockWait:
     """Waits out a dead job's hold on the site, and gives up at the first sign of a live one."""
 
-    def __init__(self, crawl: Crawl) -> None:
-        self._crawl = crawl
+    def __init__(self, context: JobContext) -> None:
+        self._context = context
         self._first_seen: tuple[str, float] | None = None
 
     def check(self, blocked_by: tuple[str, float]) -> None:
-        config, other = self._crawl.config, self._crawl.state.find_job(blocked_by[0])
+        config, other = self._context.config, self._context.state.find_job(blocked_by[0])
         if other:
-            other.dismiss_dead_workers()
+            other.remove_dead_workers()
         if self._first_seen is None or self._first_seen[0] != blocked_by[0]:
             self._first_seen = blocked_by
         elif blocked_by[1] > self._first_seen[1]:

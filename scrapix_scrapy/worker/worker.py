@@ -13,24 +13,24 @@ from twisted.python.failure import Failure
 from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
-from scrapix_scrapy.worker import media, requests
+from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.committer import Committer
-from scrapix_scrapy.worker.crawl import Crawl
-from scrapix_scrapy.worker.enrichment import Enrichment
-from scrapix_scrapy.worker.failures import Failures
-from scrapix_scrapy.worker.files import Files
-from scrapix_scrapy.worker.intake import Intake
-from scrapix_scrapy.worker.items import Items
-from scrapix_scrapy.worker.methods import Method, Methods, child_of, outputs_of
-from scrapix_scrapy.worker.pacing import Pacer
-from scrapix_scrapy.worker.pages import Pages
-from scrapix_scrapy.worker.pool import Pool
-from scrapix_scrapy.worker.pump import Pump
-from scrapix_scrapy.worker.responses import Responses
-from scrapix_scrapy.worker.robots import Robots
-from scrapix_scrapy.worker.sitemaps import Sitemaps
-from scrapix_scrapy.worker.verdicts import Verdicts
-from scrapix_scrapy.worker.visit import Visit, visit_of
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch import media, requests
+from scrapix_scrapy.worker.fetch.admission import LinkAdmission
+from scrapix_scrapy.worker.fetch.failures import Failures
+from scrapix_scrapy.worker.fetch.pacing import Pacer
+from scrapix_scrapy.worker.fetch.responses import Responses
+from scrapix_scrapy.worker.fetch.robots import Robots
+from scrapix_scrapy.worker.fetch.sitemaps import Sitemaps
+from scrapix_scrapy.worker.frontier_client import FrontierClient
+from scrapix_scrapy.worker.page.callbacks import Method, Methods, child_of, outputs_of
+from scrapix_scrapy.worker.page.context import PageContext, page_of
+from scrapix_scrapy.worker.page.enrichment import Enrichment
+from scrapix_scrapy.worker.page.files import Files
+from scrapix_scrapy.worker.page.handler import Pages
+from scrapix_scrapy.worker.page.items import Items
+from scrapix_scrapy.worker.page.outcomes import Outcomes
 
 logger = logging.getLogger(__name__)
 
@@ -49,27 +49,27 @@ class Hooks:
 
 
 class Worker:
-    def __init__(self, crawl: Crawl, spider: Spider, pool: Pool, hooks: Hooks) -> None:
-        self.crawl, self.spider, self.pool, self._hooks = crawl, spider, pool, hooks
+    def __init__(self, context: JobContext, spider: Spider, pool: ParserPool, hooks: Hooks) -> None:
+        self.context, self.spider, self.pool, self._hooks = context, spider, pool, hooks
         self.error: ScrapixError | None = None
         """What stopped this worker. The job is left as it was, ready to resume."""
-        self.pump = pump = Pump(crawl)
-        self.robots = Robots(crawl)
-        self.pacer = Pacer(crawl.config.rate_limit, pump)
-        self.intake = intake = Intake(crawl, pump, self.robots)
-        self.committer = Committer(crawl, pump, self.abort)
-        self.verdicts = verdicts = Verdicts(crawl, pump, intake, self.committer)
-        self.responses = Responses(crawl, pump, intake, self.pacer, verdicts)
-        self.items = Items(spider.crawler, verdicts.conclude, self.on_error)
-        self.on_page: Callable[[Visit, Response], None] | None = None
+        self.client = client = FrontierClient(context)
+        self.robots = Robots(context)
+        self.pacer = Pacer(context.config.rate_limit, client)
+        self.admission = admission = LinkAdmission(context, client, self.robots)
+        self.committer = Committer(context, client, self.abort)
+        self.outcomes = outcomes = Outcomes(context, client, admission, self.committer)
+        self.responses = Responses(context, client, admission, self.pacer, outcomes)
+        self.items = Items(spider.crawler, outcomes.conclude, self.on_error)
+        self.on_page: Callable[[PageContext, Response], None] | None = None
         """The archive pipeline's way to see every page, those that give no item too."""
-        self._failures = Failures(crawl, pump, verdicts)
-        self._sitemaps = Sitemaps(pump, intake, verdicts, routes=crawl.config.keeps_routes)
-        self.enrichment = Enrichment(crawl, pump, spider.crawler, lambda: bool(self.error))
-        files = Files(crawl, pool, self.enrichment)
-        self._pages = Pages(crawl, intake, self.responses, verdicts, pool, files)
-        self._methods = Methods(crawl, self._pages, pool)
-        self._method_seconds = crawl.settings.getfloat("SCRAPIX_PAGE_SECONDS")
+        self._failures = Failures(context, client, outcomes)
+        self._sitemaps = Sitemaps(client, admission, outcomes, routes=context.config.keeps_routes)
+        self.enrichment = Enrichment(context, client, spider.crawler, lambda: bool(self.error))
+        files = Files(context, pool, self.enrichment)
+        self._pages = Pages(context, admission, self.responses, outcomes, pool, files)
+        self._methods = Methods(context, self._pages, pool)
+        self._method_seconds = context.settings.getfloat("SCRAPIX_PAGE_SECONDS")
 
     @property
     def has_room(self) -> bool:
@@ -83,26 +83,26 @@ class Worker:
             if not isinstance(error, ScrapixError):
                 logger.error("The worker met a fault of its own", exc_info=error)
             self.error = error if isinstance(error, ScrapixError) else ScrapixError(repr(error))
-        self.pump.wake()
+        self.client.wake()
 
-    def on_error(self, visit: Visit, error: BaseException) -> None:
+    def on_error(self, page: PageContext, error: BaseException) -> None:
         """Something went wrong with a page after it was fetched."""
         if isinstance(error, PageRefusedError):
-            self.verdicts.fail(visit, str(error))
+            self.outcomes.fail(page, str(error))
         elif isinstance(error, ScrapixError):
-            visit.void = True
+            page.lease_lost = True
             self.abort(error)
         else:
-            logger.error("Error while reading %s", visit.task.url, exc_info=error)
-            self.verdicts.fail(visit, f"{type(error).__name__}: {error}")
+            logger.error("Error while reading %s", page.task.url, exc_info=error)
+            self.outcomes.fail(page, f"{type(error).__name__}: {error}")
 
     def enqueue(self, request: Request) -> bool:
         """Admit a request that the spider made. Raises PageRefusedError if it cannot be stored."""
-        if self.crawl.from_archive:
+        if self.context.from_archive:
             return False
-        address = requests.address_of(request, routes=self.crawl.config.keeps_routes)
-        url = self.intake.crawled(address)
-        task, scope = requests.to_task(request, self.spider, url), self.crawl.scope
+        address = requests.address_of(request, routes=self.context.config.keeps_routes)
+        url = self.admission.crawled(address)
+        task, scope = requests.to_task(request, self.spider, url), self.context.scope
         refusal = None
         if not task.start and not request.dont_filter:
             # The spider asked for it, so neither the start directory nor `include` confines it.
@@ -110,59 +110,63 @@ class Worker:
             refusal = (
                 scope.pattern_refusal(url, needs_include=False) if is_on_site else "off the site"
             )
-        self.pump.wake()
-        return self.intake.offer(task, refusal)
+        self.client.wake()
+        return self.admission.offer(task, refusal)
 
-    def request_for(self, visit: Visit) -> Request:
-        return requests.for_visit(visit, self._on_response, self._on_failure)
+    def request_for(self, page: PageContext) -> Request:
+        return requests.for_page(page, self._on_response, self._on_failure)
 
     async def _on_response(self, response: Response, **_: object) -> AsyncIterator[Any]:
         """The output middleware settles the visit, whatever this gives or raises."""
-        visit = visit_of(response.request)
-        assert visit
-        if not (visit.void or visit.settled):
-            for output in await self._read(visit, response):
+        page = page_of(response.request)
+        assert page
+        if not (page.lease_lost or page.settled):
+            for output in await self._read(page, response):
                 yield output
 
-    async def _read(self, visit: Visit, response: Response) -> list[Any]:
-        if not self.responses.has_body_to_read(visit, response):
-            if visit.status == "failed":
-                failure = Failure(HttpError(response, visit.reason))  # type: ignore[no-untyped-call]
-                await self._tell_errback(visit, failure, response.request)
+    async def _read(self, page: PageContext, response: Response) -> list[Any]:
+        if not self.responses.has_body_to_read(page, response):
+            if page.status == "failed":
+                failure = Failure(HttpError(response, page.reason))  # type: ignore[no-untyped-call]
+                await self._tell_errback(page, failure, response.request)
             return []
-        if visit.task.kind != "page":
-            await self._sitemaps.read(visit, response.body)
+        if page.task.kind != "page":
+            await self._sitemaps.read(page, response.body)
             return []
         if response.status == 304:
-            echoes = self._hooks.wants_unchanged and not self.crawl.options.changes_only
-            return await self._pages.not_modified(visit, response, echoes=echoes)
+            echoes = self._hooks.wants_unchanged and not self.context.options.changes_only
+            return await self._pages.not_modified(page, response, echoes=echoes)
         if self.on_page:
-            self.on_page(visit, response)
-        if method := self._method_for(visit):
+            self.on_page(page, response)
+        if method := self._method_for(page):
             try:
                 async with asyncio.timeout(self._method_seconds):
-                    return await self._methods.run(method, visit, response)
+                    return await self._methods.run(method, page, response)
             except TimeoutError:
                 raise PageRefusedError(f"took over {self._method_seconds:g} s to read") from None
-        documents = await self._pages.documents(visit, response)
-        if self._hooks.extract and documents and visit.entry:
-            visit.entry.recipe = ""
+        documents = await self._pages.documents(page, response)
+        if self._hooks.extract and documents and page.entry:
+            page.entry.extraction_hash = ""
             _, text = html_to_unicode(media.header(response, "Content-Type"), response.body)
             extra = self._hooks.extract(text, documents[0]["url"]) or {}
             return [document | extra | {"uid": document["uid"]} for document in documents]
         return documents
 
-    def _method_for(self, visit: Visit) -> Method | None:
-        if name := requests.details(visit.task).get("callback"):
+    def _method_for(self, page: PageContext) -> Method | None:
+        if name := requests.details(page.task).get("callback"):
             return Method(self._spider_method(name), follows=False)
-        return self._hooks.method_for(visit.task.url)
+        return self._hooks.method_for(page.task.url)
 
-    def takes_validators(self, visit: Visit) -> bool:
+    def takes_validators(self, page: PageContext) -> bool:
         """Whether the page would give what it gave last time, if it has not changed."""
-        task, is_fresh = visit.task, self.crawl.job.record.fresh
-        if visit.previous.recipe != self.crawl.recipe or is_fresh or task.second_look:
+        task, is_fresh = page.task, self.context.job.record.fresh
+        if (
+            page.previous.extraction_hash != self.context.extraction_hash
+            or is_fresh
+            or task.recheck
+        ):
             return False
-        return not (self._hooks.extract or self._method_for(visit))
+        return not (self._hooks.extract or self._method_for(page))
 
     def _spider_method(self, name: str) -> Callable[..., Any]:
         method: Callable[..., Any] | None = getattr(self.spider, name, None)
@@ -172,20 +176,22 @@ class Worker:
 
     async def _on_failure(self, failure: Failure) -> None:
         request: Request = failure.request  # type: ignore[attr-defined]
-        visit = visit_of(request)
-        assert visit and failure.value
+        page = page_of(request)
+        assert page and failure.value
         try:
-            self._failures.settle(visit, failure.value)
-            if visit.status == "failed":
-                await self._tell_errback(visit, failure, request)
+            self._failures.settle(page, failure.value)
+            if page.status == "failed":
+                await self._tell_errback(page, failure, request)
         except Exception as error:  # noqa: BLE001 - one bad page never stops a crawl
-            self.on_error(visit, error)
+            self.on_error(page, error)
 
-    async def _tell_errback(self, visit: Visit, failure: Failure, request: Request | None) -> None:
-        if name := requests.details(visit.task).get("errback"):
+    async def _tell_errback(
+        self, page: PageContext, failure: Failure, request: Request | None
+    ) -> None:
+        if name := requests.details(page.task).get("errback"):
             failure.request = request  # type: ignore[attr-defined]
             for output in await outputs_of(self._spider_method(name), failure):
                 if isinstance(output, Request):
-                    self.enqueue(child_of(visit, output))
+                    self.enqueue(child_of(page, output))
                 else:
                     logger.error("%s gave a document, and an errback may give only requests", name)

@@ -10,9 +10,9 @@ import pytest
 
 from scrapix_scrapy.cli import main
 from scrapix_scrapy.config.loading import load_config
-from scrapix_scrapy.control.joining import JobOptions, join_job
-from scrapix_scrapy.control.state import JOBS_WITH_DETAILS
-from scrapix_scrapy.frontier.messages import Outcome, Report, Rules
+from scrapix_scrapy.frontier.messages import Outcome, Rules, SyncRequest
+from scrapix_scrapy.jobs.joining import JobOptions, join_job
+from scrapix_scrapy.jobs.state import JOBS_WITH_DETAILS
 from tests.support.fleet import exit_code, hold, kill, open_state
 from tests.support.running import Crawled, ask, config_for, crawl, wait_until
 from tests.support.site import Reply, tree
@@ -137,7 +137,7 @@ def test_only_the_last_jobs_keep_their_details(back_end):
     with open_state() as state:
         for _ in range(JOBS_WITH_DETAILS + 2):
             job = join_job(state, config, "site", JobOptions())
-            job.frontier.exchange("w", Report(notes=[Outcome("k", "u", "skipped")]), Rules())
+            job.frontier.sync("w", SyncRequest(notes=[Outcome("k", "u", "skipped")]), Rules())
             job.frontier.leave("w")
             job.cancel()
         kept = [len(list(job.frontier.outcomes())) for job in state.jobs()]

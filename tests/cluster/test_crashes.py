@@ -8,8 +8,8 @@ from collections import Counter
 import pytest
 
 from scrapix_scrapy.config.loading import load_config
-from scrapix_scrapy.control.joining import JobOptions, join_job
-from scrapix_scrapy.frontier.messages import Decree, Report, Rules, Task
+from scrapix_scrapy.frontier.messages import LeaderUpdate, Rules, SyncRequest, Task
+from scrapix_scrapy.jobs.joining import JobOptions, join_job
 from scrapix_scrapy.urls.identity import request_key
 from tests.support.fleet import (
     archived,
@@ -202,7 +202,9 @@ def test_lost_replies_from_redis_lose_and_double_nothing(site, on_redis, redis_s
     site.pages, calls = tree(120), Counter()
 
     def loses_reply(data):
-        kind = next((name for name in (b"exchange", b"decree", b"file") if name in data), None)
+        kind = next(
+            (name for name in (b"sync", b"update_as_leader", b"file") if name in data), None
+        )
         calls[kind] += 1
         return kind and calls[kind] % (3 if kind != b"file" else 30) == 1
 
@@ -211,7 +213,7 @@ def test_lost_replies_from_redis_lose_and_double_nothing(site, on_redis, redis_s
         monkeypatch.setenv("REDIS_URL", f"redis://127.0.0.1:{relay.port}")
         crawled = crawl(config_for(site))
     assert crawled.counts == {"new": 120} and crawled.status["pages_crawled"] == 120
-    assert not repeated(site) and calls[b"exchange"] > 6
+    assert not repeated(site) and calls[b"sync"] > 6
 
 
 def test_a_page_that_kills_every_worker_is_given_up_and_the_rest_are_not(site, back_end):
@@ -220,13 +222,13 @@ def test_a_page_that_kills_every_worker_is_given_up_and_the_rest_are_not(site, b
     tasks = [Task(request_key(site / path), site / path) for path in ("/p1", "/p2")]
     with open_state() as state:
         frontier = join_job(state, load_config(config).config, "site", JobOptions()).frontier
-        frontier.exchange("w", Report(admit=tasks, delays={tasks[0].host: 0}), rules)
-        frontier.decree("w", Decree(step_done=True), rules)
+        frontier.sync("w", SyncRequest(admit=tasks, delays={tasks[0].host: 0}), rules)
+        frontier.update_as_leader("w", LeaderUpdate(step_done=True), rules)
         for _ in range(12):
-            leases = frontier.exchange("w", Report(want=9, empty_handed=True), rules).leases
+            leases = frontier.sync("w", SyncRequest(want=9, holds_no_lease=True), rules).leases
             if all(lease.task.key != tasks[0].key for lease in leases):
                 read = [(lease.task.key, lease.token) for lease in leases]
-                frontier.exchange("w", Report(settled=read), rules)
+                frontier.sync("w", SyncRequest(settled=read), rules)
             frontier.leave("w", died=True)
     crawled = Crawled(config)
     assert crawled.paths == site.pages.keys() - {"/p1"} and crawled.error is None

@@ -3,7 +3,7 @@
 import tracemalloc
 from collections import Counter
 
-from scrapix_scrapy.frontier.messages import Report, Rules, Task
+from scrapix_scrapy.frontier.messages import Rules, SyncRequest, Task
 from scrapix_scrapy.worker import intake
 from tests.support.fleet import open_state
 from tests.support.running import config_for, crawl
@@ -18,7 +18,7 @@ def test_admitting_urls_keeps_none_in_memory(back_end):
         try:
             for batch in range(10):
                 tasks = [Task(f"{batch}-{n}", f"http://a/{batch}/{n}") for n in range(500)]
-                frontier.exchange("w", Report(admit=tasks), Rules())
+                frontier.sync("w", SyncRequest(admit=tasks), Rules())
                 sizes.append(tracemalloc.get_traced_memory()[0])
         finally:
             tracemalloc.stop()

@@ -32,7 +32,7 @@ Reader.read = read
 @pytest.fixture(scope="module")
 def nodes(tmp_path_factory, redis_server, meilisearch_server):
     project = copy_project(tmp_path_factory.mktemp("project"))
-    with (project / "scrapix_scrapy/worker/reading.py").open("a") as module:
+    with (project / "scrapix_scrapy/parsing/parser.py").open("a") as module:
         module.write(MARK)
     variables = {"REDIS_URL": redis_server.url, "SEARCH_KEY": meilisearch_server.key}
     with (

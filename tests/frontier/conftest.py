@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.control.state import State
+from scrapix_scrapy.jobs.state import State
 
 
 @pytest.fixture

@@ -12,9 +12,17 @@ from scrapy.settings import Settings
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS
-from scrapix_scrapy.frontier.messages import Ack, Decree, Outcome, Report, Retry, Rules, Task
+from scrapix_scrapy.frontier.messages import (
+    Ack,
+    LeaderUpdate,
+    Outcome,
+    Retry,
+    Rules,
+    SyncRequest,
+    Task,
+)
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
-from scrapix_scrapy.worker.pump import Pump
+from scrapix_scrapy.worker.frontier_client import FrontierClient
 from tests.support.running import wait_until
 
 RULES = Rules(lease_seconds=600)
@@ -27,8 +35,8 @@ def tasks(host, number):
 def seeded(state, admit, *, job="job", budget=None, **report):
     frontier = state.frontier("site", job)
     frontier.open(budget)
-    frontier.exchange("seeder", Report(admit=admit, **report), RULES)
-    assert frontier.decree("seeder", Decree(step_done=True), RULES)
+    frontier.sync("seeder", SyncRequest(admit=admit, **report), RULES)
+    assert frontier.update_as_leader("seeder", LeaderUpdate(step_done=True), RULES)
     frontier.leave("seeder")
     return frontier
 
@@ -44,11 +52,11 @@ def test_racing_workers_share_out_the_tasks_and_elect_one_steward(connect, budge
     def work(name, frontier):
         claimed, leases = [], []
         while True:
-            orders = frontier.exchange(name, Report(acks=acks(leases), want=3), RULES)
-            leases = orders.leases
+            reply = frontier.sync(name, SyncRequest(acks=acks(leases), want=3), RULES)
+            leases = reply.leases
             claimed += [lease.task.key for lease in leases]
-            if not leases and not orders.queued:
-                return claimed, orders.step
+            if not leases and not reply.queued:
+                return claimed, reply.step
 
     frontiers = [connect().frontier("site", "job") for _ in range(4)]
     with ThreadPoolExecutor(4) as threads:
@@ -60,60 +68,60 @@ def test_racing_workers_share_out_the_tasks_and_elect_one_steward(connect, budge
 
 def test_turns_at_a_host_are_spaced_and_given_only_a_little_ahead(state):
     frontier = seeded(state, tasks("a", 50), delays={"a": 0.1})
-    orders = frontier.exchange("w", Report(want=50), RULES)
-    turns = [lease.start_in for lease in orders.leases]
-    assert 4 <= len(turns) <= 6 and turns[-1] <= HORIZON < orders.wait
+    reply = frontier.sync("w", SyncRequest(want=50), RULES)
+    turns = [lease.start_in for lease in reply.leases]
+    assert 4 <= len(turns) <= 6 and turns[-1] <= HORIZON < reply.wait
     assert [b - a for a, b in pairwise(turns)] == pytest.approx([0.1] * len(turns[1:]), abs=1e-4)
 
 
 def test_a_rate_for_the_whole_job_spans_its_hosts(state):
     frontier = seeded(state, [task for host in "abcdefgh" for task in tasks(host, 1)])
-    leases = frontier.exchange("w", Report(want=8), Rules(interval=0.2)).leases
+    leases = frontier.sync("w", SyncRequest(want=8), Rules(interval=0.2)).leases
     assert [lease.start_in for lease in leases] == pytest.approx([0, 0.2, 0.4], abs=1e-4)
 
 
 def test_a_paused_host_holds_up_no_other(state):
     delays = {"a": 0, "b": 0}
     frontier = seeded(state, tasks("a", 5) + tasks("b", 5), delays=delays, pauses={"a": 600})
-    leases = frontier.exchange("w", Report(want=10), RULES).leases
+    leases = frontier.sync("w", SyncRequest(want=10), RULES).leases
     assert [lease.task.host for lease in leases] == ["b"] * 5
 
 
 def test_a_delayed_task_keeps_the_job_open_and_comes_back_free(state):
     frontier = seeded(state, tasks("a", 1), budget=1)
-    [lease] = frontier.exchange("w", Report(want=1), RULES).leases
+    [lease] = frontier.sync("w", SyncRequest(want=1), RULES).leases
     began = time.monotonic()
-    orders = frontier.exchange("w", Report(retries=[Retry(lease.token, lease.task, 0.2)]), RULES)
-    assert orders.step is None and 0 < orders.wait < 0.21
-    wait_until(lambda: frontier.exchange("w", Report(want=1), RULES).leases)
+    reply = frontier.sync("w", SyncRequest(retries=[Retry(lease.token, lease.task, 0.2)]), RULES)
+    assert reply.step is None and 0 < reply.wait < 0.21
+    wait_until(lambda: frontier.sync("w", SyncRequest(want=1), RULES).leases)
     assert time.monotonic() - began >= 0.2 and frontier.state().charged == 1
 
 
 def test_a_lease_that_is_not_renewed_goes_to_another_worker(state):
     frontier, began = seeded(state, tasks("a", 1)), time.monotonic()
-    [first] = frontier.exchange("dead", Report(want=1), Rules(lease_seconds=0.2)).leases
-    [second] = wait_until(lambda: frontier.exchange("heir", Report(want=1), RULES).leases)
+    [first] = frontier.sync("dead", SyncRequest(want=1), Rules(lease_seconds=0.2)).leases
+    [second] = wait_until(lambda: frontier.sync("heir", SyncRequest(want=1), RULES).leases)
     assert time.monotonic() - began >= 0.2
     assert (second.task, second.deaths) == (first.task, 1)
 
 
 def test_a_lease_brings_the_ledgers_entry_along(state):
     state.store.table("site", LEDGER_TABLE).put_many({"a1": b"\0\xff entry"})
-    leases = seeded(state, tasks("a", 2), delays={"a": 0}).exchange("w", Report(want=2), RULES)
-    assert [lease.remembered for lease in leases.leases] == [None, b"\0\xff entry"]
+    leases = seeded(state, tasks("a", 2), delays={"a": 0}).sync("w", SyncRequest(want=2), RULES)
+    assert [lease.ledger_entry for lease in leases.leases] == [None, b"\0\xff entry"]
 
 
 def test_a_site_has_one_live_job_at_a_time(state):
     first, second = seeded(state, tasks("a", 1)), seeded(state, [], job="other")
     elsewhere = state.frontier("another site", "third")
     elsewhere.open(None)
-    first.exchange("w", Report(), RULES)
-    orders = second.exchange("x", Report(admit=tasks("a", 1), want=1), RULES)
-    assert orders.blocked_by[0] == "job" and second.state().queued == 0
-    assert elsewhere.exchange("y", Report(), RULES).blocked_by is None
-    first.exchange("w", Report(), Rules(lease_seconds=-1))
-    assert second.exchange("x", Report(), RULES).blocked_by is None
-    assert first.exchange("w", Report(), RULES).blocked_by[0] == "other"
+    first.sync("w", SyncRequest(), RULES)
+    reply = second.sync("x", SyncRequest(admit=tasks("a", 1), want=1), RULES)
+    assert reply.blocked_by[0] == "job" and second.state().queued == 0
+    assert elsewhere.sync("y", SyncRequest(), RULES).blocked_by is None
+    first.sync("w", SyncRequest(), Rules(lease_seconds=-1))
+    assert second.sync("x", SyncRequest(), RULES).blocked_by is None
+    assert first.sync("w", SyncRequest(), RULES).blocked_by[0] == "other"
 
 
 def test_only_the_latest_events_are_kept_and_their_ids_stay(state):
@@ -136,12 +144,12 @@ def test_only_a_finished_job_can_be_dropped(state):
     frontier.destroy()
     assert frontier.state() is None
     with pytest.raises(ScrapixError, match="job job is gone"):
-        frontier.exchange("w", Report(), RULES)
+        frontier.sync("w", SyncRequest(), RULES)
 
 
 def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
     holder = seeded(state, tasks("a", 1), job="holder")
-    holder.exchange("holding", Report(), RULES)
+    holder.sync("holding", SyncRequest(), RULES)
     waiting = state.frontier("site", "waiting")
     waiting.open(None)
     crawl = SimpleNamespace(
@@ -155,13 +163,13 @@ def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
     )
 
     async def wait_and_go():
-        pump = Pump(crawl)
-        pump.report.events.append("an event")
+        client = FrontierClient(crawl)
+        client.pending.events.append("an event")
         for _ in range(3):
-            await pump.exchange(has_room=True)
-            assert pump.orders.blocked_by
+            await client.sync(has_room=True)
+            assert client.reply.blocked_by
         holder.leave("holding")
-        await pump.exchange(has_room=True)
+        await client.sync(has_room=True)
 
     asyncio.run(wait_and_go())
     assert waiting.events() == [(1, "an event")]

@@ -15,15 +15,15 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
-from scrapix_scrapy.frontier.base import SUSPECT_DEATHS
+from scrapix_scrapy.frontier.base import ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import (
     UNFINISHED,
     Ack,
-    Decree,
+    LeaderUpdate,
     Outcome,
-    Report,
     Retry,
     Rules,
+    SyncRequest,
     Task,
 )
 from tests.support.frontier_model import Model
@@ -66,43 +66,45 @@ class Machine(RuleBasedStateMachine):
         self.rules = Rules(per_host, 0, FOR_EVER, max_variants=2, exact_depth=exact_depth)
         self.model = Model(budget, self.rules)
         self.frontier.open(budget)
-        self.exchange("one", Report(admit=first, delays={HOSTS[0]: 0}))
-        self.decree("one", Decree(step_done=True))
+        self.sync("one", SyncRequest(admit=first, delays={HOSTS[0]: 0}))
+        self.update_as_leader("one", LeaderUpdate(step_done=True))
 
-    def exchange(self, worker, report, *, lapses=False):
+    def sync(self, worker, report, *, lapses=False):
         model, was_member = self.model, worker in self.model.workers
         rules = replace(self.rules, lease_seconds=-1) if lapses else self.rules
-        orders = self.frontier.exchange(worker, report, rules)
-        assert orders.status == model.status
+        reply = self.frontier.sync(worker, report, rules)
+        assert reply.status == model.status
         if model.status not in UNFINISHED:
-            assert not orders.leases and not orders.step
+            assert not reply.leases and not reply.step
             return
         model.report(worker, report, lapses=lapses)
-        assert orders.rejoined == (not was_member)
-        assert orders.step == (model.step if model.steward == worker else None)
-        assert orders.facts == model.facts
-        assert len(orders.leases) <= report.want
+        assert reply.rejoined == (not was_member)
+        assert reply.step == (model.step if model.leader == worker else None)
+        assert reply.metadata == model.metadata
+        assert len(reply.leases) <= report.want
         held = Counter(report.fetching)
-        for lease in orders.leases:
+        for lease in reply.leases:
             each = model.open[lease.task.key]
             assert each in model.next_in_line(held, report.host_limit)
             assert lease.task == replace(each.task, depth=model.depths[each.task.key], free=False)
             assert lease.deaths == each.deaths
-            if lease.deaths >= SUSPECT_DEATHS:
-                assert report.empty_handed and orders.leases == [lease]
+            if lease.deaths >= ISOLATE_AFTER_DEATHS:
+                assert report.holds_no_lease and reply.leases == [lease]
                 self.reached["a suspect tried alone"] += 1
             model.lease(each, worker, lease.token)
             held[each.task.host] += 1
-        self.given += orders.leases
+        self.given += reply.leases
         left = model.next_in_line(held, report.host_limit)
-        if orders.drain:
-            assert any(each.deaths >= SUSPECT_DEATHS for each in left)
-        elif all(lease.deaths < SUSPECT_DEATHS for lease in orders.leases):
-            assert len(orders.leases) == report.want or not left
-        assert orders.queued == len(model.claimable)
+        if reply.drain:
+            assert any(each.deaths >= ISOLATE_AFTER_DEATHS for each in left)
+        elif all(lease.deaths < ISOLATE_AFTER_DEATHS for lease in reply.leases):
+            assert len(reply.leases) == report.want or not left
+        assert reply.queued == len(model.claimable)
 
-    def decree(self, worker, decree):
-        assert self.frontier.decree(worker, decree, self.rules) == self.model.decree(worker, decree)
+    def update_as_leader(self, worker, update):
+        assert self.frontier.update_as_leader(
+            worker, update, self.rules
+        ) == self.model.update_as_leader(worker, update)
 
     @rule(
         worker=workers,
@@ -117,20 +119,20 @@ class Machine(RuleBasedStateMachine):
     )
     def work(self, worker, admit, notes, endings, told, want, host_limit, lapses, seeding):
         own = [each for each in self.model.leased if each.worker == worker]
-        report = Report(
+        report = SyncRequest(
             admit=admit,
             notes=notes,
             delays=dict.fromkeys(told, 0),
             want=want,
             fetching=Counter(each.task.host for each in own if each.stage == "fetching"),
             host_limit=host_limit,
-            empty_handed=not own,
+            holds_no_lease=not own,
             seeding=seeding,
         )
         for back, ending in endings:
             for lease in self.given[-back:][:1]:
                 self.end(report, lease, ending)
-        self.exchange(worker, report, lapses=lapses)
+        self.sync(worker, report, lapses=lapses)
 
     def end(self, report, lease, ending):
         task, token = lease.task, lease.token
@@ -147,15 +149,15 @@ class Machine(RuleBasedStateMachine):
     @rule(worker=workers, rounds=st.integers(1, 6))
     def run_dry(self, worker, rounds):
         for _ in range(rounds):
-            report = Report(want=8, empty_handed=True)
+            report = SyncRequest(want=8, holds_no_lease=True)
             for lease in self.given[-12:]:
                 self.end(report, lease, "ack")
-            self.exchange(worker, report)
+            self.sync(worker, report)
 
     @rule(worker=workers, times=st.integers(1, 4))
     def claim_and_die(self, worker, times):
         for _ in range(times):
-            self.exchange(worker, Report(want=2, empty_handed=True))
+            self.sync(worker, SyncRequest(want=2, holds_no_lease=True))
             self.leave(worker, died=True)
 
     @rule(worker=workers, died=st.booleans())
@@ -169,7 +171,7 @@ class Machine(RuleBasedStateMachine):
         self.frontier.release(worker, keep)
         self.model.release(worker, keep)
 
-    @precondition(lambda self: self.model.steward)
+    @precondition(lambda self: self.model.leader)
     @rule(
         worker=st.none() | workers,
         readmit=st.lists(tasks, max_size=1),
@@ -177,16 +179,16 @@ class Machine(RuleBasedStateMachine):
         finish=st.sampled_from([None, "completed", "completed"]),
     )
     def take_the_step(self, worker, readmit, amend, finish):
-        decree = Decree(
+        update = LeaderUpdate(
             readmit=readmit, amend=amend, step_done=True, finish=finish, closing_events=['"end"']
         )
-        self.decree(worker or self.model.steward, decree)
+        self.update_as_leader(worker or self.model.leader, update)
         self.reached[self.model.status] += 1
 
     @rule(worker=workers, host=st.sampled_from(HOSTS), pauses=seldom, fact=st.text(max_size=3))
     def share(self, worker, host, pauses, fact):
         paused = {host: FOR_EVER} if pauses else {}
-        self.exchange(worker, Report(facts={"fact": fact}, pauses=paused, events=['"told"']))
+        self.sync(worker, SyncRequest(metadata={"fact": fact}, pauses=paused, events=['"told"']))
 
     @rule(pauses=seldom, more=st.integers(0, 3))
     def steer(self, pauses, more):
@@ -198,7 +200,7 @@ class Machine(RuleBasedStateMachine):
         if is_done:
             model.status = status
         if reopens:
-            model.step, model.step_due, model.steward = "seed", True, None
+            model.step, model.step_due, model.leader = "seed", True, None
         if model.budget is not None:
             model.budget += more
             self.frontier.open(model.budget)
@@ -208,7 +210,7 @@ class Machine(RuleBasedStateMachine):
         model, state = self.model, self.frontier.state()
         assert (state.status, state.charged) == (model.status, model.charged)
         assert (state.queued, state.leased) == (len(model.waiting), len(model.leased))
-        assert (state.counters, state.facts) == (model.counters, model.facts)
+        assert (state.counters, state.metadata) == (model.counters, model.metadata)
         assert set(state.workers) == {name for name, is_live in model.workers.items() if is_live}
         assert {each.key: each.status for each in self.frontier.outcomes()} == model.outcomes
         assert set(self.frontier.visited(URLS)) == model.depths.keys() & model.outcomes.keys()

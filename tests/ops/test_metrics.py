@@ -7,7 +7,7 @@ import requests
 import yaml
 
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.control.state import State
+from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.monitoring.metrics import exposition
 from tests.support.monitoring import MONITORING, scraped
 from tests.support.running import ask, config_for, crawl, run, wait_until

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import load_config
-from scrapix_scrapy.control.state import State
+from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import open_archive
 from tests.support.running import Crawled, start, wait_until
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import count
 
-from scrapix_scrapy.frontier.base import SUSPECT_DEATHS
+from scrapix_scrapy.frontier.base import ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import UNFINISHED, Task
 
 
@@ -25,13 +25,13 @@ class Open:
 class Model:
     def __init__(self, budget, rules):
         self.budget, self.rules = budget, rules
-        self.status, self.step, self.step_due, self.steward = "running", "seed", True, None
+        self.status, self.step, self.step_due, self.leader = "running", "seed", True, None
         self.depths, self.outcomes, self.open = {}, {}, {}
         self.workers = {}
         """Whether each one's lease still runs."""
         self.told_hosts, self.paused_hosts = set(), set()
-        self.charged, self.tallies, self.variants = 0, Counter(), Counter()
-        self.events, self.facts, self.tokens = [], {}, set()
+        self.charged, self.totals, self.variants = 0, Counter(), Counter()
+        self.events, self.metadata, self.tokens = [], {}, set()
         self._sequence = count()
 
     @property
@@ -49,7 +49,7 @@ class Model:
 
     @property
     def counters(self):
-        return dict(self.tallies + Counter(self.outcomes.values()))
+        return dict(self.totals + Counter(self.outcomes.values()))
 
     def admit(self, task, *, again=False):
         key, known = task.key, self.depths.get(task.key)
@@ -61,7 +61,7 @@ class Model:
         if known is None and task.variant_of:
             if self.variants[task.variant_of] >= self.rules.max_variants:
                 self.outcomes.setdefault(key, "skipped")
-                self.tallies["variants_refused"] += 1
+                self.totals["variants_refused"] += 1
                 return
             self.variants[task.variant_of] += 1
         self.depths[key] = task.depth
@@ -70,7 +70,7 @@ class Model:
         self._rank(self.open[key])
 
     def _rank(self, each):
-        lane = 0 if each.deaths >= SUSPECT_DEATHS else 1 if each.free else 2
+        lane = 0 if each.deaths >= ISOLATE_AFTER_DEATHS else 1 if each.free else 2
         each.rank = lane, -each.task.priority, self.depths[each.task.key], next(self._sequence)
 
     def _requeue(self, each, *, died=False, delayed=False):
@@ -87,8 +87,8 @@ class Model:
     def leave(self, worker, *, died):
         self.release(worker, died=died)
         self.workers.pop(worker, None)
-        if self.steward == worker:
-            self.steward = None
+        if self.leader == worker:
+            self.leader = None
 
     def _held(self, key, token):
         return [each for each in self.leased if (each.task.key, each.token) == (key, token)]
@@ -99,7 +99,7 @@ class Model:
             if not is_live and other != worker:
                 self.leave(other, died=True)
         self.workers[worker] = not lapses
-        self.facts |= report.facts
+        self.metadata |= report.metadata
         for task in report.admit:
             self.admit(task)
         for note in report.notes:
@@ -122,12 +122,12 @@ class Model:
         self.events += report.events
         if self.status == "running":
             self.step_due |= not (self.leased or self.claimable or report.seeding)
-            if self.step_due and not self.steward and (self.step == "seed" or not report.seeding):
-                self.steward = worker
+            if self.step_due and not self.leader and (self.step == "seed" or not report.seeding):
+                self.leader = worker
 
     def _acknowledge(self, each, ack):
         key = each.task.key
-        self.tallies.update(ack.tally)
+        self.totals.update(ack.counters)
         self.events += ack.events
         if self.rules.exact_depth and self.depths[key] < ack.outcome.depth:
             self._requeue(each)
@@ -156,19 +156,19 @@ class Model:
         self.charged += not each.free
         each.stage, each.worker, each.token = "fetching", worker, token
 
-    def decree(self, worker, decree):
-        if worker != self.steward or self.status not in UNFINISHED:
+    def update_as_leader(self, worker, update):
+        if worker != self.leader or self.status not in UNFINISHED:
             return False
-        for task in decree.admit:
+        for task in update.admit:
             self.admit(task)
-        for task in decree.readmit:
+        for task in update.readmit:
             self.admit(task, again=True)
-        for outcome in decree.amend:
+        for outcome in update.amend:
             if outcome.key not in self.open:
                 self.outcomes[outcome.key] = outcome.status
-        if decree.finish == "failed" or (decree.finish and not (self.leased or self.claimable)):
-            self.status = decree.finish
-            self.events += decree.closing_events
-        if decree.step_done or decree.finish:
-            self.step, self.step_due, self.steward = "review", False, None
+        if update.finish == "failed" or (update.finish and not (self.leased or self.claimable)):
+            self.status = update.finish
+            self.events += update.closing_events
+        if update.step_done or update.finish:
+            self.step, self.step_due, self.leader = "review", False, None
         return True

@@ -59,9 +59,9 @@ def batch_scrape(service: Served, asked: BatchRequest) -> dict[str, Any]:
     service.admission.check_urls("urls", asked.urls)
     service.admission.check_view(asked)
     config = _config("batch", asked.urls, renders=asked.render_js) | {"headers": asked.headers}
-    order, warnings = service.admission.order(config, "batch")
+    submitted, warnings = service.admission.submitted(config, "batch")
     view = asked.model_dump(mode="json", include=set(ViewOptions.model_fields))
-    return start(service, replace(order, view=view, timeout_ms=asked.timeout_ms), warnings)
+    return start(service, replace(submitted, view=view, timeout_ms=asked.timeout_ms), warnings)
 
 
 @router.post("/extract", response_model=models.Created)
@@ -75,15 +75,15 @@ def extract(service: Served, asked: ExtractRequest) -> dict[str, Any]:
     if globs := [url.rstrip("*") + "**" for url in asked.urls if url.endswith("*")]:
         pages = asked.limit + len(starts) - len(globs)
         config |= {"max_depth": None, "max_pages": pages, "url_patterns": {"include": globs}}
-    order, warnings = service.admission.order(config, "extract")
-    return start(service, order, warnings)
+    submitted, warnings = service.admission.submitted(config, "extract")
+    return start(service, submitted, warnings)
 
 
 @router.get("/extract/{job_id}", response_model=models.Extraction)
 def extraction(service: Served, job_id: str) -> dict[str, Any]:
     """The pages' answers as one. Each page's own is in /job/{job_id}/results."""
-    job, order = service.job(job_id), service.supervisor.orders.get(job_id)
-    if order is None or order.kind != "extract":
+    job, submitted = service.job(job_id), service.supervisor.submitted_jobs.get(job_id)
+    if submitted is None or submitted.kind != "extract":
         raise ApiError(404, f"job {job_id} is not an extraction")
     status = service.status(job)
     answers: dict[str, Any] = {}

@@ -15,9 +15,9 @@ from pydantic import BaseModel, Field, ValidationError
 from scrapix_scrapy.api.errors import ApiError
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
-from scrapix_scrapy.control.job import Job
 from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.job import Job
 
 router = new_router("events")
 

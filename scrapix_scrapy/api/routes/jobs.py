@@ -18,11 +18,11 @@ from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.api.settings import MAX_CONFIGS_IN_BULK
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.control.job import Job
-from scrapix_scrapy.control.joining import JobOptions
-from scrapix_scrapy.control.orders import Order
 from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError, printable
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.pages import Results
+from scrapix_scrapy.jobs.submitted import SubmittedJob
 
 router = new_router("jobs")
 
@@ -47,9 +47,12 @@ Options = Annotated[JobOptions, Depends(_options)]
 
 
 def start(
-    service: Service, order: Order, warnings: list[str], options: JobOptions | None = None
+    service: Service,
+    submitted: SubmittedJob,
+    warnings: list[str],
+    options: JobOptions | None = None,
 ) -> dict[str, Any]:
-    job, more_warnings = service.submit(order, options)
+    job, more_warnings = service.submit(submitted, options)
     warnings = warnings + more_warnings
     status = service.status(job)
     return {
@@ -64,8 +67,8 @@ def start(
 @router.post("/crawl", response_model=models.Created)
 def crawl(service: Served, config: Annotated[Config, Body()], options: Options) -> dict[str, Any]:
     """Start a job. The same config, while its job is unfinished, gives that job again."""
-    order, warnings = service.admission.order(config)
-    return start(service, order, warnings, options)
+    submitted, warnings = service.admission.submitted(config)
+    return start(service, submitted, warnings, options)
 
 
 @router.post("/crawl/sync", response_model=models.JobStatus)
@@ -162,10 +165,12 @@ def job_results(
     cursor: Annotated[str, Query(pattern=r"^[0-9]{1,9}-[0-9]{1,9}$")] = "0-0",
 ) -> dict[str, Any]:
     """Indexed and failed pages. Following `next` gives each once, even while the job runs."""
-    job, order = service.job(job_id), service.supervisor.orders.get(job_id)
+    job, submitted = service.job(job_id), service.supervisor.submitted_jobs.get(job_id)
     run, _, offset = cursor.partition("-")
     with closing(service.index(job.record.index_uid, job)) as index:
-        reader = Results(service.state, job, index, is_batch=bool(order and order.kind == "batch"))
+        reader = Results(
+            service.state, job, index, is_batch=bool(submitted and submitted.kind == "batch")
+        )
         results, after = reader.page((int(run), int(offset)), limit)
     return {"results": results, "next": after and f"{after[0]}-{after[1]}"}
 

@@ -19,7 +19,7 @@ from scrapix_scrapy.config.fields import HttpUrl
 from scrapix_scrapy.config.scraping import MapRequest, Options, ScrapeRequest, ViewOptions
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs import background
-from scrapix_scrapy.jobs.mapping import map_site
+from scrapix_scrapy.scrape.mapping import map_site
 
 router = new_router("pages")
 M = TypeVar("M", bound=BaseModel)

@@ -12,8 +12,8 @@ from scrapix_scrapy import __version__
 from scrapix_scrapy.api.models import Answer
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
-from scrapix_scrapy.control.job import rfc3339
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.jobs.job import rfc3339
 from scrapix_scrapy.spiders.ordered import OrderedSpider
 
 router = new_router("system")
@@ -126,7 +126,7 @@ def stats(service: Served) -> dict[str, Any]:
     jobs = service.state.jobs()
     counts = Counter(service.status(job)["status"] for job in jobs)
     errors, domains = service.diagnostics.of(jobs)
-    tally = sum(domains.values(), Counter[str]())
+    counts = sum(domains.values(), Counter[str]())
     names = ("running", "completed", "failed", "pending", "paused", "cancelled")
     return {
         "meilisearch": {
@@ -137,9 +137,9 @@ def stats(service: Served) -> dict[str, Any]:
         "diagnostics": {
             "recent_errors_count": len(errors),
             "tracked_domains": len(domains),
-            "total_requests": tally["successes"] + tally["failures"],
-            "total_successes": tally["successes"],
-            "total_failures": tally["failures"],
+            "total_requests": counts["successes"] + counts["failures"],
+            "total_successes": counts["successes"],
+            "total_failures": counts["failures"],
         },
         "collected_at": rfc3339(time.time()),
     }
@@ -167,16 +167,16 @@ def domains(
     part: Annotated[str, Query(alias="filter", description="A part of the domain")] = "",
 ) -> dict[str, Any]:
     """The domains of the latest jobs, the busiest first."""
-    _, tallies = service.diagnostics.of(service.state.jobs())
+    _, by_domain = service.diagnostics.of(service.state.jobs())
     rows: list[dict[str, Any]] = [
         {
             "domain": domain,
-            "total_requests": tally["successes"] + tally["failures"],
-            "successful_requests": tally["successes"],
-            "failed_requests": tally["failures"],
-            "avg_response_time_ms": round(tally["ms"] / max(tally["successes"], 1), 1),
+            "total_requests": counts["successes"] + counts["failures"],
+            "successful_requests": counts["successes"],
+            "failed_requests": counts["failures"],
+            "avg_response_time_ms": round(counts["ms"] / max(counts["successes"], 1), 1),
         }
-        for domain, tally in tallies.items()
+        for domain, counts in by_domain.items()
         if part.lower() in domain
     ]
     rows.sort(key=lambda row: -row["total_requests"])

@@ -8,10 +8,10 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.control.events import event
-from scrapix_scrapy.extensions.webhooks.courier import Courier
 from scrapix_scrapy.extensions.webhooks.messages import Messages
 from scrapix_scrapy.extensions.webhooks.receiver import Receiver
+from scrapix_scrapy.extensions.webhooks.sender import WebhookSender
+from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.spiders.base import ScrapixSpider
 from scrapix_scrapy.worker.observer import Observer
 
@@ -27,9 +27,9 @@ class Webhooks(Observer):
             for number, hook in enumerate(config.webhooks)
             if hook.enabled
         ]
-        self._couriers: list[Courier] = []
+        self._senders: list[WebhookSender] = []
         if self._worker and any("batch_sent" in each.hook.events for each in self._receivers):
-            self._worker.crawl.observers.append(self)
+            self._worker.context.observers.append(self)
         crawler.signals.connect(self._open, signals.spider_opened)
         crawler.signals.connect(self._close, signals.spider_closed)
 
@@ -47,17 +47,17 @@ class Webhooks(Observer):
     def flushed(self, documents: int, seconds: float) -> None:
         if self._worker and documents:
             fields = {"documents": documents, "duration_ms": round(1000 * seconds)}
-            sent = event("batch_sent", self._worker.crawl.job.id, **fields)
-            self._worker.pump.report.events.append(sent)
+            sent = event("batch_sent", self._worker.context.job.id, **fields)
+            self._worker.client.pending.events.append(sent)
 
     def _open(self) -> None:
         if worker := self._worker:
-            self._couriers = [Courier(worker, each, self._grace) for each in self._receivers]
+            self._senders = [WebhookSender(worker, each, self._grace) for each in self._receivers]
 
     async def _close(self) -> None:
         try:
             if self._worker:
-                await asyncio.gather(*(courier.finish() for courier in self._couriers))
+                await asyncio.gather(*(sender.finish() for sender in self._senders))
             else:
                 await asyncio.gather(*map(self._tell_of_failed_start, self._receivers))
         finally:

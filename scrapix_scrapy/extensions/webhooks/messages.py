@@ -8,8 +8,8 @@ from typing import Any
 import orjson
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.control.job import rfc3339
 from scrapix_scrapy.extensions.webhooks.receiver import JOB_STATUSES, Message, Receiver
+from scrapix_scrapy.jobs.job import rfc3339
 
 _NAMES = {
     "job_started": "crawl_started",

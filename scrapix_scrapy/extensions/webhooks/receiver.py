@@ -18,8 +18,8 @@ from scrapix_scrapy import __version__, guard
 from scrapix_scrapy.config.webhooks import Webhook
 from scrapix_scrapy.errors import printable
 from scrapix_scrapy.urls.identity import origin, short_hash
-from scrapix_scrapy.worker.pacing import back_off, retry_after
-from scrapix_scrapy.worker.responses import is_passing
+from scrapix_scrapy.worker.fetch.pacing import back_off, retry_after
+from scrapix_scrapy.worker.fetch.responses import is_transient
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Message(NamedTuple):
 
 class _Refusal(NamedTuple):
     reason: str
-    is_passing: bool
+    is_transient: bool
     asked_wait: float | None = None
 
 
@@ -83,7 +83,7 @@ class Receiver:
             if not self._last_refusal:
                 logger.warning("Webhook %s refused %s: %s", self.name, message.event, refusal[0])
             self._last_refusal = refusal.reason
-            if not refusal.is_passing or tries == retries:
+            if not refusal.is_transient or tries == retries:
                 break
             self._crawler.stats.inc_value("scrapix/webhooks/retried")
             asked = min(refusal.asked_wait or 0, MAX_RETRY_AFTER)
@@ -127,7 +127,7 @@ class Receiver:
         if 200 <= status < 300:
             return None
         reason = f"HTTP {status}" + ", and redirects are not followed" * (300 <= status < 400)
-        return _Refusal(reason, is_passing(status), retry_after(wait.encode(errors="replace")))
+        return _Refusal(reason, is_transient(status), retry_after(wait.encode(errors="replace")))
 
     def _headers(self, message: Message) -> dict[str, str]:
         headers = {

@@ -1,1 +1,0 @@
-"""Job records, and steering a job from any process that can reach its state."""

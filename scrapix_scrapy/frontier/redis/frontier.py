@@ -1,0 +1,218 @@
+"""The frontier in Redis. Every change is one call of one script, on the server's clock."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import orjson
+
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS, KEPT_EVENTS, Frontier
+from scrapix_scrapy.frontier.messages import (
+    MAX_PRIORITY,
+    JobState,
+    JobStatus,
+    LeaderUpdate,
+    Lease,
+    Outcome,
+    Rules,
+    SyncReply,
+    SyncRequest,
+    Task,
+    too_many_variants,
+)
+from scrapix_scrapy.stores.ledger import LEDGER_TABLE
+from scrapix_scrapy.stores.state.redis import RedisStore, site_key
+
+_JOB_KEYS = (
+    "job",  # hash: status, budget, sizes of the queue
+    "facts",  # hash: the job's metadata
+    "counters",  # hash
+    "members",  # set of workers that may hold leases
+    "urls",  # hash: key -> "depth status outcome", with "-" for the depth of a note
+    "events",  # list
+    "tasks",  # hash of those leased or delayed: key -> "host priority free deaths payload"
+    "queue",  # sorted by name: "host " lane priority depth sequence "key free deaths payload"
+    "delayed",  # key by due time
+    "leases",  # hash: key -> "token stage worker"
+    "hosts",  # hash: host -> "next_at delay active"
+    "ready",  # hosts that may have a task to give, by their next turn
+    "parked",  # set of hosts that wait for more budget
+    "variants",  # hash: path -> count
+)
+_SITE_KEYS = (
+    "workers",  # "job worker" by the end of its lease
+    LEDGER_TABLE,
+)
+_CONSTANTS = {
+    "horizon": HORIZON,
+    "kept_events": KEPT_EVENTS,
+    "max_priority": MAX_PRIORITY,
+    "isolate_after_deaths": ISOLATE_AFTER_DEATHS,
+}
+
+
+@cache
+def _script_text() -> str:
+    return "".join(
+        files(__package__).joinpath(f"{name}.lua").read_text() for name in ("queue", "commands")
+    )
+
+
+class RedisFrontier(Frontier):
+    """A job's keys are `scrapix:{SITE}:JOB:NAME`, so they share a hash tag with its site's."""
+
+    def __init__(self, store: RedisStore, site: str, job_id: str) -> None:
+        self._store, self._id = store, job_id
+        self._urls = site_key(site, f"{job_id}:urls")
+        self._keys = [site_key(site, f"{job_id}:{name}") for name in _JOB_KEYS]
+        self._keys += [site_key(site, name) for name in _SITE_KEYS]
+        self._script = store.client.register_script(_script_text())
+
+    def _call_if_exists(self, command: str, **arguments: object) -> Any:
+        with self._store.plain_errors():
+            packed = orjson.dumps({"job": self._id, **_CONSTANTS, **arguments})
+            return self._script(self._keys, [command, packed])
+
+    def _call(self, command: str, **arguments: object) -> Any:
+        reply = self._call_if_exists(command, **arguments)
+        if reply is None:
+            raise ScrapixError(f"job {self._id} is gone from {self._store.location}")
+        return reply
+
+    def open(self, budget: int | None) -> None:
+        self._call("open", budget=-1 if budget is None else budget)
+
+    def sync(self, worker: str, request: SyncRequest, rules: Rules) -> SyncReply:
+        packed = {
+            "admit": [_pack_task(task) for task in request.admit],
+            "notes": [_pack_outcome(outcome) for outcome in request.notes],
+            "retries": [
+                (token, task.key, task.host, task.to_json(), wait)
+                for token, task, wait in request.retries
+            ],
+            "acks": [
+                (token, _pack_outcome(outcome), outcome.depth, counters, events)
+                for token, outcome, counters, events in request.acks
+            ],
+        }
+        scalars, leases, *metadata = self._call(
+            "sync", worker=worker, rules=rules, **vars(request) | packed
+        )
+        reply = orjson.loads(scalars)
+        if "blocked_by" in reply:
+            reply["blocked_by"] = tuple(reply["blocked_by"])
+        return SyncReply(
+            leases=[_unpack_lease(*lease) for lease in leases],
+            metadata=_pairs(metadata[0]) if metadata else None,
+            **reply,
+        )
+
+    def update_as_leader(self, worker: str, update: LeaderUpdate, rules: Rules) -> bool:
+        packed = {
+            "admit": [_pack_task(task) for task in update.admit],
+            "readmit": [_pack_task(task) for task in update.readmit],
+            "amend": [_pack_outcome(outcome) for outcome in update.amend],
+            "finish": update.finish or "",
+        }
+        return bool(
+            self._call("update_as_leader", worker=worker, rules=rules, **vars(update) | packed)
+        )
+
+    def release(self, worker: str, keep: Collection[int]) -> None:
+        self._call("release", worker=worker, keep=list(keep))
+
+    def leave(self, worker: str, *, died: bool = False) -> None:
+        self._call("leave", worker=worker, died=died)
+
+    def steer(
+        self,
+        status: JobStatus,
+        allowed_from: Collection[JobStatus],
+        metadata: Mapping[str, str] | None = None,
+        events: Sequence[str] = (),
+        *,
+        seed_again: bool = False,
+    ) -> bool:
+        change = {
+            "status": status,
+            "metadata": metadata or {},
+            "events": events,
+            "again": seed_again,
+        }
+        return bool(self._call("steer", allowed_from=dict.fromkeys(allowed_from, True), **change))
+
+    def state(self) -> JobState | None:
+        if (reply := self._call_if_exists("state")) is None:
+            return None
+        status, charged, queued, leased, counters, metadata, members, last_event = reply
+        holders = (member.decode().split(" ", 1) for member in members)
+        return JobState(
+            status.decode(),
+            charged,
+            queued,
+            leased,
+            {name: int(value) for name, value in _pairs(counters).items() if value != "0"},
+            _pairs(metadata),
+            sorted(worker for job, worker in holders if job == self._id),
+            last_event,
+        )
+
+    def outcomes(self) -> Iterator[Outcome]:
+        for batch in self._store.scan_hash(self._urls):
+            for key, value in batch.items():
+                if b" " in value:
+                    yield Outcome.from_json(key, value.split(b" ", 2)[2])
+
+    def visited(self, keys: Sequence[str]) -> dict[str, Outcome]:
+        with self._store.plain_errors():
+            values = self._store.client.hmget(self._urls, keys) if keys else []
+        return {
+            key: Outcome.from_json(key, value.split(b" ", 2)[2])
+            for key, value in zip(keys, values, strict=True)
+            if value and b" " in value and not value.startswith(b"-")
+        }
+
+    def events(self, after: int = 0, limit: int = 1000) -> list[tuple[int, str]]:
+        first, events = self._call("events", after=after, limit=limit)
+        return [(number, event.decode()) for number, event in enumerate(events, first)]
+
+    def drop_queue(self) -> None:
+        self._call("drop")
+
+    def drop_details(self) -> None:
+        self._call("drop", details=True)
+
+    def destroy(self) -> None:
+        self._call_if_exists("drop", details=True, record=True)
+
+
+def _pack_task(task: Task) -> list[object]:
+    packed = [task.key, task.host, task.depth, task.priority, int(task.free), task.to_json()]
+    if variant_of := task.variant_of:
+        packed += [variant_of, _pack_outcome(too_many_variants(task))]
+    return packed
+
+
+def _pack_outcome(outcome: Outcome) -> tuple[str, str, str]:
+    return outcome.key, outcome.status, outcome.to_json()
+
+
+def _unpack_lease(
+    key: bytes,
+    depth: int,
+    payload: bytes,
+    token: int,
+    deaths: int,
+    start_in: bytes,
+    gap: bytes,
+    ledger_entry: bytes,
+) -> Lease:
+    task = Task.from_json(key.decode(), depth, payload.decode())
+    return Lease(task, token, deaths, float(start_in), float(gap), ledger_entry or None)
+
+
+def _pairs(flat: list[bytes]) -> dict[str, str]:
+    texts = [item.decode() for item in flat]
+    return dict(zip(texts[::2], texts[1::2], strict=True))

@@ -1,0 +1,286 @@
+-- The moves of a task in Redis. sqlite_queue.py is their twin, and redis.py lists the keys.
+local JOB, METADATA, COUNTERS, MEMBERS, URLS, EVENTS, TASKS, QUEUE, DELAYED, LEASES, HOSTS, READY,
+  PARKED, VARIANTS, WORKERS, LEDGER = unpack(KEYS)
+local call = redis.call
+local args = cjson.decode(ARGV[2])
+local rules = args.rules
+local ISOLATED, FREE, CHARGED = '0', '1', '2'
+local FETCHING, READING, SETTLED = 'f', 'r', 's'
+
+local clock = call('TIME')
+local now = tonumber(clock[1]) + tonumber(clock[2]) / 1e6
+
+local job, stored = {}, {}
+local fields = call('HGETALL', JOB)
+for at = 1, #fields, 2 do
+  local name, value = fields[at], fields[at + 1]
+  job[name] = name == 'steward' and value or tonumber(value) or value
+  stored[name] = job[name]
+end
+
+local function save()
+  for name, value in pairs(job) do
+    if stored[name] ~= value then call('HSET', JOB, name, value) end
+  end
+end
+
+local function unfinished(status) return status == 'running' or status == 'paused' end
+local function spent() return job.budget >= 0 and job.charged >= job.budget end
+local function claimable() return spent() and job.queued_free or job.queued end
+
+local function next_number()
+  job.sequence = job.sequence + 1
+  return job.sequence
+end
+
+local function set_metadata(metadata)
+  for name, value in pairs(metadata) do call('HSET', METADATA, name, value) end
+  if next(metadata) then job.facts_version = job.facts_version + 1 end
+end
+
+local function log(events)
+  for _, event in ipairs(events) do call('RPUSH', EVENTS, event) end
+  job.events = job.events + #events
+  if #events > 0 and job.events > args.kept_events then
+    call('LTRIM', EVENTS, -args.kept_events, -1)
+  end
+end
+
+-- The depth of a URL that was admitted, and the status of one that has an outcome.
+local function get_url(key)
+  local depth, status = (call('HGET', URLS, key) or ''):match('^(%S*) ?(%S*)')
+  return tonumber(depth), status ~= '' and status or nil
+end
+
+-- An outcome is {key, status, json}.
+local function set_url(key, depth, outcome)
+  local _, old_status = get_url(key)
+  if old_status then call('HINCRBY', COUNTERS, old_status, -1) end
+  if outcome then call('HINCRBY', COUNTERS, outcome[2], 1) end
+  call('HSET', URLS, key, (depth or '-') .. (outcome and ' ' .. outcome[2] .. ' ' .. outcome[3] or ''))
+end
+
+local function note(outcome)
+  if call('HEXISTS', URLS, outcome[1]) == 0 then set_url(outcome[1], nil, outcome) end
+end
+
+local function amend(outcome)
+  local depth, status = get_url(outcome[1])
+  if status or not depth then set_url(outcome[1], depth, outcome) end
+end
+
+local function get_task(key)
+  local host, priority, free, deaths, payload =
+    call('HGET', TASKS, key):match('^(%S+) (%S+) (%d) (%d+) (.*)$')
+  return {key = key, host = host, priority = tonumber(priority), free = tonumber(free),
+    deaths = tonumber(deaths), payload = payload}
+end
+
+local function put_task(task)
+  local parts = {task.host, task.priority, task.free, task.deaths, task.payload}
+  call('HSET', TASKS, task.key, table.concat(parts, ' '))
+end
+
+-- A delay of -1 is one that no worker has told yet.
+local function get_host(name)
+  local next_at, delay, active = (call('HGET', HOSTS, name) or '0 -1 0'):match('^(%S+) (%S+) (%S+)$')
+  return {name = name, next_at = tonumber(next_at), delay = tonumber(delay), active = tonumber(active)}
+end
+
+local function put_host(host)
+  call('HSET', HOSTS, host.name, string.format('%.6f %.6f %d', host.next_at, host.delay, host.active))
+  call('ZADD', READY, host.next_at, host.name)
+end
+
+-- A queued task is held whole in its member, which spares an entry in TASKS for each URL.
+local function rank(task, depth)
+  local lane = task.deaths >= args.isolate_after_deaths and ISOLATED or task.free == 1 and FREE or CHARGED
+  local order = string.format('%06d%06d%012d', args.max_priority - task.priority, depth, next_number())
+  local parts = {task.host, lane .. order .. task.key, task.free, task.deaths, task.payload}
+  call('ZADD', QUEUE, 0, table.concat(parts, ' '))
+  if not call('ZSCORE', READY, task.host) then put_host(get_host(task.host)) end
+end
+
+local function rank_again(task)
+  call('HDEL', TASKS, task.key)
+  rank(task, (get_url(task.key)))
+end
+
+local function unrank(member)
+  call('ZREM', QUEUE, member)
+  local host, order, free, deaths, payload = member:match('^(%S+) (%S+) (%d) (%d+) (.*)$')
+  local task = {key = order:sub(26), host = host, priority = args.max_priority - order:sub(2, 7),
+    free = tonumber(free), deaths = tonumber(deaths), payload = payload}
+  put_task(task)
+  return task
+end
+
+-- A new task is {key, host, depth, priority, free, payload, variant_of, outcome if refused}.
+local function admit(new, again)
+  local key, free = new[1], new[5]
+  local depth, status = get_url(key)
+  if depth then
+    local shorter = new[3] < depth
+    if not status then
+      if shorter then set_url(key, new[3]) end
+      return
+    end
+    if not again and not (shorter and rules.exact_depth) then return end
+    free = 1
+  elseif new[7] then
+    if tonumber(call('HGET', VARIANTS, new[7]) or 0) >= rules.max_variants then
+      note(new[8])
+      call('HINCRBY', COUNTERS, 'variants_refused', 1)
+      return
+    end
+    call('HINCRBY', VARIANTS, new[7], 1)
+  end
+  set_url(key, new[3])
+  local task = {key = key, host = new[2], priority = new[4], free = free, deaths = 0, payload = new[6]}
+  job.queued, job.queued_free = job.queued + 1, job.queued_free + free
+  rank(task, new[3])
+end
+
+local function set_delay(name, delay)
+  local host = get_host(name)
+  if math.abs(host.delay - delay) > 1e-6 then
+    host.delay, host.next_at = delay, math.max(host.next_at, now + delay)
+    put_host(host)
+  end
+end
+
+local function pause(name, seconds)
+  local host = get_host(name)
+  host.next_at = math.max(host.next_at, now + seconds)
+  put_host(host)
+end
+
+local function parse_lease(text)
+  local token, stage, worker = text:match('^(%d+) (%a) (.*)$')
+  return tonumber(token), stage, worker
+end
+
+local function put_lease(key, token, stage, worker)
+  call('HSET', LEASES, key, string.format('%d %s %s', token, stage, worker))
+end
+
+-- Returns the worker, if the lease still stands.
+local function free_slot(key, token)
+  local its_token, stage, worker = parse_lease(call('HGET', LEASES, key) or '')
+  if its_token ~= token then return false end
+  if stage == FETCHING then
+    put_lease(key, token, READING, worker)
+    local host = get_host(get_task(key).host)
+    host.active = host.active - 1
+    put_host(host)
+  end
+  return worker
+end
+
+local function mark_processed(key, token)
+  local worker = free_slot(key, token)
+  if worker then put_lease(key, token, SETTLED, worker) end
+end
+
+local function requeue(task, wait)
+  if select(2, parse_lease(call('HGET', LEASES, task.key))) == SETTLED then task.deaths = 0 end
+  call('HDEL', LEASES, task.key)
+  task.free = 1
+  job.leased, job.queued, job.queued_free = job.leased - 1, job.queued + 1, job.queued_free + 1
+  if wait <= 0 then return rank_again(task) end
+  put_task(task)
+  call('ZADD', DELAYED, now + wait, task.key)
+end
+
+local function retry(token, key, host, payload, wait)
+  if free_slot(key, token) then
+    local task = get_task(key)
+    task.host, task.payload = host, payload
+    requeue(task, wait)
+  end
+end
+
+local function acknowledge(token, outcome, visited_depth, counters, events)
+  local key = outcome[1]
+  if not free_slot(key, token) then return end
+  for name, amount in pairs(counters) do call('HINCRBY', COUNTERS, name, amount) end
+  log(events)
+  local depth = get_url(key)
+  if rules.exact_depth and depth < visited_depth then return requeue(get_task(key), 0) end
+  call('HDEL', LEASES, key)
+  call('HDEL', TASKS, key)
+  job.leased = job.leased - 1
+  set_url(key, depth, outcome)
+end
+
+local function take_back(worker, keep, died)
+  local kept, lost, leases = {}, {}, call('HGETALL', LEASES)
+  for _, token in ipairs(keep) do kept[token] = true end
+  for at = 1, #leases, 2 do
+    local token, _, holder = parse_lease(leases[at + 1])
+    if holder == worker and not kept[token] then lost[#lost + 1] = {token, leases[at]} end
+  end
+  table.sort(lost, function(first, second) return first[1] < second[1] end)
+  for _, lease in ipairs(lost) do
+    free_slot(lease[2], lease[1])
+    local task = get_task(lease[2])
+    task.deaths = task.deaths + (died and 1 or 0)
+    requeue(task, 0)
+  end
+end
+
+local function remove_worker(worker, died)
+  take_back(worker, {}, died)
+  call('SREM', MEMBERS, worker)
+  call('ZREM', WORKERS, args.job .. ' ' .. worker)
+  if job.steward == worker then job.steward = '' end
+end
+
+local function lease(worker, host, member, start)
+  local task, token, delay = unrank(member), next_number(), math.max(host.delay, 0)
+  put_lease(task.key, token, FETCHING, worker)
+  host.active, host.next_at = host.active + 1, start + delay
+  put_host(host)
+  job.queued, job.queued_free = job.queued - 1, job.queued_free - task.free
+  job.charged, job.leased = job.charged + 1 - task.free, job.leased + 1
+  if rules.interval > 0 then job.next_at = start + rules.interval end
+  return {task.key, (get_url(task.key)), task.payload, token, task.deaths, tostring(start - now),
+    tostring(math.max(delay, rules.interval)), call('HGET', LEDGER, task.key) or ''}
+end
+
+-- Returns the leases, the seconds until the next turn, and whether a suspect is waiting.
+local function claim(worker, workers)
+  for _, key in ipairs(call('ZRANGEBYSCORE', DELAYED, '-inf', now)) do
+    call('ZREM', DELAYED, key)
+    rank_again(get_task(key))
+  end
+  local turn = tonumber(call('ZRANGE', DELAYED, 0, 0, 'WITHSCORES')[2])
+  local leases, held, share, passed_over = {}, args.fetching, math.ceil(rules.per_host / workers), 0
+  if args.host_limit > 0 then share = math.min(share, args.host_limit) end
+  while #leases < args.want do
+    local name = call('ZRANGE', READY, passed_over, passed_over)[1]
+    if not name then break end
+    local host = get_host(name)
+    local head = call('ZRANGEBYLEX', QUEUE, '[' .. name .. ' ', '(' .. name .. '!', 'LIMIT', 0, 1)[1]
+    local lane = head and head:sub(#name + 2, #name + 2)
+    local start = math.max(now, host.next_at, job.next_at)
+    if not head or host.active >= (host.delay < 0 and 1 or rules.per_host) then
+      call('ZREM', READY, name)
+    elseif lane == CHARGED and spent() then
+      call('ZREM', READY, name)
+      call('SADD', PARKED, name)
+    elseif start > now + args.horizon then
+      turn = math.min(start, turn or start)
+      break
+    elseif (held[name] or 0) >= share then
+      passed_over = passed_over + 1
+    elseif lane == ISOLATED and (#leases > 0 or not args.holds_no_lease) then
+      return leases, nil, true
+    else
+      held[name] = (held[name] or 0) + 1
+      leases[#leases + 1] = lease(worker, host, head, start)
+      if lane == ISOLATED then break end
+    end
+  end
+  return leases, turn and turn - now, false
+end

@@ -1,0 +1,49 @@
+"""Holding the lock on an index and owner for work that is not a crawl."""
+
+import threading
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.frontier.messages import UNFINISHED, Rules, SyncRequest
+from scrapix_scrapy.jobs.state import State
+
+_WORKER = "keeper"
+
+
+@contextmanager
+def exclusive(state: State, site: str) -> Iterator[None]:
+    """The lock belongs to jobs, so this poses as one that has no record and no tasks."""
+    frontier, rules, done = (
+        state.frontier(site, f"upkeep-{uuid.uuid4()}"),
+        Rules(),
+        threading.Event(),
+    )
+
+    def renew() -> None:
+        if blocked_by := frontier.sync(_WORKER, SyncRequest(), rules).blocked_by:
+            raise ScrapixError(f"job {blocked_by[0]} is at work on this site: try again after it")
+
+    def keep_renewing() -> None:
+        while not done.wait(rules.lease_seconds / 4):
+            renew()
+
+    for job in state.jobs():
+        if job.record.site == site:
+            job.remove_dead_workers()
+    frontier.open(None)
+    try:
+        renew()
+        with ThreadPoolExecutor(1) as thread:
+            renewing = thread.submit(keep_renewing)
+            try:
+                yield
+            finally:
+                done.set()
+            renewing.result()
+    finally:
+        frontier.leave(_WORKER)
+        frontier.steer("cancelled", UNFINISHED)
+        frontier.destroy()

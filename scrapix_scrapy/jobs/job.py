@@ -1,0 +1,149 @@
+"""One job, as seen from outside its workers."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.frontier.base import Frontier
+from scrapix_scrapy.frontier.messages import UNFINISHED, JobState, JobStatus
+from scrapix_scrapy.jobs import presence
+from scrapix_scrapy.jobs.events import event
+from scrapix_scrapy.jobs.split import split_warning
+from scrapix_scrapy.stores.state.base import Table
+
+PAGE_STATUSES = (
+    "new",
+    "changed",
+    "unchanged",
+    "removed",
+    "duplicate",
+    "redirected",
+    "skipped",
+    "failed",
+)
+PARTIAL = "indexed without "
+"""How the reason starts for a page that is in the index, less a field or some scanned pages."""
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """What never changes about a job."""
+
+    id: str
+    site: str
+    digest: str
+    spider: str
+    index_uid: str
+    owner: str
+    created_at: float
+    fresh: bool
+    config: dict[str, Any]
+    """Without its secrets."""
+
+
+def rfc3339(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def is_capped(state: JobState) -> bool:
+    """Whether a job that has run dry left pages out because of a limit."""
+    return bool(state.queued or state.counters.get("variants_refused"))
+
+
+class Job:
+    def __init__(
+        self, record: JobRecord, frontier: Frontier, robots: Table, state_dir: Path
+    ) -> None:
+        self.id, self.record, self.frontier, self.robots = record.id, record, frontier, robots
+        self._state_dir = state_dir
+
+    def state(self) -> JobState:
+        return self.frontier.state() or JobState("running", 0, 0, 0, {}, {}, [], 0)
+
+    def status(self) -> dict[str, Any]:
+        """The original's status object, with our own counts added."""
+        state, record = self.state(), self.record
+        counters, metadata = state.counters, state.metadata
+        workers = len(state.workers) - len(presence.dead_here(self._state_dir, state.workers))
+        ended = float(metadata.get("completed_at") or 0)
+        # The wait for a first worker is no part of the job's time.
+        began = float(metadata.get("joined") or 0)
+        duration = max((ended or time.time()) - began if began else 0, 0.001)
+        crawled = counters.get("crawled", 0)
+        pages = {name: counters.get(name, 0) for name in PAGE_STATUSES}
+        rate = crawled / duration
+        is_moving = state.status == "running" and workers and rate
+        status = {
+            "job_id": self.id,
+            "status": _shown_status(state, workers),
+            "index_uid": record.index_uid,
+            "pages_crawled": crawled,
+            "pages_indexed": pages["new"] + pages["changed"],
+            "documents_sent": counters.get("documents", 0),
+            "errors": pages["failed"],
+            "crawl_rate": round(rate, 2),
+            "started_at": rfc3339(began or record.created_at),
+            "completed_at": rfc3339(ended) if ended else None,
+            "duration_seconds": round(duration, 2),
+            "error_message": metadata.get("error") or None,
+            "warning": split_warning(metadata),
+            "eta_seconds": round((state.queued + state.leased) / rate) if is_moving else None,
+            "start_urls": record.config["start_urls"],
+            "max_pages": record.config.get("max_pages"),
+            "config": record.config,
+            "pages": pages,
+            "broken_links": counters.get("broken_links", 0),
+            "pages_rendered": counters.get("rendered", 0),
+            "empty_shells": counters.get("shells", 0),
+            "pages_partial": counters.get("partial"),
+            "ai": _ai_usage(counters),
+            "bytes_downloaded": counters.get("bytes", 0),
+            "queued": state.queued,
+            "in_flight": state.leased,
+            "workers": workers,
+            "capped": state.status == "completed" and is_capped(state),
+        }
+        return {name: value for name, value in status.items() if value is not None}
+
+    def remove_dead_workers(self) -> None:
+        """Take back the work of those that died on this machine."""
+        for worker in presence.dead_here(self._state_dir, self.state().workers):
+            self.frontier.leave(worker, died=True)
+            presence.forget(self._state_dir, worker)
+
+    def pause(self) -> None:
+        self._steer("paused", ("running",), "job_paused")
+
+    def resume(self) -> None:
+        self._steer("running", ("paused",), "job_resumed")
+
+    def cancel(self) -> None:
+        self._steer("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
+        self.frontier.drop_queue()
+        self.robots.clear()
+
+    def _steer(
+        self, status: JobStatus, allowed_from: tuple[JobStatus, ...], kind: str, **metadata: str
+    ) -> None:
+        if not self.frontier.steer(status, allowed_from, metadata, [event(kind, self.id)]):
+            wanted = " or ".join(allowed_from)
+            raise ScrapixError(f"job {self.id} is {self.state().status}, not {wanted}")
+
+
+def _ai_usage(counters: dict[str, int]) -> dict[str, int] | None:
+    names = ("calls", "cached", "prompt_tokens", "completion_tokens")
+    usage = {name: counters.get(f"ai_{name}", 0) for name in names}
+    total = usage["prompt_tokens"] + usage["completion_tokens"]
+    return usage | {"total_tokens": total} if any(usage.values()) else None
+
+
+def _shown_status(state: JobState, workers: int) -> str:
+    if state.status != "running" or workers:
+        return state.status
+    if state.metadata.get("error"):
+        return "failed"
+    return "interrupted" if state.metadata.get("joined") else "pending"

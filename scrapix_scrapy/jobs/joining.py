@@ -1,0 +1,134 @@
+"""Which job a command works on."""
+
+import re
+import time
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.views import job_digest, site_id, without_secrets
+from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.events import event
+from scrapix_scrapy.jobs.job import Job, JobRecord
+from scrapix_scrapy.jobs.state import State
+
+
+@dataclass(frozen=True)
+class JobOptions:
+    job: str | None = None
+    """Work on this job and no other. It is created if it does not exist."""
+    join_only: bool = False
+    """Refuse to create it: a node that cannot see the job must not crawl the site alone."""
+    resume: bool = False
+    retry_failed: bool = False
+    fresh: bool = False
+    force: bool = False
+    dry_run: bool = False
+    changes_only: bool = False
+
+    def __post_init__(self) -> None:
+        if self.job is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.job):
+            raise ConfigError("job: an id holds only letters, digits, - and _, at most 64")
+        if self.join_only and not self.job:
+            raise ConfigError("join_only needs the id of a job")
+        if self.fresh and (self.resume or self.retry_failed):
+            raise ConfigError("fresh starts a new job, so it cannot go with resume or retry_failed")
+        if self.dry_run and (self.resume or self.retry_failed):
+            raise ConfigError("a dry run is a job of its own: it cannot resume or retry another")
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, object]) -> Self:
+        """From spider arguments, which are text: `0` and `false` are off."""
+        given = {
+            field.name: arguments[field.name] for field in fields(cls) if field.name in arguments
+        }
+        try:
+            return TypeAdapter(cls).validate_python(given) if given else cls()
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ConfigError(f"{first['loc'][0]}: {first['msg']}") from None
+
+
+def unfinished_job(state: State, config: CrawlConfig, spider: str) -> Job | None:
+    pointer = state.store.table(site_id(config), "latest").get(job_digest(config, spider))
+    job = state.find_job(pointer.decode()) if pointer else None
+    return job if job and job.state().status in UNFINISHED else None
+
+
+def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions) -> Job:
+    """The job that is named, or this config's unfinished job, or else a new one."""
+    site, digest = site_id(config), job_digest(config, spider)
+    latest = state.store.table(site, "latest")
+    while True:
+        pointer = latest.get(digest)
+        last = state.find_job(pointer.decode()) if pointer else None
+        job = state.find_job(options.job) if options.job else last
+        if job and job.record.digest != digest:
+            raise ConfigError(f"job {job.id} was started with another config or spider")
+        if job and _carries_on(job, options):
+            break
+        if options.join_only:
+            raise ConfigError(
+                f"there is no job {options.job} in {state.store.location}: "
+                "every node needs the same REDIS_URL"
+            )
+        job = state.add_job(
+            JobRecord(
+                id=options.job or str(uuid.uuid4()),
+                site=site,
+                digest=digest,
+                spider=spider,
+                index_uid=config.index,
+                owner=config.owner,
+                created_at=time.time(),
+                fresh=options.fresh,
+                config=without_secrets(config),
+            )
+        )
+        if latest.swap(digest, pointer, job.id.encode()):
+            if last and last.id != job.id:
+                _retire(last)
+            state.tidy(site)
+            break
+        if not options.job:
+            state.remove_job(job)
+    current = job.state()
+    if current.status in UNFINISHED:
+        charged_before = int(current.metadata.get("charged_before", 0))
+        job.frontier.open(config.max_pages and charged_before + config.max_pages)
+    return job
+
+
+def _carries_on(job: Job, options: JobOptions) -> bool:
+    """Whether the job is the one to work on. It is reopened if the options ask for that."""
+    current = job.frontier.state()
+    if current is None or current.status in UNFINISHED:
+        if current and options.resume:
+            job.frontier.steer("running", ["paused"], events=[event("job_resumed", job.id)])
+        # With workers at it, this is the same command again, from another machine.
+        if current and options.retry_failed and not job.status()["workers"]:
+            retrying = {"retry_failed": "1"}
+            job.frontier.steer(current.status, [current.status], retrying, seed_again=True)
+        return bool(options.job) or not options.fresh
+    goes_on = options.resume and current.status == "completed" and current.queued > 0
+    retries = options.retry_failed and current.status != "cancelled"
+    if goes_on or retries:
+        metadata = {"completed_at": "", "error": "", "reviews": "0"}
+        metadata["retry_failed"] = "1" if retries else ""
+        if goes_on:
+            metadata["charged_before"] = str(current.charged)
+        job.frontier.steer("running", ("completed", "failed"), metadata, seed_again=True)
+    return bool(options.job) or goes_on or retries
+
+
+def _retire(job: Job) -> None:
+    if job.frontier.state():
+        metadata = {"completed_at": str(time.time())}
+        job.frontier.steer("cancelled", UNFINISHED, metadata, [event("job_cancelled", job.id)])
+        job.frontier.drop_queue()
+    job.robots.clear()

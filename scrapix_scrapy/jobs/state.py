@@ -1,0 +1,133 @@
+"""The way in to all jobs and ledgers, on whichever back end is configured."""
+
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+import orjson
+
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.frontier.base import Frontier
+from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.frontier.sqlite.frontier import SqliteFrontier
+from scrapix_scrapy.jobs.job import Job, JobRecord
+from scrapix_scrapy.stores.ledger import LEDGER_TABLE
+from scrapix_scrapy.stores.state.base import StateStore, Table
+from scrapix_scrapy.stores.state.sqlite import SqliteStore
+
+if TYPE_CHECKING:
+    from scrapy.settings import BaseSettings
+
+JOBS_WITH_DETAILS = 5
+JOBS_WITH_RECORDS = 100
+
+
+class State:
+    def __init__(
+        self, store: StateStore, frontier: Callable[[str, str], Frontier], directory: Path
+    ) -> None:
+        self.store, self.frontier, self.directory = store, frontier, directory
+        self._records = store.table("jobs", "records")
+
+    @classmethod
+    def open(cls, environment: Environment, settings: "BaseSettings | None" = None) -> Self:
+        """Redis if Scrapy's settings or the environment name one, else the state directory."""
+        in_settings = settings is not None and (settings["REDIS_URL"] or settings["REDIS_HOST"])
+        if not in_settings and not environment.redis_url:
+            return cls._embedded(environment.state_dir / "state.sqlite3", environment.state_dir)
+
+        from scrapy.settings import BaseSettings
+
+        from scrapix_scrapy.frontier.redis.frontier import RedisFrontier
+        from scrapix_scrapy.stores.state.redis import RedisStore
+
+        connection = BaseSettings(
+            {name: value for name, value in (settings or {}).items() if name.startswith("REDIS_")}
+        )
+        if not in_settings:
+            connection["REDIS_URL"] = environment.redis_url
+        store = RedisStore(connection)
+        return cls(store, partial(RedisFrontier, store), environment.state_dir)
+
+    @classmethod
+    def _embedded(cls, path: Path | None, directory: Path) -> Self:
+        store = SqliteStore(path)
+        return cls(store, partial(SqliteFrontier, store), directory)
+
+    def dry_run_copy(self, site: str) -> "State":
+        """Swap this state for a private copy of what it remembers of a site, for a dry run."""
+        copy = self._embedded(None, self.directory)
+        with closing(self):
+            for batch in self.store.table(site, LEDGER_TABLE).scan():
+                copy.store.table(site, LEDGER_TABLE).put_many(batch)
+            for key, record, buckets in self.store.buckets(site).scan():
+                copy.store.buckets(site).file(key, record, buckets)
+        return copy
+
+    def find_job(self, job_id: str) -> Job | None:
+        data = self._records.get(job_id)
+        return self._job(data) if data else None
+
+    def job(self, id_or_prefix: str) -> Job:
+        if job := self.find_job(id_or_prefix):
+            return job
+        matches = [job for job in self.jobs() if job.id.startswith(id_or_prefix)]
+        if len(matches) != 1:
+            problem = "several jobs start with" if matches else "there is no job"
+            raise ScrapixError(f"{problem} {id_or_prefix!r} in {self.store.location}")
+        return matches[0]
+
+    def jobs(self) -> list[Job]:
+        """Newest first."""
+        records = {key: data for batch in self._records.scan() for key, data in batch.items()}
+        return sorted(map(self._job, records.values()), key=lambda job: -job.record.created_at)
+
+    def _job(self, data: bytes) -> Job:
+        record = JobRecord(**orjson.loads(data))
+        robots = self.store.table(record.site, f"{record.id}:robots")
+        return Job(record, self.frontier(record.site, record.id), robots, self.directory)
+
+    def add_job(self, record: JobRecord) -> Job:
+        """If a job with that id is there already, it is the one returned."""
+        self._records.swap(record.id, None, orjson.dumps(record))
+        self._history(record.site).swap(record.id, None, str(record.created_at).encode())
+        return self.job(record.id)
+
+    def remove_job(self, job: Job) -> None:
+        job.frontier.destroy()
+        job.robots.clear()
+        self.webhooks_table(job).clear()
+        self._records.delete_many([job.id])
+
+    def history(self, site: str) -> list[str]:
+        """The id of every job that a site has ever had, oldest first."""
+        times = {
+            key: float(at) for batch in self._history(site).scan() for key, at in batch.items()
+        }
+        return sorted(times, key=times.__getitem__)
+
+    def _history(self, site: str) -> Table:
+        return self.store.table(site, "history")
+
+    def robots_table(self, job: Job) -> Table:
+        return job.robots
+
+    def webhooks_table(self, job: Job) -> Table:
+        return self.store.table(job.record.site, f"{job.id}:webhooks")
+
+    def tidy(self, site: str) -> None:
+        """Drop what older finished jobs of a site no longer need."""
+        newest_first = self.history(site)[::-1]
+        for age in (*range(JOBS_WITH_DETAILS, 2 * JOBS_WITH_DETAILS), JOBS_WITH_RECORDS):
+            job = self.find_job(newest_first[age]) if age < len(newest_first) else None
+            if job and job.state().status not in UNFINISHED:
+                if age < JOBS_WITH_RECORDS:
+                    job.frontier.drop_details()
+                else:
+                    self.remove_job(job)
+
+    def close(self) -> None:
+        self.store.close()

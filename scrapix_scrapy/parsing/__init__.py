@@ -1,0 +1,1 @@
+"""The process pool that parses pages and files, and what runs in it."""

@@ -1,0 +1,91 @@
+"""The other side of the pool: the process that forks parsers, and the parsers."""
+
+import gc
+import os
+import pickle
+import signal
+import socket
+import struct
+import sys
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec, module_from_spec
+from typing import Any
+
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
+
+HEADER = struct.Struct("<Q")
+READY = b"."
+_NEEDED_BY_ANY_PAGE = (
+    "datasketch.minhash",
+    "scrapix_scrapy.content.markdown.fast",
+    "scrapix_scrapy.content.page",
+    "scrapix_scrapy.parsing.parser",
+)
+
+
+def main(descriptor: int) -> None:
+    # A service manager signals every process, and the crawler needs its parsers to finish cleanly.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    crawler = socket.socket(fileno=descriptor)
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    _skip_datasketch_init()
+    # `warm_up` would load these too, but has to wait for the crawler to send its config.
+    for name in _NEEDED_BY_ANY_PAGE:
+        import_module(name)
+    if not (setup := _receive(crawler)):
+        return
+    pickled, seconds, paths = pickle.loads(setup)
+    sys.path += paths
+    context = pickle.loads(pickled)
+    context.warm_up()
+    gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    with suppress(ConnectionError):
+        while descriptors := socket.recv_fds(crawler, len(READY), 1)[1]:
+            if os.fork() == 0:
+                crawler.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                with suppress(ConnectionError):
+                    _serve(socket.socket(fileno=descriptors[0]), context, seconds)
+                os._exit(0)
+            os.close(descriptors[0])
+    # A parser that is stuck in a page would not notice that the crawler has gone.
+    os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _skip_datasketch_init() -> None:
+    """It imports SciPy, a second's work, for classes that no parser uses."""
+    if spec := find_spec("datasketch"):
+        sys.modules["datasketch"] = module_from_spec(spec)
+
+
+def _serve(crawler: socket.socket, context: Any, seconds: float) -> None:
+    crawler.sendall(READY)
+    while call := _receive(crawler):
+        # The alarm's default action ends the process, even deep in a native parser.
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        function, args, kwargs = pickle.loads(call)
+        try:
+            reply = pickle.dumps((function(context, *args, **kwargs), None))
+        except PageRefusedError as refusal:
+            reply = pickle.dumps((None, str(refusal)))
+        except Exception as error:  # noqa: BLE001 - it becomes the page's recorded failure
+            reply = pickle.dumps((None, f"could not be parsed: {error!r}"))
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        crawler.sendall(HEADER.pack(len(reply)) + reply)
+
+
+def _receive(connection: socket.socket) -> bytes:
+    """One message, or nothing if the crawler has gone."""
+    header = connection.recv(HEADER.size, socket.MSG_WAITALL)
+    if len(header) < HEADER.size:
+        return b""
+    (size,) = HEADER.unpack(header)
+    message = bytearray()
+    while len(message) < size:
+        if not (piece := connection.recv(size - len(message), socket.MSG_WAITALL)):
+            return b""
+        message += piece
+    return bytes(message)

@@ -1,0 +1,61 @@
+"""Starting and ending the nursery. It imports little, so that a command can do it first of all."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""With Python's 700, the collector takes more than twice as long over a crawl."""
+
+_BOOT = (
+    "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
+    "from scrapix_scrapy.parsing.fork_server import main; main(int(sys.argv[2]))"
+)
+
+
+class ForkServer:
+    def __init__(self) -> None:
+        self.connection, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _BOOT, json.dumps(sys.path), str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                # Ctrl-C is for the crawler, which still needs its parsers to finish cleanly.
+                start_new_session=True,
+            )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def close(self) -> None:
+        self.connection.close()
+        if self.is_alive:
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+
+_spares: list[ForkServer] = []
+
+
+@contextmanager
+def prestarted_fork_server() -> Iterator[None]:
+    """Let the next pool's nursery do its imports on another core, while we do ours."""
+    _spares.append(ForkServer())
+    try:
+        yield
+    finally:
+        while _spares:
+            _spares.pop().close()
+
+
+def take_fork_server() -> ForkServer:
+    return _spares.pop() if _spares else ForkServer()

@@ -1,0 +1,125 @@
+"""One response in the shape of /scrape."""
+
+import asyncio
+from typing import Any
+
+from scrapy.http import Response
+from w3lib.encoding import html_to_unicode
+
+from scrapix_scrapy.ai import CallContext, CallFailedError
+from scrapix_scrapy.config import scraping
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.features import AiExtraction, AiSummary, Ocr
+from scrapix_scrapy.config.needs import ocr_backend, require_extra
+from scrapix_scrapy.config.services import Ai
+from scrapix_scrapy.content.files import FileText, name_pages
+from scrapix_scrapy.content.files.types import feature_for
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.parsing.parser import Parser
+from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.worker.fetch import media
+from scrapix_scrapy.worker.page.files import convert_file
+
+View = dict[str, Any]
+
+
+async def view_response(
+    pool: ParserPool, response: Response, options: scraping.ViewOptions, environment: Environment
+) -> View:
+    media_type, content_type = media.media_type(response), media.header(response, "Content-Type")
+    limit = "document_max_size_mb" if feature_for(media_type) else "max_body_size_mb"
+    if len(response.body) > getattr(environment, limit) * 2**20:
+        raise PageRefusedError(f"too large: over {limit.upper()}")
+    source: bytes | FileText | None = None
+    if feature_for(media_type):
+        require_extra("documents", media_type)
+        source = await pool.run(convert_file, response.body, media_type, True)
+    elif media_type in media.READABLE_TYPES:
+        source = response.body
+    if source is None:
+        raise PageRefusedError(f"not a page: {media_type}")
+    warnings = []
+    if isinstance(source, FileText) and source.scanned:
+        cause = await _read_scans(pool, source, response.body, options, environment)
+        warnings += [f"without {name_pages(source.scanned)} ({cause})"] if source.scanned else []
+    view, text = await pool.run(_view, source, content_type, media_type, response.url, options)
+    if options.wants_ai and options.ai:
+        view["ai"], failures = await _ask(options.ai, text, environment)
+        warnings += failures
+    return view | ({"warning": "; ".join(warnings)} if warnings else {})
+
+
+def _view(
+    reader: Parser,
+    source: bytes | FileText,
+    content_type: str,
+    media_type: str,
+    url: str,
+    options: scraping.ViewOptions,
+) -> tuple[View, str]:
+    """The view, and the text for a model if one is to be asked. It runs in the pool."""
+    from scrapix_scrapy.content.formats import view_page
+    from scrapix_scrapy.content.rules import extract_values
+
+    config = reader.config.model_copy(update={"content": options.content})
+    formats: list[str] = [name for name in options.formats if name != "screenshot"]
+    formats += ["links"] * options.include_links + ["markdown"] * options.wants_ai
+    text = html_to_unicode(content_type, source)[1] if isinstance(source, bytes) else source
+    view = view_page(text, url, config, dict.fromkeys(formats), media_type)
+    if options.extract:
+        if not isinstance(text, str):
+            raise PageRefusedError(f"`extract` needs HTML, and this is {media_type}")
+        view["extract"] = extract_values(text, options.extract)
+    for_model = view["markdown"] if options.wants_ai else ""
+    if "markdown" not in options.formats:
+        view.pop("markdown", None)
+    return view, for_model
+
+
+async def _read_scans(
+    pool: ParserPool,
+    file: FileText,
+    body: bytes,
+    options: scraping.ViewOptions,
+    environment: Environment,
+) -> str:
+    """Returns why any are left."""
+    from scrapix_scrapy.ai.models import Models
+    from scrapix_scrapy.parsing.ocr import Scanner
+
+    if not (options.ocr and (backend := ocr_backend(Ocr(), environment))):
+        return "scanned, and OCR is off"
+    models = Models.without_job(Ai(), environment)
+    try:
+        failures = await Scanner(Ocr(), backend, pool, models).fill_in(file, body, CallContext())
+    finally:
+        await models.close()
+    return next(iter(failures.values()), f"past {Ocr().max_pages} scanned pages")
+
+
+async def _ask(
+    wanted: scraping.AiRequest, text: str, environment: Environment
+) -> tuple[View, list[str]]:
+    """The answers, and why any is missing. The page is worth having without them."""
+    from scrapix_scrapy.ai import questions
+    from scrapix_scrapy.ai.models import Models
+
+    asked = {"summary": questions.summary(AiSummary(), text)} if wanted.summary else {}
+    if extract := wanted.extract:
+        options = {"prompt": extract.prompt, "schema": extract.json_schema}
+        asked["extract"] = questions.extraction(AiExtraction.model_validate(options), text)
+    models = Models.without_job(Ai(), environment)
+    try:
+        calls = (models.ask(question, CallContext()) for question in asked.values())
+        replies = await asyncio.gather(*calls, return_exceptions=True)
+    finally:
+        await models.close()
+    answers, failures = {}, []
+    for name, reply in zip(asked, replies, strict=True):
+        if isinstance(reply, CallFailedError):
+            failures.append(f"without ai.{name} ({reply})")
+        elif isinstance(reply, BaseException):
+            raise reply
+        else:
+            answers[name] = reply
+    return answers, failures

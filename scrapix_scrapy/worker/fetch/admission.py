@@ -1,0 +1,109 @@
+"""Deciding which URLs become tasks."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+from scrapix_scrapy.content.sitemaps import Location
+from scrapix_scrapy.frontier.messages import Outcome, Task
+from scrapix_scrapy.urls.identity import origin, request_key, resolve
+from scrapix_scrapy.urls.scope import root_of
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.robots import Robots
+from scrapix_scrapy.worker.frontier_client import FrontierClient
+
+logger = logging.getLogger(__name__)
+
+REMEMBERED_LINKS = 100_000
+FORBIDDEN = "forbidden by robots.txt"
+
+
+class LinkAdmission:
+    def __init__(self, context: JobContext, client: FrontierClient, robots: Robots) -> None:
+        self._context, self._client, self._robots = context, client, robots
+        self._rewriter = context.config.rewriter
+        self._start_urls = set(context.start_urls)
+        self._scope = context.scope
+        # Most links of a page are on every page: dropping them here spares all further work.
+        self._depths: dict[str, int] = {}
+        self.screen: Callable[[Task], bool] | None = None
+        """A map's way to see each page in scope, and to say whether it is fetched."""
+        self.on_sitemap_entry: Callable[[str, Location], None] | None = None
+
+    def crawled(self, url: str) -> str:
+        return self._rewriter.crawled(url)
+
+    def follow(
+        self, links: Iterable[str], depth: int, referrer: str, *, suspect: bool = False
+    ) -> int:
+        """Admit those of the links that are in scope. Returns how many were new to this worker."""
+        if self._scope is not self._context.scope or len(self._depths) > REMEMBERED_LINKS:
+            self._scope, self._depths = self._context.scope, {}
+        depths, admitted = self._depths, 0
+        for link in links:
+            if depths.get(link, depth + 1) <= depth:
+                continue
+            depths[link] = depth
+            url = self.crawled(link)
+            if self._scope.is_on_site(url):
+                task = Task(request_key(url), url, depth, referrer=referrer, suspect=suspect)
+                admitted += self.offer(task, self._scope.refusal(url))
+        return admitted
+
+    def offer(self, task: Task, refusal: str | None = None) -> bool:
+        """Admit the task, or record why not."""
+        if refusal is None and task.kind == "page" and task.depth > self._context.max_depth:
+            refusal = f"deeper than max_depth {self._context.max_depth}"
+        if refusal is None and not task.start and self._robots.forbids(task.url):
+            refusal = FORBIDDEN
+        if refusal:
+            note = Outcome(task.key, task.url[:2000], "skipped", refusal, referrer=task.referrer)
+            self._client.pending.notes.append(note)
+        elif self.screen is None or task.kind != "page" or self.screen(task):
+            self._client.pending.admit.append(task)
+        return not refusal
+
+    def place_start(self, start: str, landed_at: str, links: list[str] | None) -> None:
+        """Move the scope to where a start URL led. `links` is None while that page is unread."""
+        if start not in self._start_urls:
+            return
+        context, name = self._context, f"root:{start}"
+        root = root_of(start, landed_at, links and [self.crawled(link) for link in links])
+        if root != context.metadata.get(name, root_of(start, start)):
+            self._client.pending.metadata[name] = root
+            context.learn({name: root})
+        if links is not None and root.partition("/")[2] and not context.config.url_patterns.include:
+            logger.info(
+                "Keeping to %s, as the start URL has a path; url_patterns.include widens that",
+                root,
+                extra={"notice": True},
+            )
+
+    def find_sitemaps(self, landed_at: str) -> None:
+        config = self._context.config
+        if not config.reads_sitemaps:
+            return
+        if config.sitemap and config.sitemap.urls:
+            self.read_sitemaps(config.sitemap.urls, landed_at)
+        elif (listed := self._robots.sitemaps(landed_at)) is None:
+            self._admit_sitemap(origin(landed_at) + "/robots.txt", "", 0, guessed=True)
+        else:
+            self.read_listed_sitemaps(listed, landed_at)
+
+    def read_listed_sitemaps(self, listed: list[str], site_url: str) -> None:
+        """Those that robots.txt lists, or else the usual place."""
+        self.read_sitemaps(listed, origin(site_url) + "/robots.txt")
+        if not listed:
+            self._admit_sitemap(origin(site_url) + "/sitemap.xml", "", 0, guessed=True)
+
+    def read_sitemaps(self, locations: Iterable[str], referrer: str, depth: int = 0) -> None:
+        for location in locations:
+            if url := resolve(referrer, location):
+                self._admit_sitemap(self.crawled(url), referrer, depth, guessed=False)
+
+    def _admit_sitemap(self, url: str, referrer: str, depth: int, *, guessed: bool) -> None:
+        key = request_key(url, "SITEMAP")
+        kind: Literal["guessed sitemap", "sitemap"] = "guessed sitemap" if guessed else "sitemap"
+        self._client.pending.admit.append(
+            Task(key, url, depth, free=True, kind=kind, referrer=referrer)
+        )

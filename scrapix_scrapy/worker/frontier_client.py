@@ -1,0 +1,199 @@
+"""The loop that exchanges reports for orders with the frontier."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from contextlib import suppress
+
+from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS
+from scrapix_scrapy.frontier.messages import (
+    ARCHIVE_HOST,
+    UNFINISHED,
+    Ack,
+    Retry,
+    SyncReply,
+    SyncRequest,
+    Task,
+)
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.page.context import PageContext
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.3
+LINGER_SECONDS = 0.015
+"""The least time between two exchanges of a busy worker, so that each carries several pages."""
+
+
+class FrontierClient:
+    """Holds the worker's leases. Whatever is put in `report` goes out with the next exchange."""
+
+    def __init__(self, context: JobContext) -> None:
+        self._context, self._frontier, self._name = (
+            context,
+            context.job.frontier,
+            context.presence.name,
+        )
+        self._concurrency = context.settings.getint("CONCURRENT_REQUESTS")
+        self.pending = SyncRequest()
+        self.pages: dict[int, PageContext] = {}
+        self.reply = SyncReply("running")
+        self.seeding = True
+        self.is_leading = False
+        self.is_last = False
+        """One more exchange is to be made, and no other."""
+        self._renewed_at = self._answered_at = 0.0
+        self._must_release = False
+        """The frontier may count leases as ours that we know nothing of, or have dropped."""
+        self._hosts: set[str] = set()
+        self._wants_more = True
+        self._wake = asyncio.Event()
+        self._next_sync = asyncio.Event()
+
+    @property
+    def open_pages(self) -> list[PageContext]:
+        return [page for page in self.pages.values() if not page.settled]
+
+    @property
+    def should_commit_now(self) -> bool:
+        """Nothing more will join the batch until it is written, so its age need not run out."""
+        if self.open_pages or self.pending.admit or self.pending.retries:
+            return False
+        is_alone = any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values())
+        return (
+            is_alone or self.reply.drain or self.reply.status != "running" or not self.reply.queued
+        )
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def nudge(self, page: PageContext) -> None:
+        """Exchange soon, unless the visit's host is paced and its turns are all that is awaited."""
+        if not page.lease.gap or self._wants_more or not self.reply.queued:
+            self.wake()
+
+    def free_slot(self, page: PageContext) -> None:
+        if not page.fetched:
+            page.fetched = True
+            self.pending.fetched.append((page.task.key, page.lease.token))
+            if self.reply.queued:
+                self.nudge(page)
+
+    def mark_processed(self, page: PageContext) -> None:
+        """The visit has come through, and only waits to be written."""
+        self.pending.settled.append((page.task.key, page.lease.token))
+        self.nudge(page)
+
+    def acknowledge(self, page: PageContext, ack: Ack) -> None:
+        if self.pages.pop(page.lease.token, None):
+            self.pending.acks.append(ack)
+            self.nudge(page)
+
+    def retry(self, page: PageContext, task: Task, wait: float = 0) -> None:
+        page.settled = True
+        if self.pages.pop(page.lease.token, None):
+            self.pending.retries.append(Retry(page.lease.token, task, wait))
+            self.wake()
+
+    async def sent(self) -> None:
+        """Return once all that is in the report now has reached the frontier."""
+        self.wake()
+        await self._next_sync.wait()
+
+    async def confirm_leases(self) -> None:
+        """After a freeze or an outage, learn whether the leases stand before acting on them."""
+        if time.monotonic() - self._renewed_at > self._context.rules.lease_seconds / 2:
+            await self.sent()
+
+    def stop(self) -> None:
+        """No exchange will follow, so the leases are void and nobody may wait for one."""
+        self._drop_leases()
+        self._next_sync.set()
+
+    async def rest(self) -> None:
+        seconds = POLL_SECONDS
+        if (wait := self.reply.wait) is not None:
+            # A host's turn is given out ahead of time, but a delayed task is not.
+            ahead = HORIZON / 4 if wait > HORIZON else 0
+            seconds = min(HORIZON, max(wait - ahead, LINGER_SECONDS))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._wake.wait()
+        if self.open_pages:
+            await asyncio.sleep(self._answered_at + LINGER_SECONDS - time.monotonic())
+
+    async def sync(self, has_room: bool) -> list[PageContext]:
+        """Send the report, and return the visits to make."""
+        self._wake.clear()
+        request, self.pending = self.pending, SyncRequest()
+        done, self._next_sync = self._next_sync, asyncio.Event()
+        under_way = self.open_pages
+        request.fetching = Counter(page.task.host for page in under_way if not page.fetched)
+        request.want = self._room(len(under_way), sum(request.fetching.values())) if has_room else 0
+        # A slow host would come to fill every slot, so some are kept for the others.
+        request.host_limit = max(self._concurrency * 3 // 4, 1) if len(self._hosts) > 1 else 0
+        # A steward that was deposed must not be elected again before it has noticed.
+        request.holds_no_lease, request.seeding = not self.pages, self.seeding or self.is_leading
+        request.metadata_version = self.reply.metadata_version
+        held = [*self.pages, *(a.token for a in request.acks), *(r.token for r in request.retries)]
+        try:
+            sent = await self._context.on_state(lambda: self._send(request, held))
+            asked_at, reply, self._answered_at = sent
+            self._check_leases(reply, asked_at)
+        finally:
+            done.set()
+        self.reply = reply
+        if reply.blocked_by:
+            self._keep(request)
+        else:
+            for observer in self._context.observers:
+                observer.synced(request, reply)
+        self._wants_more = len(reply.leases) >= request.want
+        if reply.metadata is not None:
+            self._context.learn(reply.metadata | self.pending.metadata)
+        claimed = {
+            lease.token: PageContext.of(lease, self._answered_at, takes_over=self._context.forced)
+            for lease in reply.leases
+        }
+        self.pages |= claimed
+        if len(self._hosts) < 2:
+            self._hosts |= {lease.task.host for lease in reply.leases} - {ARCHIVE_HOST}
+        return list(claimed.values())
+
+    def _check_leases(self, reply: SyncReply, asked_at: float) -> None:
+        """A lapse voids them even if nobody took them: another job may have had the site since."""
+        has_lapsed = time.monotonic() - self._renewed_at > self._context.rules.lease_seconds
+        # What a cancelled job has fetched is still written, while its lock on the site lasts.
+        is_over = reply.status in ("completed", "failed")
+        if reply.status in UNFINISHED and not reply.blocked_by:
+            self._renewed_at = asked_at
+        self._must_release = bool(reply.blocked_by or (has_lapsed and self.pages))
+        if self.pages and (has_lapsed or is_over or reply.rejoined or reply.blocked_by):
+            logger.warning("This worker was taken for dead, and its pages are fetched again")
+            self._drop_leases()
+
+    def _room(self, under_way: int, fetching: int) -> int:
+        if any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values()):
+            return 0
+        return max(0, min(self._concurrency - fetching, 2 * self._concurrency + 8 - under_way))
+
+    def _send(self, request: SyncRequest, held: list[int]) -> tuple[float, SyncReply, float]:
+        asked_at = time.monotonic()
+        if self._must_release:
+            self._frontier.release(self._name, keep=held)
+        self._must_release = True
+        reply = self._frontier.sync(self._name, request, self._context.rules)
+        return asked_at, reply, time.monotonic()
+
+    def _keep(self, refused: SyncRequest) -> None:
+        self.pending.admit[:0] = refused.admit
+        self.pending.notes[:0] = refused.notes
+        self.pending.events[:0] = refused.events
+        self.pending.metadata = refused.metadata | self.pending.metadata
+        self.pending.delays = refused.delays | self.pending.delays
+
+    def _drop_leases(self) -> None:
+        for page in self.pages.values():
+            page.lease_lost = True
+        self.pages = {}

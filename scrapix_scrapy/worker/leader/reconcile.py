@@ -1,0 +1,117 @@
+"""Bringing the ledger in line with what the index really holds.
+
+This is how a crawl repairs an index that was emptied or restored, finds its pages again after its
+state was lost, and learns which URLs belong to other owners.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from scrapix_scrapy.stores.index.files import scratch_database
+from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.urls.identity import request_key, resolve
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership
+
+_FIELDS = ("uid", "url", "title", "_owner", "_crawl_job_id")
+_SCHEMA = "CREATE TABLE found (uid PRIMARY KEY, url, title, owner, job, digest, claimed DEFAULT 0);"
+
+
+class _Found(NamedTuple):
+    uid: str
+    url: str
+    title: str
+    owner: str
+    job: str
+    digest: str = ""
+
+
+def reconcile(context: JobContext) -> bool:
+    """Returns whether the index had pages of this owner that the ledger had not."""
+    with scratch_database(_SCHEMA) as db:
+        db.executemany(
+            "REPLACE INTO found (uid, url, title, owner, job, digest) VALUES (?, ?, ?, ?, ?, ?)",
+            _scan(context),
+        )
+        for entries in context.ledger.scan():
+            repaired = {key: entry for key, entry in entries.items() if _repair(context, db, entry)}
+            if repaired:
+                confirm_leadership(context)
+                context.duplicates.forget(
+                    [key for key in repaired if _has_moved(context, entries[key])]
+                )
+                context.ledger.put_many(repaired)
+        return _take_in_the_rest(context, db)
+
+
+def _scan(context: JobContext) -> Iterator[_Found]:
+    rewriter, owner = context.config.rewriter, context.config.owner
+    for document in context.index.scan(fields=_FIELDS):
+        found = _Found(*(str(document.get(field) or "") for field in _FIELDS))
+        if not (url := resolve(found.url, found.url, routes=context.config.keeps_routes)):
+            continue
+        url = rewriter.crawled(url)
+        if found.owner == owner or context.scope.was_configured(url):
+            yield found._replace(url=url)
+
+
+def _repair(context: JobContext, db: sqlite3.Connection, entry: Entry) -> bool:
+    """Returns whether the entry had to change."""
+    before = entry.to_bytes()
+    if _has_moved(context, entry):
+        # Left unclaimed, its documents go to the page's new address, with what is known of them.
+        for uid, (digest, job) in entry.documents.items():
+            db.execute("UPDATE found SET digest = ? WHERE uid = ? AND job = ?", (digest, uid, job))
+        entry.documents, entry.extraction_hash = {}, ""
+    for uid in [*entry.documents, *entry.leftovers]:
+        row = db.execute(
+            "UPDATE found SET claimed = 1 WHERE uid = ? AND owner = ? RETURNING job",
+            (uid, context.config.owner),
+        ).fetchone()
+        if uid not in entry.documents:
+            if row is None:
+                entry.leftovers.remove(uid)
+        elif row is None:
+            del entry.documents[uid]
+            entry.extraction_hash = ""
+        elif row[0] != entry.documents[uid][1]:
+            entry.documents[uid], entry.extraction_hash = ["", row[0]], ""
+    entry.foreign_uids, entry.holder = [], ""
+    return entry.to_bytes() != before
+
+
+def _has_moved(context: JobContext, entry: Entry) -> bool:
+    """A local build may be served on another port each time, and is the same site all the same."""
+    return context.config.url_rewrite is not None and not context.scope.was_configured(entry.url)
+
+
+def _take_in_the_rest(context: JobContext, db: sqlite3.Connection) -> bool:
+    db.create_function("request_key", 1, request_key)
+    rows = db.execute(
+        "SELECT request_key(url) AS page, uid, url, title, owner, job, digest FROM found "
+        "WHERE NOT claimed ORDER BY page"
+    )
+    pages = (
+        (key, [_Found(*row[1:]) for row in group])
+        for key, group in groupby(rows, lambda row: row[0])
+    )
+    recovered = False
+    for batch in batches(pages):
+        entries = context.ledger.get_many([key for key, _ in batch])
+        for key, documents in batch:
+            entry = entries.setdefault(key, Entry(documents[0].url, title=documents[0].title[:200]))
+            for found in documents:
+                if found.owner == context.config.owner:
+                    entry.documents[found.uid], entry.extraction_hash = (
+                        [found.digest, found.job],
+                        "",
+                    )
+                else:
+                    entry.foreign_uids.append(found.uid)
+                    entry.holder = entry.holder or found.owner
+                recovered |= found.owner == context.config.owner
+        confirm_leadership(context)
+        context.ledger.put_many(entries)
+    return recovered

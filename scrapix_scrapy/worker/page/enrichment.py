@@ -1,0 +1,86 @@
+"""A job's use of models: its cache, its budget, and what waiting for one means for a visit."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+
+from scrapix_scrapy.ai import CallContext, UnwantedError
+from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.frontier_client import FrontierClient
+from scrapix_scrapy.worker.page.context import PageContext
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.ai.models import Models
+
+
+class Enrichment:
+    def __init__(
+        self,
+        context: JobContext,
+        client: FrontierClient,
+        crawler: Crawler,
+        has_failed: Callable[[], bool],
+    ) -> None:
+        self._context, self._client, self._crawler, self._has_failed = (
+            context,
+            client,
+            crawler,
+            has_failed,
+        )
+
+    @cached_property
+    def models(self) -> "Models":
+        from scrapix_scrapy.ai.budget import Budget
+        from scrapix_scrapy.ai.cache import CACHE_TABLE, Cache
+        from scrapix_scrapy.ai.models import Models
+
+        context, site, is_dry = (
+            self._context,
+            site_id(self._context.config),
+            self._context.options.dry_run,
+        )
+        # A dry run works on a copy of the state, which leaves the cache out.
+        state = State.open(context.environment, context.settings) if is_dry else context.state
+        cache = Cache(state.store.table(site, CACHE_TABLE), context.on_state, read_only=is_dry)
+        budget = None
+        if limit := context.config.ai.token_budget:
+            budget = Budget(
+                state.store.table(site, "tokens"), context.job.id, limit, context.on_state
+            )
+        models = Models(context.config.ai, context.environment, cache, budget)
+
+        async def close() -> None:
+            await models.close()
+            if is_dry:
+                state.close()
+
+        self._crawler.signals.connect(close, signals.spider_closed, weak=False)
+        return models
+
+    @contextmanager
+    def call_context(self, page: PageContext) -> Iterator[CallContext]:
+        """Each call has its own time limit, so the wait for a turn is not held against the visit.
+
+        A worker that is stopping makes no further call, and hands the page back.
+        """
+        page.began_at = None
+        try:
+            yield CallContext(page.counters, lambda: not (page.lease_lost or self._is_stopping))
+        except UnwantedError:
+            self._client.retry(page, page.task)
+            raise PageRefusedError("left for another worker") from None
+        finally:
+            page.began_at = time.monotonic()
+
+    @property
+    def _is_stopping(self) -> bool:
+        is_cancelled = self._client.reply.status == "cancelled"
+        return is_cancelled or self._has_failed() or not self._crawler.crawling
