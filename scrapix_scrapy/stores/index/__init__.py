@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from scrapy.settings import BaseSettings
+
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.features import Features
 from scrapix_scrapy.config.services import Meilisearch
@@ -11,7 +13,7 @@ from scrapix_scrapy.stores.index.files import safe_name
 __all__ = ["Document", "Hit", "Index", "open_index", "open_index_by_uid"]
 
 
-def open_index(config: CrawlConfig, state_dir: Path) -> Index:
+def open_index(config: CrawlConfig, state_dir: Path, settings: BaseSettings | None = None) -> Index:
     """The index that a config writes. Opening it touches neither disk nor network."""
     return _open(config.index, config.meilisearch, state_dir, config.features)
 

@@ -24,6 +24,8 @@ class Index(ABC):
 
     location: str
     """Where the index is, in words for a person, with no secret."""
+    batch_size: int = 1000
+    """The most documents that a crawl collects before it calls `write`."""
 
     @abstractmethod
     def check(self) -> None:

@@ -40,6 +40,7 @@ class MeilisearchIndex(Index):
             raise ConfigError(f"{uid!r} is not an index uid: use only letters, digits, - and _")
         self._server = Server(config.url, config.api_key)
         self.location = f"index {uid} on Meilisearch at {self._server.url}"
+        self.batch_size = config.batch_size
         self._path = f"indexes/{uid}"
         self._config = config
         self._features = features
