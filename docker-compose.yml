@@ -1,4 +1,4 @@
-# sh deploy/make-secrets.sh > .env && docker compose up -d --wait      (docs/deployment.md)
+# sh deploy/make-secrets.sh > .env && docker compose up -d --wait      (docs/guides/deployment.md)
 name: scrapix
 
 x-environment: &environment

@@ -119,8 +119,8 @@ def generated():
     return {
         DOCS / "config.schema.json": json.dumps(schema | CrawlConfig.model_json_schema(), indent=1)
         + "\n",
-        DOCS / "config.md": under_the_mark("config.md", config_reference()),
-        DOCS / "cli.md": under_the_mark("cli.md", cli_reference()),
+        DOCS / "reference/config.md": under_the_mark("reference/config.md", config_reference()),
+        DOCS / "reference/cli.md": under_the_mark("reference/cli.md", cli_reference()),
     }
 
 

@@ -46,7 +46,9 @@ def _proxy_url(text: str) -> str:
     """No message quotes it, as it may hold a password."""
     scheme = text.strip().lower().partition("://")[0]
     if scheme.startswith("socks"):
-        raise ValueError("SOCKS is not supported: put Privoxy in front of it (docs/proxies.md)")
+        raise ValueError(
+            "SOCKS is not supported: put Privoxy in front of it (docs/guides/proxies.md)"
+        )
     if scheme != "http":
         raise ValueError("must start with http://, which serves for https sites too")
     try:

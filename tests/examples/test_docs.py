@@ -7,7 +7,7 @@ import subprocess
 from tests.support.running import BIN, PROJECT, run
 from tests.support.site import html, tree
 
-PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").glob("*.md")]
+PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").rglob("*.md")]
 
 
 def test_the_generated_reference_is_current():
@@ -50,7 +50,7 @@ def shell(script, folder):
 
 def test_the_python_guide_runs(site):
     site.pages = {"/docs/": tree(1)["/"]}
-    result = run("python", "-c", "\n".join(blocks("docs/python.md", "python", site)))
+    result = run("python", "-c", "\n".join(blocks("docs/guides/python.md", "python", site)))
     assert result.returncode == 0, result.stderr
     assert result.stdout.count(site / "docs/") == 2
 
@@ -60,9 +60,9 @@ def test_the_docs_search_guide_runs(site, meilisearch_server, monkeypatch, tmp_p
     monkeypatch.setenv("MEILISEARCH_API_KEY", meilisearch_server.key)
     keeping = '<h2 id="keep">Keeping it</h2><p>Put it in the fridge.</p>'
     site.pages = {"/": html("Home", "/starter"), "/starter": html("Starter", text=keeping)}
-    [config] = blocks("docs/docs-search.md", "json", site)
+    [config] = blocks("docs/guides/docs-search.md", "json", site)
     (tmp_path / "docs.json").write_text(config)
-    [commands] = blocks("docs/docs-search.md", "sh", site)
+    [commands] = blocks("docs/guides/docs-search.md", "sh", site)
     assert site / "starter#keep" in shell(commands, tmp_path)
 
 
@@ -71,9 +71,9 @@ def test_the_rag_guide_runs(site, tmp_path):
         return list(map(json.loads, (tmp_path / name).read_text().splitlines()))
 
     site.pages = {"/": html("Home", "/a"), "/a": html("A")}
-    [config] = blocks("docs/rag.md", "json", site)
+    [config] = blocks("docs/guides/rag.md", "json", site)
     (tmp_path / "site.json").write_text(config)
-    load, follow, change = blocks("docs/rag.md", "sh", site)
+    load, follow, change = blocks("docs/guides/rag.md", "sh", site)
     shell(load, tmp_path)
     assert [row["title"] for row in rows("chunks.jsonl")].count("A") == 1
     site.pages |= {"/a": html("A", "/b"), "/b": html("B")}
@@ -87,6 +87,6 @@ def test_the_rag_guide_runs(site, tmp_path):
 def test_the_migration_guide_runs(site, tmp_path):
     site.pages = tree(3)
     (tmp_path / "site.json").write_text(json.dumps({"start_urls": [site.url]}))
-    [commands] = blocks("docs/migrating.md", "sh", site)
+    [commands] = blocks("docs/guides/migrating.md", "sh", site)
     shell(commands, tmp_path)
     assert len(site.asked) == 3

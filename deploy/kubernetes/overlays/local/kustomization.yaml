@@ -1,4 +1,4 @@
-# For kind or minikube, with the stores in the cluster. See docs/deployment.md.
+# For kind or minikube, with the stores in the cluster. See docs/guides/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: scrapix

@@ -1,4 +1,4 @@
-# The stores are your own, and the Secret `scrapix` names them. See docs/deployment.md.
+# The stores are your own, and the Secret `scrapix` names them. See docs/guides/deployment.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: scrapix
