@@ -14,6 +14,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import TYPE_CHECKING, Any, Self
 
+from scrapix_scrapy._compat import urllib3_pool_with_connect
 from scrapix_scrapy.errors import ConfigError, PageRefusedError
 
 if TYPE_CHECKING:
@@ -143,5 +144,4 @@ def _guarded_pool(pool: Any, guard: Guard) -> type:
                 return create_connection((address, connection.port), *options)
         return create_connection((last, connection.port), *options)
 
-    guarded = type("GuardedConnection", (pool.ConnectionCls,), {"_new_conn": connect})
-    return type("GuardedPool", (pool,), {"ConnectionCls": guarded})
+    return urllib3_pool_with_connect(pool, connect)

@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scrapy.downloadermiddlewares import cookies
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
-from tldextract import TLDExtract
 
+from scrapix_scrapy._compat import use_bundled_public_suffixes
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 
@@ -63,9 +62,6 @@ _COMPONENTS: dict[str, dict[str, int | None]] = {
 }
 PAGE_COOKIES = {"scrapix_scrapy.middlewares.render.PageCookiesMiddleware": 705}
 _RENDERING = {"scrapix_scrapy.middlewares.render.RenderMiddleware": 80, **PAGE_COOKIES}
-_BUNDLED_SUFFIXES = TLDExtract(
-    cache_dir=None, suffix_list_urls=(), include_psl_private_domains=True
-)
 _PROXIES = {"scrapix_scrapy.middlewares.proxies.ProxyMiddleware": 760}
 
 
@@ -104,8 +100,7 @@ def wire_extensions(settings: BaseSettings, config: CrawlConfig, environment: En
 def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
     settings.setdict(_SAFE | _from_environment(environment, config), "addon")
     settings.setdict(_from_config(config), "spider")
-    # At the first cookie Scrapy would download the Public Suffix List, past any proxy.
-    cookies._split_domain = _BUNDLED_SUFFIXES
+    use_bundled_public_suffixes()
     for scheme in ("data", "file", "ftp", "s3"):
         settings["DOWNLOAD_HANDLERS"].set(scheme, None, "addon")
     if config.proxy:

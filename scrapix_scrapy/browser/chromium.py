@@ -13,6 +13,8 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy_playwright.handler import ScrapyPlaywrightDownloadHandler
 
+from scrapix_scrapy._compat import launch_playwright_browser, start_playwright_driver
+
 logger = logging.getLogger(__name__)
 
 _FEATURES_OFF = (
@@ -65,15 +67,15 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
         self._names = count()
 
     async def start(self) -> None:
-        await self._launch()
+        await start_playwright_driver(self)
         try:
-            await self._maybe_launch_browser()
+            await launch_playwright_browser(self)
         except Error as error:
             if not (self.config.launch_options["chromium_sandbox"] and "sandbox" in str(error)):
                 raise
             logger.warning("Chromium's sandbox does not work on this system, so it runs without")
             self.config.launch_options["chromium_sandbox"] = False
-            await self._maybe_launch_browser()
+            await launch_playwright_browser(self)
         self.browser.on("disconnected", lambda _: setattr(self, "is_spent", True))
 
     @asynccontextmanager

@@ -13,7 +13,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadFailedError, DownloadTimeoutError
 from scrapy.http import Response
 
-from scrapix_scrapy.browser import reading
+from scrapix_scrapy.browser import capture
 from scrapix_scrapy.browser.chromium import Chromium
 from scrapix_scrapy.browser.resources import Resources
 from scrapix_scrapy.browser.traffic import Miss, Traffic
@@ -110,13 +110,13 @@ class Renderer:
                 await page.wait_for_selector(f"css={options.wait_for}", state="attached", timeout=0)
             awaiting.append("the page's scripts to end")
             seconds_left = traffic.began.result() + self._seconds - time.monotonic()
-            await reading.settle(page, traffic, options.settle_ms / 1000, seconds_left / 2)
+            await capture.settle(page, traffic, options.settle_ms / 1000, seconds_left / 2)
             if moved_to := self._routed_to(document.url, page.url):
                 return Rendering(moved_to=moved_to)
             return Rendering(
                 misses=traffic.misses,
-                html=await reading.html_of(page, settings.getint("DOWNLOAD_MAXSIZE")),
-                screenshot=await reading.screenshot_of(page) if screenshot else b"",
+                html=await capture.html_of(page, settings.getint("DOWNLOAD_MAXSIZE")),
+                screenshot=await capture.screenshot_of(page) if screenshot else b"",
             )
 
     def _routed_to(self, asked: str, shown: str) -> str | None:

@@ -1,19 +1,14 @@
-"""`scrapy crawl`, with an exit code that tells whether the job did its work."""
+"""`scrapy crawl`, with an exit code that says whether the job succeeded."""
 
 import argparse
 
-from scrapy import Spider
 from scrapy.commands import crawl
-from scrapy.crawler import Crawler
 
+from scrapix_scrapy._compat import KeepCrawlerMixin
 from scrapix_scrapy.errors import EXIT_CODE_STAT
 
 
-class Command(crawl.Command):
-    def _create_crawler(self, spidercls: type[Spider] | str) -> Crawler:
-        self._crawler = super()._create_crawler(spidercls)
-        return self._crawler
-
+class Command(KeepCrawlerMixin, crawl.Command):
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
         super().run(args, opts)
-        self.exitcode = self.exitcode or self._crawler.stats.get_value(EXIT_CODE_STAT, 0)
+        self.exitcode = self.exitcode or self.crawler.stats.get_value(EXIT_CODE_STAT, 0)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.content.reading import read
+from scrapix_scrapy.content.parse import read
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.urls.identity import resolve
 
@@ -30,5 +30,5 @@ def extract(html: str, url: str) -> Extraction:
     address = resolve(url, url) if url else "about:blank"
     if address is None:
         raise ConfigError(f"{url!r} is not a whole URL that starts with http:// or https://")
-    reading = read(html, address, _default_config(), "text/html", {"markdown"})
-    return Extraction(reading.title, reading.content, reading.markdown)
+    parsed = read(html, address, _default_config(), "text/html", {"markdown"})
+    return Extraction(parsed.title, parsed.content, parsed.markdown)

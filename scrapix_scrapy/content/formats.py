@@ -7,7 +7,8 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.features import Schema
 from scrapix_scrapy.content.documents import without_unset
 from scrapix_scrapy.content.files import FileText
-from scrapix_scrapy.content.reading import Part, Reading, read
+from scrapix_scrapy.content.parse import Part, read
+from scrapix_scrapy.content.result import ParseResult
 from scrapix_scrapy.content.split.blocks import blocks_of
 from scrapix_scrapy.errors import ConfigError
 
@@ -40,29 +41,29 @@ def view_page(
         if name not in FORMATS:
             raise ConfigError(f"{name!r} is not a format: choose from {', '.join(FORMATS)}")
     parts = {part for name in names if (part := _PART_NEEDED[name])}
-    reading = read(text, url, config, media_type, parts)
+    parsed = read(text, url, config, media_type, parts)
     views: dict[str, Callable[[], Any]] = {
-        "markdown": lambda: reading.markdown,
-        "content": lambda: reading.content,
-        "html": lambda: reading.html,
+        "markdown": lambda: parsed.markdown,
+        "content": lambda: parsed.content,
+        "html": lambda: parsed.html,
         "raw_html": lambda: text.encode(errors="replace").decode() if isinstance(text, str) else "",
-        "links": lambda: [config.rewriter.public(link) for link in reading.links],
-        "images": lambda: reading.images,
-        "metadata": lambda: _metadata(reading, config),
-        "schema": lambda: _schema(reading, config.features.schema_ or Schema()),
-        "blocks": lambda: _blocks(reading),
+        "links": lambda: [config.rewriter.public(link) for link in parsed.links],
+        "images": lambda: parsed.images,
+        "metadata": lambda: _metadata(parsed, config),
+        "schema": lambda: _schema(parsed, config.features.schema_ or Schema()),
+        "blocks": lambda: _blocks(parsed),
     }
-    return {name: views[name]() for name in names} | without_unset({"language": reading.language})
+    return {name: views[name]() for name in names} | without_unset({"language": parsed.language})
 
 
-def _metadata(reading: Reading, config: CrawlConfig) -> dict[str, Any]:
-    meta, canonical = reading.head.meta, reading.head.canonical
+def _metadata(parsed: ParseResult, config: CrawlConfig) -> dict[str, Any]:
+    meta, canonical = parsed.head.meta, parsed.head.canonical
 
     def under(prefix: str) -> dict[str, str]:
         return {name[len(prefix) :]: meta[name] for name in meta if name.startswith(prefix)}
 
     return {
-        "title": reading.title or None,
+        "title": parsed.title or None,
         "description": meta.get("description") or meta.get("og:description"),
         "author": meta.get("author") or meta.get("article:author"),
         "keywords": [word.strip() for word in meta.get("keywords", "").split(",") if word.strip()],
@@ -76,8 +77,8 @@ def _metadata(reading: Reading, config: CrawlConfig) -> dict[str, Any]:
     )
 
 
-def _schema(reading: Reading, options: Schema) -> dict[str, Any]:
-    found = reading.schema
+def _schema(parsed: ParseResult, options: Schema) -> dict[str, Any]:
+    found = parsed.schema
     lists = {"json_ld": found.json_ld, "items": found.items(options), "microdata": found.microdata}
     return {name: values for name, values in lists.items() if values} | {
         "json_ld_count": len(found.json_ld),
@@ -85,7 +86,7 @@ def _schema(reading: Reading, options: Schema) -> dict[str, Any]:
     }
 
 
-def _blocks(reading: Reading) -> list[dict[str, Any]]:
+def _blocks(parsed: ParseResult) -> list[dict[str, Any]]:
     return [
         {"index": index, "content": text}
         | section.heading_fields
@@ -97,5 +98,5 @@ def _blocks(reading: Reading) -> list[dict[str, Any]]:
                 "heading_level": section.path[-1].level if section.path else None,
             }
         )
-        for index, (section, text) in enumerate(blocks_of(reading.sections))
+        for index, (section, text) in enumerate(blocks_of(parsed.sections))
     ]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.documents import Document, applies, base_document, without_unset
 from scrapix_scrapy.content.files import FileText
-from scrapix_scrapy.content.reading import Part, Reading, read
+from scrapix_scrapy.content.parse import Part, read
+from scrapix_scrapy.content.result import ParseResult
 from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell, own_text_length
 from scrapix_scrapy.content.split.blocks import block_documents
 from scrapix_scrapy.content.split.docsearch import docsearch_records
@@ -58,50 +59,50 @@ def read_page(
         name for name in _PARTS_NEEDED if applies(getattr(config.features, name), url, config)
     }
     parts = {part for name in features for part in _PARTS_NEEDED[name]}
-    reading = read(text, url, config, media_type, {"links", *parts}, converter)
-    html = text if isinstance(text, str) and reading.syntax == "html" else ""
-    shell = bool(html) and len(reading.content) < LITTLE_TEXT and is_shell(html)
-    if shell and "javascript" in reading.content.lower() and not own_text_length(html):
+    parsed = read(text, url, config, media_type, {"links", *parts}, converter)
+    html = text if isinstance(text, str) and parsed.syntax == "html" else ""
+    shell = bool(html) and len(parsed.content) < LITTLE_TEXT and is_shell(html)
+    if shell and "javascript" in parsed.content.lower() and not own_text_length(html):
         # All that it has is a notice for those who run no scripts.
-        reading.content = ""
+        parsed.content = ""
     return ParsedPage(
-        title=reading.title,
-        heading=reading.heading,
-        content=reading.content,
-        documents=_documents(reading, url, config, features) if reading.content else [],
-        links=reading.links,
-        canonical=reading.head.canonical,
-        refresh=reading.head.refresh,
-        robots=reading.head.robots,
-        asks_password=reading.head.asks_password,
+        title=parsed.title,
+        heading=parsed.heading,
+        content=parsed.content,
+        documents=_documents(parsed, url, config, features) if parsed.content else [],
+        links=parsed.links,
+        canonical=parsed.head.canonical,
+        refresh=parsed.head.refresh,
+        robots=parsed.head.robots,
+        asks_password=parsed.head.asks_password,
         is_shell=shell,
     )
 
 
 def _documents(
-    reading: Reading, url: str, config: CrawlConfig, features: set[str]
+    parsed: ParseResult, url: str, config: CrawlConfig, features: set[str]
 ) -> list[Document]:
     shared = base_document(url, config) | without_unset(
         {
-            "title": reading.title,
-            "language": reading.language,
-            "metadata": reading.head.metadata if "metadata" in features else None,
+            "title": parsed.title,
+            "language": parsed.language,
+            "metadata": parsed.head.metadata if "metadata" in features else None,
         }
     )
     schema = config.features.schema_
     once = without_unset(
         {
-            "markdown": reading.markdown if features & {"markdown", "chunks"} else None,
-            "schema": reading.schema.chosen(schema) if schema else None,
-            "custom": reading.custom,
+            "markdown": parsed.markdown if features & {"markdown", "chunks"} else None,
+            "schema": parsed.schema.chosen(schema) if schema else None,
+            "custom": parsed.custom,
         }
     )
     documents = [
         shared | piece | {"parent_document_id": shared["uid"], "page_block": number}
-        for number, piece in enumerate(_pieces(reading, shared, config, features))
+        for number, piece in enumerate(_pieces(parsed, shared, config, features))
     ]
     if not documents:
-        return [shared | content_fields(reading.content) | once]
+        return [shared | content_fields(parsed.content) | once]
     if "markdown" in documents[0]:
         once["page_markdown"] = once.pop("markdown")
     documents[0] |= once
@@ -109,19 +110,19 @@ def _documents(
 
 
 def _pieces(
-    reading: Reading, page: Document, config: CrawlConfig, features: set[str]
+    parsed: ParseResult, page: Document, config: CrawlConfig, features: set[str]
 ) -> Iterable[Document]:
     """The fields that set each document of a split page apart."""
     if "docsearch" in features:
-        return docsearch_records(page, reading.sections)
+        return docsearch_records(page, parsed.sections)
     if "chunks" in features and (chunks := config.features.chunks):
         from scrapix_scrapy.content.split.chunks import chunk_documents
 
-        is_markdown = reading.syntax != "plain"
-        markdown = reading.blocks or reading.markdown
+        is_markdown = parsed.syntax != "plain"
+        markdown = parsed.blocks or parsed.markdown
         return chunk_documents(
-            page, markdown, reading.sections, chunks.max_chars, is_markdown=is_markdown
+            page, markdown, parsed.sections, chunks.max_chars, is_markdown=is_markdown
         )
     if "block_split" in features:
-        return block_documents(page, reading.sections)
+        return block_documents(page, parsed.sections)
     return ()

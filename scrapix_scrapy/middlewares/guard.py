@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+from functools import cache
 from typing import Any, Self
 
 from scrapy import Request
@@ -9,31 +10,29 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.utils.datatypes import LocalCache
 from scrapy.utils.httpobj import urlparse_cached
-from twisted.internet._resolver import GAIResolver
 
+from scrapix_scrapy._compat import twisted_name_resolver
 from scrapix_scrapy.guard import AddressRefusedError, Guard, active
 
 
-class _GuardedResolver(GAIResolver):
-    """Twisted connects to what this gives it, for names and for literal addresses alike."""
+@cache
+def _guarded_resolver(reactor: Any, guard: Guard) -> Any:
+    """Twisted connects only to the addresses that this returns, for names and literal IPs alike."""
 
-    def __init__(self, reactor: Any, guard: Guard) -> None:
-        def look_up(host: Any, port: Any, family: int = 0, *_: int, **__: int) -> list[Any]:
-            try:
-                addresses = guard.resolve(host)
-            except (AddressRefusedError, OSError) as error:
-                # Twisted would wait for ever on any other error.
-                raise socket.gaierror(socket.EAI_NONAME, str(error)) from error
-            families = {
-                each: socket.AF_INET6 if ":" in each else socket.AF_INET for each in addresses
-            }
-            return [
-                (its_family, socket.SOCK_STREAM, 0, "", (address, port))
-                for address, its_family in families.items()
-                if family in (socket.AF_UNSPEC, its_family)
-            ]
+    def look_up(host: Any, port: Any, family: int = 0, *_: int, **__: int) -> list[Any]:
+        try:
+            addresses = guard.resolve(host)
+        except (AddressRefusedError, OSError) as error:
+            # Twisted would wait for ever on any other error.
+            raise socket.gaierror(socket.EAI_NONAME, str(error)) from error
+        families = {each: socket.AF_INET6 if ":" in each else socket.AF_INET for each in addresses}
+        return [
+            (its_family, socket.SOCK_STREAM, 0, "", (address, port))
+            for address, its_family in families.items()
+            if family in (socket.AF_UNSPEC, its_family)
+        ]
 
-        super().__init__(reactor, getaddrinfo=look_up)
+    return twisted_name_resolver(reactor, look_up)
 
 
 class GuardMiddleware:
@@ -51,8 +50,8 @@ class GuardMiddleware:
         from twisted.internet import reactor
 
         # Not sooner: Scrapy installs a resolver of its own as it starts the reactor.
-        if not isinstance(reactor.nameResolver, _GuardedResolver):
-            reactor.installNameResolver(_GuardedResolver(reactor, self._guard))
+        if reactor.nameResolver is not (resolver := _guarded_resolver(reactor, self._guard)):
+            reactor.installNameResolver(resolver)
         host = urlparse_cached(request).hostname or ""
         if host not in self._checked:
             await asyncio.to_thread(self._guard.check, host)

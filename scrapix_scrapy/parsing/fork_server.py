@@ -9,9 +9,9 @@ import struct
 import sys
 from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec, module_from_spec
 from typing import Any
 
+from scrapix_scrapy._compat import skip_datasketch_init
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
 
@@ -30,7 +30,7 @@ def main(descriptor: int) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     crawler = socket.socket(fileno=descriptor)
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    _skip_datasketch_init()
+    skip_datasketch_init()
     # `warm_up` would load these too, but has to wait for the crawler to send its config.
     for name in _NEEDED_BY_ANY_PAGE:
         import_module(name)
@@ -53,12 +53,6 @@ def main(descriptor: int) -> None:
             os.close(descriptors[0])
     # A parser that is stuck in a page would not notice that the crawler has gone.
     os.killpg(os.getpid(), signal.SIGKILL)
-
-
-def _skip_datasketch_init() -> None:
-    """It imports SciPy, a second's work, for classes that no parser uses."""
-    if spec := find_spec("datasketch"):
-        sys.modules["datasketch"] = module_from_spec(spec)
 
 
 def _serve(crawler: socket.socket, context: Any, seconds: float) -> None:

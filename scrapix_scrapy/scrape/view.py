@@ -15,10 +15,10 @@ from scrapix_scrapy.config.services import Ai
 from scrapix_scrapy.content.files import FileText, name_pages
 from scrapix_scrapy.content.files.types import feature_for
 from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.parsing.files import convert_file
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.fetch import media
-from scrapix_scrapy.worker.page.files import convert_file
 
 View = dict[str, Any]
 

@@ -7,6 +7,7 @@ import markdownify
 from bs4 import BeautifulSoup
 from bs4.element import NavigableString, PageElement, Tag
 
+from scrapix_scrapy._compat import MARKDOWNIFY_INLINE, MARKDOWNIFY_VERBATIM
 from scrapix_scrapy.content.markdown import syntax
 from scrapix_scrapy.content.text import BLOCK_TAGS
 
@@ -45,15 +46,15 @@ class MarkdownConverter(_Base):  # type: ignore[misc]
             return str(el)
         if el.parent and el.parent.has_attr("data-tex"):
             return syntax.inert_tex(el)
-        text = _WHITESPACE.sub(" ", super().process_text(el, parent_tags | {"_noformat"}))
-        if "_noformat" in parent_tags:
+        text = _WHITESPACE.sub(" ", super().process_text(el, parent_tags | {MARKDOWNIFY_VERBATIM}))
+        if MARKDOWNIFY_VERBATIM in parent_tags:
             return text
         text = syntax.escape(text, runs_on=not _is_at_edge(el, "next_sibling"))
         if text.endswith("!") and getattr(el.next_sibling, "name", None) == "a":
             text = text[:-1] + "\\!"
         if _is_at_edge(el, "previous_sibling"):
             text = text.lstrip(" ") if el.previous_sibling else text
-            return text if "_inline" in parent_tags else syntax.escape_block_start(text)
+            return text if MARKDOWNIFY_INLINE in parent_tags else syntax.escape_block_start(text)
         return text
 
     def convert_pre(self, el: Tag, text: str, parent_tags: set[str]) -> str:

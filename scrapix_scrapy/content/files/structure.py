@@ -8,13 +8,13 @@ from scrapix_scrapy.content.documents import path_segments
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.files.markup import blocks_in, inert, words_of
 from scrapix_scrapy.content.head import MAX_TITLE_LENGTH, Head
-from scrapix_scrapy.content.reading import Reading
+from scrapix_scrapy.content.result import ParseResult
 from scrapix_scrapy.content.split.outline import Block
 from scrapix_scrapy.content.split.sections import Heading, Section, enter
 from scrapix_scrapy.urls.identity import resolve
 
 
-def read_file(file: FileText, url: str) -> Reading:
+def read_file(file: FileText, url: str) -> ParseResult:
     blocks = list(_blocks(file))
     texts = [words_of(block) for block in blocks]
     first = next((block.heading for block in blocks if block.heading), None)
@@ -22,7 +22,7 @@ def read_file(file: FileText, url: str) -> Reading:
     # A heading further in, or below the top level as a sheet's name is, titles only a part.
     is_title = first and first.level == 1 and any(block.heading for block in blocks[:5])
     file_name = unquote("".join(path_segments(url)[-1:]))
-    return Reading(
+    return ParseResult(
         "markdown",
         head=Head(meta=file.meta),
         title=file.title or (heading if is_title else file_name),

@@ -1,0 +1,38 @@
+"""The result of parsing a page or a file. Documents and `scrape` formats are built from it."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+from scrapix_scrapy.content.head import Head
+from scrapix_scrapy.content.language import language_of
+from scrapix_scrapy.content.schema import StructuredData
+from scrapix_scrapy.content.split.sections import Section
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.content.split.outline import Block
+
+Syntax = Literal["html", "markdown", "plain"]
+
+
+@dataclass
+class ParseResult:
+    """A part that was not asked for is left empty."""
+
+    syntax: Syntax
+    head: Head = field(default_factory=Head)
+    title: str = ""
+    heading: str = ""
+    content: str = ""
+    links: list[str] = field(default_factory=list)
+    custom: dict[str, str] = field(default_factory=dict)
+    html: str = ""
+    images: list[str] = field(default_factory=list)
+    markdown: str = ""
+    schema: StructuredData = field(default_factory=lambda: StructuredData([], []))
+    sections: list[Section] = field(default_factory=list)
+    blocks: "list[Block]" = field(default_factory=list)
+    """A file's markdown, already divided, and with page numbers."""
+
+    @property
+    def language(self) -> str | None:
+        return language_of(self.head.language, self.content)
