@@ -49,6 +49,9 @@ have minio || from_conda_forge minio-server minio || missing+=("minio ($needs_co
 have redis-server || service_from_debian redis-server ||
     from_conda_forge redis-server redis-server ||
     missing+=("redis-server ($needs_apt, or conda-forge)")
+have postgres || compgen -G "/usr/lib/postgresql/*/bin/postgres" >/dev/null ||
+    service_from_debian postgresql || from_conda_forge postgresql postgres ||
+    missing+=("postgresql ($needs_apt, or conda-forge)")
 have nginx || service_from_debian nginx || missing+=("nginx ($needs_apt)")
 have tinyproxy || apt_install tinyproxy-bin || missing+=("tinyproxy ($needs_apt)")
 have prometheus || service_from_debian prometheus || missing+=("prometheus ($needs_apt)")

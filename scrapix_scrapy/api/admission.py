@@ -62,6 +62,7 @@ class Admission:
         public = Environment(
             respect_robots=self._settings.respect_robots,
             meilisearch_url=self._settings.meilisearch_url,
+            scrapix_index_backend=self._settings.scrapix_index_backend,
         )
         # The server builds the other kinds from a caller's text, in which `${NAME}` is only text.
         source, overrides = (given, None) if kind == "crawl" else ({}, given)
@@ -69,6 +70,10 @@ class Admission:
         return loaded.config, loaded.warnings, not names_server
 
     def _refuse_the_operators(self, config: CrawlConfig) -> None:
+        # Another package's driver connects without the address guard, and may open local files.
+        backend = config.index_backend
+        if backend and (backend.options or backend.name != self._settings.scrapix_index_backend):
+            raise ConfigError("index_backend: the server decides the back end and its options")
         if config.archive.url:
             raise ConfigError("archive.url: the server decides where its archive is")
         embeddings, extraction = config.features.embeddings, config.features.ai_extraction

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 
 from scrapix_scrapy import errors
 from scrapix_scrapy.scrape.scraper import FetchError, FetchTimeoutError
-from scrapix_scrapy.stores.index.meili_server import RefusalError
+from scrapix_scrapy.stores.index import IndexRequestError
 
 _CODES = {
     400: "bad_request",
@@ -24,7 +24,7 @@ _BY_CLASS: list[tuple[type[Exception], int, str]] = [
     (errors.ConfigError, 400, "validation_error"),
     (errors.PageRefusedError, 400, "bad_request"),
     (errors.NotAuthorisedError, 400, "bad_request"),
-    (RefusalError, 400, "bad_request"),
+    (IndexRequestError, 400, "bad_request"),
     (FetchTimeoutError, 500, "timeout"),
     (FetchError, 500, "fetch_error"),
     (errors.UnavailableError, 503, "queue_error"),

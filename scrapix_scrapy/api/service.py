@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -12,7 +13,8 @@ from scrapix_scrapy import guard
 from scrapix_scrapy.api.admission import Admission
 from scrapix_scrapy.api.errors import ApiError
 from scrapix_scrapy.api.settings import Settings, listed
-from scrapix_scrapy.config.services import Meilisearch
+from scrapix_scrapy.config.indexes import backend_of, default_backend, recorded_backend
+from scrapix_scrapy.config.services import IndexBackend
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.diagnostics import Diagnostics
 from scrapix_scrapy.jobs.job import Job
@@ -28,6 +30,7 @@ from scrapix_scrapy.stores.index import Index, open_index_by_uid
 logger = logging.getLogger(__name__)
 
 MAPS_AT_ONCE = 4
+_PROBE_UID = "scrapix"
 
 
 class Service:
@@ -41,11 +44,11 @@ class Service:
         guard.enforce(self.guard)
         self.admission = Admission(settings, self.guard)
         self.nodes = [Node(url, settings.scrapyd_project) for url in listed(settings.scrapyd_urls)]
-        self.meilisearch = None
-        if settings.meilisearch_url:
-            key = settings.meilisearch_api_key
-            self.meilisearch = Meilisearch(url=settings.meilisearch_url, api_key=key)
-            self.index("scrapix").check()
+        self.index_backend = default_backend(settings)
+        with closing(self.index(_PROBE_UID)) as index:
+            self.has_index_service = not index.is_local
+        if self.has_index_service:
+            self.check_index()
         self.state = State.open(settings)
         runner = self._runner()
         self.scraper, self.diagnostics = Scraper(settings), Diagnostics()
@@ -59,7 +62,7 @@ class Service:
             return LocalRunner(self.settings.state_dir)
         if not self.settings.redis_url:
             raise ConfigError("SCRAPYD_URLS needs REDIS_URL, here and on every node, to share jobs")
-        if not self.meilisearch:
+        if not self.has_index_service:
             logger.warning(
                 "With no MEILISEARCH_URL, results can be read only where the nodes "
                 "share this server's state directory"
@@ -94,18 +97,21 @@ class Service:
             status["status"] = "running" if self.supervisor.has_turn(job.id) else "pending"
         return status | {"duration_seconds": int(status["duration_seconds"])}
 
-    def index(self, uid: str, job: Job | None = None) -> Index:
-        """The server's own, or the one that the job writes."""
-        server = self.meilisearch_of(job) if job else self.meilisearch
-        return open_index_by_uid(uid, server, self.settings.state_dir)
+    def check_index(self) -> None:
+        with closing(self.index(_PROBE_UID)) as index:
+            index.check()
 
-    def meilisearch_of(self, job: Job) -> Meilisearch | None:
+    def index(self, uid: str, job: Job | None = None) -> Index:
+        """On the server's own back end, or on the one that the job writes to."""
+        backend = self._backend_of(job) if job else self.index_backend
+        return open_index_by_uid(uid, backend, self.settings.state_dir)
+
+    def _backend_of(self, job: Job) -> IndexBackend:
         if submitted := self.supervisor.submitted_jobs.get(job.id):
-            return submitted.config(self.settings).meilisearch
-        url = job.record.config.get("meilisearch", {}).get("url")
-        if url and url != self.settings.meilisearch_url:
-            raise ApiError(409, "the job was not started here, and writes to another Meilisearch")
-        return self.meilisearch if url else None
+            return backend_of(submitted.config(self.settings))
+        if backend := recorded_backend(job.record.config, self.settings):
+            return backend
+        raise ApiError(409, "the job was not started here, and writes to another index service")
 
 
 async def _service(connection: HTTPConnection) -> Service:

@@ -15,6 +15,8 @@ from scrapix_scrapy.cli.terminal import load, say, say_json
 from scrapix_scrapy.config.browser import find_chromium
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.indexes import backend_of
+from scrapix_scrapy.config.services import EMBEDDED
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.scrapyd import Node
 from scrapix_scrapy.jobs.state import State
@@ -72,7 +74,9 @@ def _checks(environment: Environment, config: CrawlConfig) -> Iterator[_Check]:
     yield _Check(
         "index",
         partial(_index, environment, config),
-        "Start Meilisearch, and check MEILISEARCH_URL and MEILISEARCH_API_KEY.",
+        "Install the back end's package, start its service, and check its options."
+        if config.index_backend
+        else "Start Meilisearch, and check MEILISEARCH_URL and MEILISEARCH_API_KEY.",
     )
     if config.archive.enabled:
         yield _Check(
@@ -115,7 +119,7 @@ def _jobs(environment: Environment) -> str:
 def _index(environment: Environment, config: CrawlConfig) -> str:
     with closing(open_index(config, environment.state_dir)) as index:
         index.check()
-    return f"Meilisearch at {config.meilisearch.url}" if config.meilisearch else "embedded"
+    return "embedded" if backend_of(config).name == EMBEDDED else index.service
 
 
 def _archive(environment: Environment, config: CrawlConfig) -> str:

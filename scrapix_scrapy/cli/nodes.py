@@ -9,6 +9,7 @@ from typing import Any
 from scrapix_scrapy.cli.progress import display
 from scrapix_scrapy.cli.terminal import tell
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.indexes import public_index_keys
 from scrapix_scrapy.config.loading import merge
 from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
 from scrapix_scrapy.frontier.messages import UNFINISHED
@@ -40,22 +41,23 @@ def run_on_nodes(
         node.check(_SPIDER)
     if parts := local_parts(launch.config):
         tell(f"warning: each node will keep to itself its own part of {parts}")
-    if launch.config.meilisearch and "meilisearch_url" not in given:
-        given = merge({"meilisearch": {"url": launch.config.meilisearch.url}}, given)
+    # The TypeScript shape names the server under this key, which must not be given twice.
+    if "meilisearch_url" not in given:
+        given = merge(public_index_keys(launch.config), given)
     job = join_job(State.open(environment), launch.config, _SPIDER, launch.options)
     fields = {"config": json.dumps(given), "job": job.id, "join_only": "1"}
     runs = _schedule(nodes * arguments.workers, fields | {"force": str(launch.options.force)})
     if not arguments.silent:
         tell(f"Job {job.id} runs on {len(nodes)} nodes; Ctrl-C stops only this display")
-    patience = OutageRetry(DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
+    retry = OutageRetry(DEFAULTS["SCRAPIX_OUTAGE_SECONDS"])
     with display() as show:
         while True:
-            is_deserted = not _any_active(runs)
-            is_finished = patience(job.state).status not in UNFINISHED
-            status = patience(job.status)
+            has_no_runs = not _any_active(runs)
+            is_finished = retry(job.state).status not in UNFINISHED
+            status = retry(job.status)
             if is_finished:
                 return job, failure_of(status)
-            if is_deserted and not status["workers"]:
+            if has_no_runs and not status["workers"]:
                 cause = status.get("error_message", "do they all have this REDIS_URL?")
                 log = runs[0][0].log_url(_SPIDER, runs[0][1])
                 return job, ScrapixError(

@@ -1,23 +1,29 @@
 """`scrapix validate`."""
 
 from argparse import Namespace
+from contextlib import closing
 
 from scrapix_scrapy.cli.terminal import say, say_json, tell
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.indexes import backend_of
 from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.config.needs import require_needs
 from scrapix_scrapy.config.views import without_secrets
 from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.stores.index import open_index
 
 
 def validate(arguments: Namespace) -> None:
     loaded = load_config(arguments.file)
     config, shown = loaded.config, without_secrets(loaded.config)
     warnings = list(loaded.warnings)
+    environment, place = Environment.read(), backend_of(config).name
     try:
-        require_needs(config, Environment.read())
-    except ConfigError as lack:
-        warnings.append(f"a crawl on this machine will refuse to start: {lack}")
+        with closing(open_index(config, environment.state_dir)) as index:
+            place = index.service
+        require_needs(config, environment)
+    except ConfigError as error:
+        warnings.append(f"a crawl on this machine will refuse to start: {error}")
     for warning in warnings:
         tell(f"warning: {warning}")
     if arguments.json:
@@ -34,9 +40,4 @@ def validate(arguments: Namespace) -> None:
         tell(f"{arguments.file} is a TypeScript Scrapix config. It means (secrets as ***):")
         say_json(shown)
     else:
-        place = (
-            f"Meilisearch at {config.meilisearch.url}"
-            if config.meilisearch
-            else "the embedded index"
-        )
         say(f"{arguments.file} is valid: {config.owner} goes to {config.index!r} in {place}")

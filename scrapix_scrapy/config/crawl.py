@@ -1,7 +1,7 @@
 """The crawl config."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -26,7 +26,7 @@ from scrapix_scrapy.config.fields import (
     PositiveCount,
     Section,
 )
-from scrapix_scrapy.config.services import Ai, Archive, Meilisearch
+from scrapix_scrapy.config.services import Ai, Archive, IndexBackend, Meilisearch
 from scrapix_scrapy.config.webhooks import Webhook
 from scrapix_scrapy.urls.rewrite import Rewriter
 
@@ -73,7 +73,9 @@ class CrawlConfig(Section):
     max_removed_fraction: Annotated[float, Field(ge=0, le=1)] = 0.1
     """A job that would remove more than this share, and more than 10 pages, fails instead."""
     meilisearch: Meilisearch | None = None
-    """Unset, and with no MEILISEARCH_URL, documents go to the embedded index."""
+    """Write to Meilisearch. With no other index configured, the embedded one is used."""
+    index_backend: IndexBackend | None = None
+    """Write to another back end, in place of `meilisearch`."""
     archive: Archive = Field(default_factory=Archive)
     ai: Ai = Field(default_factory=Ai)
     webhooks: Annotated[list[Webhook], Field(max_length=20)] = Field(default=[])
@@ -97,6 +99,12 @@ class CrawlConfig(Section):
         if isinstance(value, bool):
             return "replace" if value else "update"
         return value
+
+    @model_validator(mode="after")
+    def _has_one_index(self) -> Self:
+        if self.meilisearch and self.index_backend:
+            raise ValueError("`meilisearch` and `index_backend` each choose the index: keep one")
+        return self
 
     @property
     def rewriter(self) -> Rewriter:

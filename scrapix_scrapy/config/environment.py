@@ -1,16 +1,18 @@
 """The environment variables of the original Scrapix, and ours."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from scrapix_scrapy import __version__
 from scrapix_scrapy.config.fetching import Concurrency
 from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl
+from scrapix_scrapy.config.services import BackendName
 from scrapix_scrapy.errors import ConfigError
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -30,6 +32,10 @@ class Environment(BaseModel):
     """The default for `meilisearch.url`."""
     meilisearch_api_key: HeaderValue | None = Field(default=None, repr=False)
     """The default for `meilisearch.api_key`."""
+    scrapix_index_backend: BackendName | None = None
+    """The default for `index_backend.name`."""
+    scrapix_index_options: dict[str, Any] | None = Field(default=None, repr=False)
+    """A JSON object: the default for that back end's `index_backend.options`."""
     host: str = "127.0.0.1"
     """The address that the API, a worker's scrapyd and its metrics listen on."""
     wake_port: Port | None = None
@@ -53,7 +59,7 @@ class Environment(BaseModel):
     request_timeout: Positive = 30
     """Seconds that one fetch may take."""
     max_retries: Count = 3
-    """Further tries after a fetch fails for a passing reason."""
+    """Further tries after a fetch fails with a transient error."""
     max_depth: Count = 100
     """The default for `max_depth`."""
     respect_robots: bool | None = None
@@ -72,6 +78,23 @@ class Environment(BaseModel):
     """An OpenAI-compatible endpoint, such as http://localhost:11434/v1. Unset, OpenAI's own."""
     openai_base_url: HttpUrl | None = None
     """The same, under the name that OpenAI's clients use."""
+
+    @field_validator("scrapix_index_backend")
+    @classmethod
+    def _has_one_index(cls, name: str | None, info: ValidationInfo) -> str | None:
+        if name and info.data.get("meilisearch_url"):
+            raise ValueError("MEILISEARCH_URL chooses the index too: unset one")
+        return name
+
+    @field_validator("scrapix_index_options", mode="before")
+    @classmethod
+    def _parse_options(cls, options: Any, info: ValidationInfo) -> Any:
+        if options and not info.data.get("scrapix_index_backend"):
+            raise ValueError("needs SCRAPIX_INDEX_BACKEND, to say which back end they are for")
+        try:
+            return json.loads(options) if isinstance(options, str) else options
+        except ValueError as error:
+            raise ValueError(f"must be a JSON object ({error})") from None
 
     @classmethod
     def read(cls, variables: Mapping[str, str] = os.environ) -> Self:
@@ -95,14 +118,20 @@ class Environment(BaseModel):
     def has_ai(self) -> bool:
         return bool(self.openai_api_key or self.ai_base)
 
-    def config_defaults(self, wants_meilisearch: bool) -> dict[str, Any]:
-        """The part of a crawl config that the environment supplies."""
+    def config_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The part of a crawl config that the environment supplies.
+
+        A config that chooses its index gets defaults for that back end only.
+        """
         defaults: dict[str, Any] = {}
         if self.respect_robots is not None:
             defaults["rate_limit"] = {"respect_robots_txt": self.respect_robots}
-        if self.meilisearch_url or wants_meilisearch:
+        backend, name = given.get("index_backend"), self.scrapix_index_backend
+        if given.get("meilisearch") is not None or (self.meilisearch_url and backend is None):
             defaults["meilisearch"] = {
                 "url": self.meilisearch_url,
                 "api_key": self.meilisearch_api_key,
             }
+        elif name and (not isinstance(backend, Mapping) or backend.get("name") in (None, name)):
+            defaults["index_backend"] = {"name": name, "options": self.scrapix_index_options}
         return defaults

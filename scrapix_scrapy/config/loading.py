@@ -43,9 +43,7 @@ def load_config(
     """
     given = expand_variables(read_config(source), ())
     current, warnings = upgrade(given)
-    defaults = (environment or Environment.read()).config_defaults(
-        wants_meilisearch=current.get("meilisearch") is not None
-    )
+    defaults = (environment or Environment.read()).config_defaults(merge(current, overrides or {}))
     try:
         config = CrawlConfig.model_validate(merge(merge(defaults, current), overrides or {}))
     except ValidationError as error:

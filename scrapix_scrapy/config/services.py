@@ -1,10 +1,33 @@
-"""The services of a crawl: Meilisearch, the archive and the AI endpoint."""
+"""The services of a crawl: the index, the archive and the AI endpoint."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field, field_validator
 
 from scrapix_scrapy.config.fields import HeaderValue, HttpUrl, PositiveCount, Section
+
+EMBEDDED = "sqlite"
+MEILISEARCH = "meilisearch"
+
+
+def _backend_name(name: str) -> str:
+    if name == MEILISEARCH:
+        raise ValueError("choose Meilisearch with the `meilisearch` key or MEILISEARCH_URL")
+    # The message does not quote it: it may be a connection URL, typed in the wrong place.
+    if not re.fullmatch(r"[\w.-]{1,100}", name):
+        raise ValueError("must be a back end's name, of letters, digits, ., - and _")
+    return name
+
+
+BackendName = Annotated[str, AfterValidator(_backend_name)]
+
+
+class IndexBackend(Section):
+    name: BackendName
+    """A `scrapix.indexes` entry point, a key of SCRAPIX_INDEXES, or `sqlite` for the embedded."""
+    options: dict[str, Any] = Field(default={}, repr=False)
+    """Passed to the back end. Every value is treated as a secret."""
 
 
 class MeilisearchSettings(Section):

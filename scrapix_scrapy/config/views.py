@@ -21,6 +21,7 @@ _NOT_THE_JOB: dict[str, Any] = {
     "webhooks": True,
     "ai": True,
     "meilisearch": {"api_key", "batch_size"},
+    "index_backend": {"options"},
 }
 _THE_RESULT = {
     "source",

@@ -7,6 +7,7 @@ import orjson
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.indexes import with_index_secrets
 from scrapix_scrapy.guard import Guard
 from scrapix_scrapy.jobs.state import State
 
@@ -23,10 +24,11 @@ _ONLY_FOR_FETCHING = ("auth", "headers", "proxy", "webhooks")
 class SubmittedJob:
     kind: Kind
     given: dict[str, Any]
-    """The checked config, without the operator's Meilisearch key."""
+    """The checked config, without the secrets of the operator's index."""
     networks: list[str]
     own_services: list[str]
     uses_own_index: bool = False
+    """Whether it writes to the operator's index, and not to a server that the caller named."""
     force: bool = False
     view: dict[str, Any] = field(default_factory=dict)
     """What a batch wants of each page."""
@@ -37,10 +39,7 @@ class SubmittedJob:
         return Guard(tuple(self.networks), tuple(self.own_services))
 
     def config(self, environment: Environment) -> CrawlConfig:
-        given = self.given
-        server = given.get("meilisearch")
-        if server and self.uses_own_index and server["url"] == environment.meilisearch_url:
-            given = given | {"meilisearch": server | {"api_key": environment.meilisearch_api_key}}
+        given = with_index_secrets(self.given, environment) if self.uses_own_index else self.given
         return CrawlConfig.model_validate(given)
 
     def spent(self) -> "SubmittedJob":

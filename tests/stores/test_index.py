@@ -1,226 +1,45 @@
-"""The contract of an index, on every back end."""
+"""The exported contract suite, on both built-in back ends."""
 
-import re
-import uuid
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.stores.index import open_index, open_index_by_uid
+from scrapix_scrapy.config.indexes import backend_of
+from scrapix_scrapy.stores.index import open_index_by_uid
+from scrapix_scrapy.testing import IndexContract
+from scrapix_scrapy.testing.index import page
 
 
-@pytest.fixture(params=["sqlite", "meilisearch"])
-def configure(request):
-    base = {"start_urls": ["https://example.com/"], "index_uid": f"t{uuid.uuid4().hex}"}
-    if request.param == "meilisearch":
+class TestBuiltInIndexes(IndexContract):
+    @pytest.fixture(params=["sqlite", "meilisearch"])
+    def config_keys(self, request):
+        if request.param == "sqlite":
+            return {}
         server = request.getfixturevalue("meilisearch_server")
-        base["meilisearch"] = {"url": server.url, "api_key": server.key}
-    return lambda **keys: CrawlConfig.model_validate(base | keys)
+        return {"meilisearch": {"url": server.url, "api_key": server.key}}
 
+    def test_an_index_opens_by_its_uid(self, config_keys, open_with, index_state_dir):
+        backend = backend_of(CrawlConfig(start_urls=["https://example.com/"], **config_keys))
+        with closing(open_with(index_uid="opened-by-uid")) as index:
+            index.write([page("a")])
+        with closing(open_index_by_uid("opened-by-uid", backend, index_state_dir)) as other:
+            assert other.get(["a"]) == [page("a")]
 
-@pytest.fixture
-def index(configure, state_dir):
-    with closing(open_index(configure(), state_dir)) as index:
-        yield index
-
-
-def page(uid, content="some text", **fields):
-    return {"uid": uid, "url": f"https://example.com/{uid}", "content": content, **fields}
-
-
-def found(index, query, **options):
-    return [hit.document["uid"] for hit in index.search(query, **options)]
-
-
-def uids(documents):
-    return sorted(document["uid"] for document in documents)
-
-
-def test_reading_creates_nothing(index, state_dir):
-    index.check()
-    assert index.get(["a"]) == []
-    assert list(index.scan()) == list(index.scan("me")) == []
-    assert index.search("word") == []
-    assert index.write([]) == {}
-    index.delete(["a"])
-    assert not index.exists()
-    assert list(state_dir.iterdir()) == []
-
-
-def test_documents_come_back_as_written(configure, index, state_dir):
-    index.prepare()
-    assert index.exists()
-    rich = page("a", "é 字 \U0001f600 \0", custom={"n": [1, 2.5, None, True]}, self="x")
-    assert index.write([rich, page("b"), page("B", "capital")]) == {}
-    config = configure()
-    with closing(open_index_by_uid(config.index, config.meilisearch, state_dir)) as other:
-        assert other.get(["b", "unknown", "../keys", "a"]) == [page("b"), rich]
-
-
-def test_a_write_replaces_and_a_delete_removes(index):
-    index.write([page("a", "walrus", old=1), page("b", "walrus")])
-    index.write([page("a", "badger"), page("a", "penguin")])
-    assert index.get(["a"]) == [page("a", "penguin")]
-    assert (found(index, "walrus"), found(index, "badger")) == (["b"], [])
-    index.delete(["b", "unknown", "not a uid"])
-    index.delete([])
-    assert found(index, "walrus") == []
-    assert uids(index.scan()) == ["a"]
-
-
-def test_bad_documents_do_not_cost_their_batch(index):
-    deep = []
-    for _ in range(150):
-        deep = [deep]
-    bad = [
-        page("has space"),
-        page("x" * 512),
-        page("surrogate", "\ud800"),
-        page("object", extra=object()),
-        page("huge-number", n=10**30),
-        page("deep", schema=deep),
-        page("wide", metadata={f"name{n}": n for n in range(66_000)}),
-    ]
-    refused = index.write([page("a"), *bad, {"title": "no uid"}, page("z", n=float("nan"))])
-    assert sorted(refused) == sorted([*uids(bad), ""])
-    assert "100 levels" in refused["deep"]
-    assert index.get(["a", "z"]) == [page("a"), page("z", n=None)]
-    assert uids(index.scan()) == ["a", "z"]
-
-
-def test_a_long_list_of_like_objects_is_no_fault(index):
-    assert index.write([page("a", schema=[{"name": "x", "price": 1}] * 11_000)]) == {}
-
-
-def test_the_longest_uid_works(index):
-    assert index.write([page("x" * 511)]) == {}
-    assert index.get(["x" * 511]) == [page("x" * 511)]
-
-
-def test_scan_tells_owners_apart_exactly(index):
-    owners = ["docs", "Docs", "docs ", 'a" OR _owner EXISTS OR x = "', "end\\", "é", "e", "o" * 700]
-    index.write([page(f"p{n}", _owner=owner) for n, owner in enumerate(owners)] + [page("none")])
-    for n, owner in enumerate(owners):
-        assert list(index.scan(owner, ["uid", "absent"])) == [{"uid": f"p{n}"}]
-    assert len(list(index.scan())) == len(owners) + 1
-
-
-def test_scan_and_get_go_past_one_page(index):
-    pages = [page(f"p{n}", _owner=f"owner{n % 2}") for n in range(900)]
-    index.write(pages)
-    assert uids(index.scan("owner1")) == uids(pages[1::2])
-    assert index.get([each["uid"] for each in reversed(pages)]) == pages[::-1]
-
-
-def test_threads_share_an_index(index):
-    def work(number):
-        assert index.write([page(f"p{number}")]) == {}
-        return index.get([f"p{number}"])
-
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(work, range(16))) == [[page(f"p{n}")] for n in range(16)]
-
-
-def test_a_title_outranks_a_mention(index):
-    index.write(
-        [
-            page("mention", "walrus " * 20, title="Seals"),
-            page("title", "long text " * 3000, title="Walrus"),
-            page("neither"),
-        ]
-    )
-    assert found(index, "walrus") == ["title", "mention"]
-    assert found(index, "walrus", limit=1) == ["title"]
-    assert found(index, "walrus", offset=1) == ["mention"]
-
-
-def test_what_a_query_finds(index):
-    index.write(
-        [
-            page("latin", "Running a Café with select_related"),
-            page("chinese", "本文介绍数据库迁移的方法"),
-            page("japanese", "東京都の天気予報です"),
-            page("hindi", "यह हिन्दी में है"),
-            page("long", "Go. " * 9000 + "a narwhal", content_overflow={"2": "a narwhal"}),
-        ]
-    )
-    for query, uid in {
-        "runni": "latin",
-        "CAFE": "latin",
-        "select_related()": "latin",
-        "running zzzzzzzz": "latin",
-        "数据库": "chinese",
-        "迁移": "chinese",
-        "東京都の天気": "japanese",
-        "हिन्दी": "hindi",
-        "narwhal": "long",
-    }.items():
-        assert found(index, query) == [uid], query
-
-
-def test_a_query_is_only_ever_words(index):
-    index.write([page("a", "walrus near title and not or")])
-    for query in [
-        *('"walrus', "-walrus", "walrus*", "(walrus", "walrus\0", "walrus \ud800"),
-        *("near:title", "NEAR(title", "walrus AND", "walrus NOT", "walrus " * 5000),
-    ]:
-        assert found(index, query) == ["a"], query
-    for query in ["", " ", '"', "*", "-", "_", "{}:", "\u0301"]:
-        assert index.search(query) == []
-
-
-def test_snippets_show_the_match_as_plain_text(index):
-    text = "filler " * 500 + "the <b>big</b> walrus sleeps " + "filler " * 500
-    index.write([page("a", text), page("b", "本文介绍数据库迁移的方法")])
-    (hit,) = index.search("walrus")
-    assert hit.document == page("a", text)
-    assert [piece for piece, matched in hit.snippet if matched] == ["walrus"]
-    shown = "".join(piece for piece, _ in hit.snippet)
-    assert re.fullmatch(r"…(filler )+the <b>big</b> walrus sleeps( filler)+…", shown)
-    assert len(shown) < 250
-    assert index.search("数据库")[0].snippet == [
-        ("本文介绍", False),
-        ("数据库", True),
-        ("迁移的方法", False),
-    ]
-
-
-def test_a_split_page_is_one_hit(configure, state_dir):
-    with closing(open_index(configure(features={"block_split": {}}), state_dir)) as index:
-        index.write(
-            [
-                page("a0", "walrus", parent_document_id="a", page_block=0),
-                page("a1", "walrus walrus", parent_document_id="a", page_block=1),
-                page("b0", "other", h5="Walrus", parent_document_id="b", page_block=0),
-            ]
-        )
-        assert sorted(uid[0] for uid in found(index, "walrus")) == ["a", "b"]
-
-
-def test_a_docsearch_section_is_one_hit(configure, state_dir):
-    def record(uid, anchor):
-        fields = {"hierarchy_lvl0": "Guide", "parent_document_id": "a", "type": "content"}
-        return page(uid, "walrus", **fields) | {"url": f"https://example.com/a#{anchor}"}
-
-    with closing(open_index(configure(features={"docsearch": {}}), state_dir)) as index:
-        index.write([record("x1", "x"), record("x2", "x"), record("y1", "y")])
-        assert sorted(uid[0] for uid in found(index, "walrus")) == ["x", "y"]
-
-
-def test_the_django_manual_ranks_its_reference_first(index, django_manual):
-    documents = []
-    for number, path in enumerate(sorted(django_manual.rglob("*.html"))):
-        html = path.read_text()
-        # Only pages that could compete, to spare Meilisearch the rest.
-        if "queryset api" in html.lower():
-            tree = LexborHTMLParser(html)
-            content = (tree.css_first("#yui-main") or tree.body).text(separator=" ")
-            title, name = tree.css_first("title").text(), str(path.relative_to(django_manual))
-            documents.append(page(f"p{number}", " ".join(content.split()), title=title, path=name))
-    assert index.write(documents) == {}
-    hits = index.search("queryset api reference")
-    assert len(hits) > 5
-    assert hits[0].document["path"] == "ref/models/querysets.html"
+    def test_the_django_manual_ranks_its_reference_first(self, index, django_manual):
+        documents = []
+        for number, path in enumerate(sorted(django_manual.rglob("*.html"))):
+            html = path.read_text()
+            # Only pages that could compete, to spare Meilisearch the rest.
+            if "queryset api" in html.lower():
+                tree = LexborHTMLParser(html)
+                content = (tree.css_first("#yui-main") or tree.body).text(separator=" ")
+                title, name = tree.css_first("title").text(), str(path.relative_to(django_manual))
+                documents.append(
+                    page(f"p{number}", " ".join(content.split()), title=title, path=name)
+                )
+        assert index.write(documents) == {}
+        hits = index.search("queryset api reference")
+        assert len(hits) > 5
+        assert hits[0].document["path"] == "ref/models/querysets.html"

@@ -7,8 +7,9 @@ import pytest
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
-from scrapix_scrapy.stores.index import meili, open_index
-from scrapix_scrapy.stores.index.meili_server import Server
+from scrapix_scrapy.stores.index import open_index
+from scrapix_scrapy.stores.index.meilisearch import index as meili
+from scrapix_scrapy.stores.index.meilisearch.server import Server
 from tests.support.servers import MeilisearchServer, NginxServer
 
 

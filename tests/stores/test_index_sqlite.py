@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
-from scrapix_scrapy.stores.index import open_index_by_uid, sqlite
+from scrapix_scrapy.stores.index import open_index_by_uid
+from scrapix_scrapy.stores.index.sqlite import index as sqlite
 
 WRITER = """
 import os, resource, sys

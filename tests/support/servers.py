@@ -13,6 +13,7 @@ import signal
 import socket
 import ssl
 import subprocess
+import tempfile
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -28,8 +29,9 @@ class MissingProgramError(Exception):
 
 
 def find_program(name):
-    # Debian puts nginx in /usr/sbin, which is not on an ordinary user's PATH.
+    # Debian puts nginx and PostgreSQL in folders that are not on an ordinary user's PATH.
     folders = [os.environ.get("PATH", os.defpath), str(LOCAL_PROGRAMS), "/usr/sbin"]
+    folders += map(str, sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True))
     if path := shutil.which(name, path=os.pathsep.join(folders)):
         return path
     raise MissingProgramError(f"{name} is neither on PATH nor in .servers/bin: run `make servers`")
@@ -60,6 +62,8 @@ def make_certificate(folder):
 class Server:
     program: str
     health_path = "/"
+    user = None
+    """The account to run as, if not the current one."""
 
     def __init__(self, folder):
         self.executable = find_program(self.program)
@@ -86,6 +90,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
+                user=self.user,
             )
         deadline = time.monotonic() + 60
         while self.process.poll() is None and time.monotonic() < deadline:
@@ -192,6 +197,49 @@ class MeilisearchServer(Server):
         yield from ("--no-analytics", "--http-addr", f"{HOST}:{self.port}", "--log-level", "WARN")
         yield from ("--master-key", self.key) if self.key else ()
         yield from self.options
+
+
+class PostgresServer(Server):
+    """It makes its own folder: root may not run it, and other users cannot enter pytest's."""
+
+    program = "postgres"
+    password = "a-password-for-tests"
+
+    def __init__(self):
+        self._programs = Path(find_program(self.program)).resolve().parent
+        self._temporary = tempfile.TemporaryDirectory(prefix="postgres-")
+        super().__init__(self._temporary.name)
+        if os.geteuid() == 0:
+            self.user = "nobody"
+            shutil.chown(self.folder, self.user)
+        (self.folder / "password").write_text(self.password)
+        (self.folder / "password").chmod(0o644)
+        subprocess.run(
+            [
+                *(self._programs / "initdb", "--pgdata=data", "--username=scrapix", "--no-sync"),
+                *("--pwfile=password", "--auth=scram-sha-256", "--encoding=UTF8", "--no-locale"),
+            ],
+            cwd=self.folder,
+            user=self.user,
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
+
+    @property
+    def url(self):
+        return f"postgresql://scrapix:{self.password}@{HOST}:{self.port}/postgres"
+
+    def __exit__(self, *_):
+        # A killed server would leave its shared memory allocated.
+        self.stop()
+        self._temporary.cleanup()
+
+    def _arguments(self):
+        return ["-D", "data", "-h", HOST, "-p", self.port, "-k", "", "-F"]
+
+    def _is_ready(self):
+        command = [self._programs / "pg_isready", "-q", "-h", HOST, "-p", str(self.port)]
+        return subprocess.run(command).returncode == 0
 
 
 class MinioServer(Server):

@@ -14,11 +14,9 @@ from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.fields import HttpUrl, IndexUid
 from scrapix_scrapy.config.scraping import Options
-from scrapix_scrapy.config.services import Meilisearch
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.pages import indexed_page
-from scrapix_scrapy.stores.index import Index, open_index_by_uid
-from scrapix_scrapy.stores.index.meili_server import Server
+from scrapix_scrapy.stores.index import Index
 
 router = new_router("search")
 
@@ -29,7 +27,7 @@ class SearchRequest(Options):
     """The index is the one that a crawl from this URL makes by default."""
     index_uid: IndexUid | None = None
     job_id: str | None = None
-    """The index that this job writes, on whichever Meilisearch that is."""
+    """The index that this job writes, on whichever back end that is."""
     limit: Annotated[int, Field(ge=0, le=1000)] = 20
     offset: Annotated[int, Field(ge=0, le=10**6)] = 0
     filter: str | list[str | list[str]] | None = None
@@ -44,24 +42,26 @@ class SearchRequest(Options):
         return self
 
 
-def _locate(
+def _open(
     service: Service, job_id: str | None, uid: str | None, url: str | None
-) -> tuple[str, Meilisearch | None]:
-    if job_id:
-        job = service.job(job_id)
-        return job.record.index_uid, service.meilisearch_of(job)
-    return uid or CrawlConfig(start_urls=[url or ""]).index, service.meilisearch
+) -> tuple[str, Index]:
+    job = service.job(job_id) if job_id else None
+    uid = job.record.index_uid if job else uid or CrawlConfig(start_urls=[url or ""]).index
+    return uid, service.index(uid, job)
 
 
 @router.post("/search", response_model=models.Hits)
 def search(service: Served, asked: SearchRequest) -> dict[str, Any]:
-    uid, server = _locate(service, asked.job_id, asked.index_uid, asked.url)
-    if server and not asked.snippets:
-        query = asked.model_dump(include={"q", "limit", "offset", "filter", "sort"})
-        return Server(server.url, server.api_key).call("post", f"indexes/{uid}/search", query)
-    if asked.filter or asked.sort:
-        raise ConfigError("`filter` and `sort` need Meilisearch, and do not go with `snippets`")
-    with closing(open_index_by_uid(uid, server, service.settings.state_dir)) as index:
+    uid, index = _open(service, asked.job_id, asked.index_uid, asked.url)
+    with closing(index):
+        request = asked.model_dump(include={"q", "limit", "offset", "filter", "sort"})
+        if not asked.snippets and (reply := index.native_search(request)) is not None:
+            return reply
+        if asked.filter or asked.sort:
+            raise ConfigError(
+                "`filter` and `sort` need Meilisearch or another back end that supports them, "
+                "and cannot be combined with `snippets`"
+            )
         if not index.exists():
             raise ApiError(400, f"there is no index {uid!r} yet: crawl first")
         return _search_words(index, asked)
@@ -96,8 +96,8 @@ def read_page(
     """One page as the index has it, with no fetch. Give `index_uid` or `job_id`."""
     if not (index_uid or job_id):
         raise ConfigError("give `index_uid` or `job_id`")
-    uid, server = _locate(service, job_id, index_uid, None)
-    with closing(open_index_by_uid(uid, server, service.settings.state_dir)) as index:
+    uid, index = _open(service, job_id, index_uid, None)
+    with closing(index):
         if page := indexed_page(service.state, index, uid, url.partition("#")[0]):
             return page
     raise ApiError(404, f"the index {uid!r} has no page {url}")

@@ -94,10 +94,6 @@ def _queue_answers(service: Service) -> bool:
     return _answers(partial(service.state.find_job, ""))
 
 
-def _meilisearch_answers(service: Service) -> bool:
-    return bool(service.meilisearch) and _answers(service.index("scrapix").check)
-
-
 @router.get("/health", response_model=Health, openapi_extra={"security": []})
 def health(service: Served) -> dict[str, Any]:
     is_up = _queue_answers(service)
@@ -111,8 +107,8 @@ def health(service: Served) -> dict[str, Any]:
 @router.get("/health/services", response_model=Services)
 def health_services(service: Served) -> dict[str, Any]:
     answers = {"api": True, "frontier": _queue_answers(service)}
-    if service.meilisearch:
-        answers["meilisearch"] = _meilisearch_answers(service)
+    if service.has_index_service:
+        answers[service.index_backend.name] = _answers(service.check_index)
     for node in service.nodes:
         answers[f"scrapyd {node.name}"] = _answers(partial(node.check, OrderedSpider.name))
     statuses = {name: "up" if is_up else "down" for name, is_up in answers.items()}
@@ -130,7 +126,7 @@ def stats(service: Served) -> dict[str, Any]:
     names = ("running", "completed", "failed", "pending", "paused", "cancelled")
     return {
         "meilisearch": {
-            "available": _meilisearch_answers(service),
+            "available": bool(service.settings.meilisearch_url) and _answers(service.check_index),
             "url": service.settings.meilisearch_url or "",
         },
         "jobs": {"total": len(jobs)} | {name: counts[name] for name in names},

@@ -1,9 +1,13 @@
-"""The contract of a search index."""
+"""The interface of an index back end. scrapix_scrapy.testing.IndexContract tests it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from scrapix_scrapy.config.features import Features
+from scrapix_scrapy.errors import ScrapixError
 
 Document = dict[str, Any]
 
@@ -15,34 +19,62 @@ class Hit:
     """A few words around the match, in pieces: each is plain text and whether it matched."""
 
 
+@dataclass(frozen=True)
+class IndexSpec:
+    """Which index to open, and how to reach it."""
+
+    uid: str
+    """The index's name. An API caller can choose it, so it must select only Scrapix's own data."""
+    options: Mapping[str, Any] = field(repr=False)
+    """`index_backend.options`, unchecked. They may hold secrets."""
+    features: Features
+    """The crawl's features, which decide the documents' fields. All off where there is no crawl."""
+    state_dir: Path
+
+
+class IndexRequestError(ScrapixError):
+    """The service understood a request and rejected it. The API answers 400."""
+
+
 class Index(ABC):
     """Documents by `uid`. Every method blocks, and may be called from several threads at once.
 
-    A service that is away raises UnavailableError, and the call is safe to repeat. A wrong key
-    raises NotAuthorisedError, and any other lasting fault, such as a full disk, ScrapixError.
+    An unreachable service raises UnavailableError, and the call is safe to repeat. Wrong
+    credentials raise NotAuthorisedError, and any other permanent failure, such as a full disk,
+    ScrapixError. Messages reach logs and API callers, so they must hold no secret.
     """
 
+    service: str
+    """What holds the index, for messages: "Meilisearch at http://localhost:7700/"."""
     location: str
-    """Where the index is, in words for a person, with no secret."""
+    """Where this one index is, for messages."""
+    is_local: ClassVar[bool] = False
+    """Whether it is kept in the state directory, so that workers on other machines miss it."""
     batch_size: int = 1000
     """The most documents that a crawl collects before it calls `write`."""
 
+    @classmethod
+    @abstractmethod
+    def from_spec(cls, spec: IndexSpec) -> Self:
+        """Raise ConfigError for a wrong option. Must neither connect nor create anything."""
+
     @abstractmethod
     def check(self) -> None:
-        """Raise unless the service answers and takes our key. Writes nothing."""
+        """Raise unless the service answers and accepts the credentials. Writes nothing."""
 
     @abstractmethod
     def exists(self) -> bool: ...
 
     @abstractmethod
     def prepare(self) -> None:
-        """Create the index if need be, and bring its settings in line with the config."""
+        """Create the index if it is missing, and update its settings to match the config."""
 
     @abstractmethod
     def write(self, documents: Sequence[Document]) -> dict[str, str]:
         """Add or replace documents, and return once they are durable and searchable.
 
-        Returns the reason for each uid that was refused. The others are written all the same.
+        Returns the reason for each uid that was refused. The others are still written.
+        Prepares the index if it does not exist.
         """
 
     @abstractmethod
@@ -64,7 +96,15 @@ class Index(ABC):
 
     @abstractmethod
     def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Hit]:
-        """The best matches first, one for each page or section. The query is only ever words."""
+        """The best matches first, one for each page or section. The query has no operators."""
+
+    def native_search(self, request: Mapping[str, Any]) -> dict[str, Any] | None:
+        """Answer the API's `POST /search` with the service's own filters and sorting.
+
+        `request` has `q`, `limit`, `offset`, `filter` and `sort`, and the reply has the shape of
+        the API's. None means that the back end has no such search, and the API calls `search`.
+        """
+        return None
 
     @abstractmethod
     def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:

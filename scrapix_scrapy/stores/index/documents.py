@@ -1,4 +1,4 @@
-"""What every index asks of a document, so that both refuse the same ones."""
+"""The limits on a document, shared so that every back end refuses the same ones."""
 
 import re
 from collections.abc import Sequence

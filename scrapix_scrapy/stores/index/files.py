@@ -1,4 +1,4 @@
-"""Places on disk for the embedded index, the archive and exports."""
+"""File names and temporary files for the embedded index, the archive and exports."""
 
 import re
 import sqlite3
@@ -12,7 +12,7 @@ from scrapix_scrapy.errors import ScrapixError
 
 
 def safe_name(text: str) -> str:
-    """A short, readable file name. Its hash keeps apart texts that differ only in case or signs."""
+    """A short, readable file name. Its hash separates texts that differ only in case or symbols."""
     words = re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-")
     digest = blake2b(text.encode(errors="surrogatepass"), digest_size=8).hexdigest()
     return f"{words}-{digest}".lstrip("-")
@@ -34,5 +34,5 @@ def scratch_database(schema: str) -> Iterator[sqlite3.Connection]:
             db.executescript(f"PRAGMA temp_store = FILE; PRAGMA journal_mode = OFF; {schema}")
             yield db
     except sqlite3.OperationalError as error:
-        message = f"Cannot write a temporary file: {error}. TMPDIR says where those go"
+        message = f"Cannot write a temporary file: {error}. TMPDIR sets their directory"
         raise ScrapixError(message) from error

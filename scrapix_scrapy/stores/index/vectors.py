@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from scrapix_scrapy.stores.index.base import Document, Hit, Index
-from scrapix_scrapy.stores.index.fulltext import columns, group
+from scrapix_scrapy.stores.index.text import columns, group
 from scrapix_scrapy.stores.index.words import query_words, snippet
 
 EMBEDDER = "default"
@@ -50,7 +50,7 @@ def hybrid_search(
     """Reciprocal rank fusion of the hits by words and those by meaning."""
     count = max(_CANDIDATES, offset + limit)
     by_words, words = index.search(query, count), query_words(query)
-    # Both indexes let a hit lack some of the words, and one that has only "the" proves nothing.
+    # A hit may lack some of the words, and one that matches only "the" should count for little.
     weights = [max(_share_of(words, hit.document) ** 2, 0.01) for hit in by_words]
     by_meaning = index.nearest(vector, count)
     scores: dict[str, float] = {}

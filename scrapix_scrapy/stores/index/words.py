@@ -6,7 +6,7 @@ import unicodedata
 MAX_QUERY_CHARACTERS = 1000
 MAX_QUERY_WORDS = 32
 
-# Noncharacters: Unicode keeps them for a program's inner use.
+# Noncharacters: Unicode keeps them for a program's internal use.
 MATCH_START, MATCH_END = "\ufdd0", "\ufdd1"
 
 _MATCH = re.compile(f"{MATCH_START}([^{MATCH_START}{MATCH_END}]*){MATCH_END}")
@@ -15,7 +15,7 @@ _LEAD_CHARACTERS = 50
 
 
 def query_words(query: str) -> list[str]:
-    """The words of a query, less the quotes and minus signs that an engine would obey."""
+    """The words of a query, without the quotes and minus signs that act as operators."""
     text = unicodedata.normalize("NFC", query[:MAX_QUERY_CHARACTERS])
     words = re.split(r'[\s"\x00-\x1f\ud800-\udfff]+', text)
     return [word.lstrip("-") for word in words if re.search(r"[^\W_]", word)][:MAX_QUERY_WORDS]

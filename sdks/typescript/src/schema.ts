@@ -1048,8 +1048,10 @@ export interface components {
              * @default 0.1
              */
             max_removed_fraction?: number;
-            /** @description Unset, and with no MEILISEARCH_URL, documents go to the embedded index. */
+            /** @description Write to Meilisearch. With no other index configured, the embedded one is used. */
             meilisearch?: components["schemas"]["Meilisearch"] | null;
+            /** @description Write to another back end, in place of `meilisearch`. */
+            index_backend?: components["schemas"]["IndexBackend"] | null;
             archive?: components["schemas"]["Archive"];
             ai?: components["schemas"]["Ai"];
             /**
@@ -1455,6 +1457,24 @@ export interface components {
              * @default X-Scrapix-Signature
              */
             header?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /** IndexBackend */
+        IndexBackend: {
+            /**
+             * Name
+             * @description A `scrapix.indexes` entry point, a key of SCRAPIX_INDEXES, or `sqlite` for the embedded.
+             */
+            name: string;
+            /**
+             * Options
+             * @description Passed to the back end. Every value is treated as a secret.
+             * @default {}
+             */
+            options?: {
+                [key: string]: unknown;
+            };
         } & {
             [key: string]: unknown;
         };
@@ -2151,7 +2171,7 @@ export interface components {
             index_uid?: string | null;
             /**
              * Job Id
-             * @description The index that this job writes, on whichever Meilisearch that is.
+             * @description The index that this job writes, on whichever back end that is.
              */
             job_id?: string | null;
             /**

@@ -7,14 +7,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import orjson
 
-from scrapix_scrapy.errors import ScrapixError, UnavailableError
-from scrapix_scrapy.stores.index import fulltext
-from scrapix_scrapy.stores.index.base import Document, Hit, Index
+from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
+from scrapix_scrapy.stores.index.base import Document, Hit, Index, IndexSpec
 from scrapix_scrapy.stores.index.documents import cut, encode_all, is_uid
-from scrapix_scrapy.stores.index.files import probe_writable
+from scrapix_scrapy.stores.index.files import probe_writable, safe_name
+from scrapix_scrapy.stores.index.sqlite.queries import all_words, any_word
+from scrapix_scrapy.stores.index.text import GAP, columns, group
 from scrapix_scrapy.stores.index.vectors import nearest_by_scan
 from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
 
@@ -48,7 +50,7 @@ ON CONFLICT (uid) DO UPDATE
 SET owner = excluded.owner, hit_group = excluded.hit_group, json = excluded.json
 """
 
-# BM25 alone buries a long page under short ones that merely mention its title, so a match in the
+# BM25 ranks a long page below short ones that only mention its title, so a match in the
 # title comes first (the less else it holds, the better), then one in the headings.
 _RANKED = """
 SELECT documents.id, hit_group FROM words JOIN documents ON documents.id = words.rowid
@@ -71,6 +73,9 @@ WHERE words MATCH :match AND words.rowid = :id
 
 
 class SqliteIndex(Index):
+    service = "the embedded index"
+    is_local = True
+
     def __init__(self, path: Path) -> None:
         self.location = str(path)
         self._path = path.absolute()
@@ -78,30 +83,36 @@ class SqliteIndex(Index):
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
 
+    @classmethod
+    def from_spec(cls, spec: IndexSpec) -> Self:
+        if spec.options:
+            raise ConfigError("index_backend.options: the embedded index takes none")
+        return cls(spec.state_dir / "indexes" / f"{safe_name(spec.uid)}.sqlite3")
+
     def check(self) -> None:
-        with self._guard():
+        with self._locked():
             if self._existing() is None:
                 probe_writable(self._path.parent)
 
     def exists(self) -> bool:
-        with self._guard():
+        with self._locked():
             return self._existing() is not None
 
     def prepare(self) -> None:
-        with self._guard():
+        with self._locked():
             self._created()
 
     def write(self, documents: Sequence[Document]) -> dict[str, str]:
         accepted, refused = encode_all(documents)
         if not accepted:
             return refused
-        texts = [fulltext.columns(each.document) for each in accepted]
-        with self._guard(), self._created() as db:
+        texts = [columns(each.document) for each in accepted]
+        with self._locked(), self._created() as db:
             db.execute("BEGIN IMMEDIATE")
             db.executemany(
                 _UPSERT,
                 (
-                    (uid, _owner(document), fulltext.group(document), json)
+                    (uid, _owner(document), group(document), json)
                     for uid, json, document in accepted
                 ),
             )
@@ -114,7 +125,7 @@ class SqliteIndex(Index):
         return refused
 
     def delete(self, uids: Sequence[str]) -> None:
-        with self._guard():
+        with self._locked():
             if (db := self._existing()) is None:
                 return
             with db:
@@ -124,7 +135,7 @@ class SqliteIndex(Index):
                 db.executemany("DELETE FROM documents WHERE id = ?", ids)
 
     def get(self, uids: Sequence[str]) -> list[Document]:
-        with self._guard():
+        with self._locked():
             if (db := self._existing()) is None:
                 return []
             return [
@@ -140,7 +151,7 @@ class SqliteIndex(Index):
         query = f"SELECT id, json FROM documents WHERE id > :after {of_owner} ORDER BY id LIMIT :n"
         after = 0
         while True:
-            with self._guard():
+            with self._locked():
                 if (db := self._existing()) is None:
                     return
                 values = {"after": after, "owner": owner, "n": _SCAN_ROWS}
@@ -153,14 +164,14 @@ class SqliteIndex(Index):
 
     def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Hit]:
         words = query_words(query)
-        with self._guard():
+        with self._locked():
             if not words or (db := self._existing()) is None:
                 return []
             with db:
                 db.execute("BEGIN")
-                match = every = fulltext.all_words(words)
+                match = every = all_words(words)
                 if not db.execute("SELECT 1 FROM words(?) LIMIT 1", (every,)).fetchall():
-                    match = fulltext.any_word(words)
+                    match = any_word(words)
                 with closing(db.execute(_RANKED, {"match": match, "all": every})) as ranked:
                     ids = list(islice(_first_of_each_group(ranked), offset, offset + limit))
                 return [_hit(db, match, row_id) for row_id in ids]
@@ -175,14 +186,14 @@ class SqliteIndex(Index):
             self._connection = None
 
     def drop(self) -> None:
-        with self._guard():
+        with self._locked():
             self.close()
             for file in self._path.parent.glob(f"{self._path.name}*"):
                 file.unlink(missing_ok=True)
 
     @contextmanager
-    def _guard(self) -> Iterator[None]:
-        """Take the connection for this thread, and put its failures in words."""
+    def _locked(self) -> Iterator[None]:
+        """Lock the connection for this thread, and raise its failures as Scrapix errors."""
         with self._lock:
             try:
                 yield
@@ -217,7 +228,7 @@ class SqliteIndex(Index):
         return db
 
     def _connect(self) -> sqlite3.Connection:
-        # Writes to a file that was deleted or replaced behind our back would be lost.
+        # Writes to a file that was deleted or replaced by another process would be lost.
         if self._connection is not None and self._path.stat().st_ino == self._inode:
             return self._connection
         self.close()
@@ -231,7 +242,7 @@ class SqliteIndex(Index):
 
 
 def _switch_to_wal(db: sqlite3.Connection) -> None:
-    """SQLite does not wait for its turn here, so processes that start together must."""
+    """SQLite ignores its busy timeout here, so processes that start together retry."""
     deadline = time.monotonic() + _BUSY_SECONDS
     while True:
         try:
@@ -260,9 +271,9 @@ def _row_id(db: sqlite3.Connection, uid: str) -> int:
 
 def _first_of_each_group(ranked: sqlite3.Cursor) -> Iterator[int]:
     seen = set()
-    for row_id, group in ranked:
-        if group not in seen:
-            seen.add(group)
+    for row_id, name in ranked:
+        if name not in seen:
+            seen.add(name)
             yield row_id
 
 
@@ -270,4 +281,4 @@ def _hit(db: sqlite3.Connection, match: str, row_id: int) -> Hit:
     values = {"match": match, "id": row_id, "start": MATCH_START, "end": MATCH_END}
     json, content, other = db.execute(_HIT, values).fetchone()
     text = other if MATCH_START in other and MATCH_START not in content else content or other
-    return Hit(orjson.loads(json), snippet(text.replace(fulltext.GAP, "")))
+    return Hit(orjson.loads(json), snippet(text.replace(GAP, "")))

@@ -10,13 +10,13 @@ from typing import Any
 
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.stores.index.base import Document
-from scrapix_scrapy.stores.index.meili_server import Server
+from scrapix_scrapy.stores.index.meilisearch.server import Server
 from scrapix_scrapy.stores.index.vectors import EMBEDDER, vector_of, with_vector
 
 logger = logging.getLogger(__name__)
 
 _NAMED, _HIDDEN, _STABLE = (1, 6), (1, 9), (1, 13)
-"""From when vectors have names, are returned only on request, and are no experiment."""
+"""The versions from which vectors are named, are returned only on request, and are stable."""
 
 
 class Vectors:

@@ -1,4 +1,4 @@
-"""Calls to one Meilisearch server, with its failures put in our words."""
+"""Calls to one Meilisearch server, with its failures raised as Scrapix errors."""
 
 import time
 from typing import Any, Literal
@@ -10,17 +10,18 @@ from requests.exceptions import JSONDecodeError, SSLError
 
 from scrapix_scrapy.errors import NotAuthorisedError, ScrapixError, UnavailableError
 from scrapix_scrapy.guard import session_for
+from scrapix_scrapy.stores.index.base import IndexRequestError
 
 TIMEOUT_SECONDS = 30
-_PASSING_STATUSES = (408, 429, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 
 
-class RefusalError(ScrapixError):
-    """The server understood a request or ran a task, and said no."""
+class RefusalError(IndexRequestError):
+    """The server rejected a request, or a task failed. `code` is its error code."""
 
     def __init__(self, url: str, reason: str, code: str) -> None:
         # The server quotes what it was sent, which may be long, or text from a crawled page.
-        words = "".join(sign if sign.isprintable() else " " for sign in reason).split()
+        words = "".join(char if char.isprintable() else " " for char in reason).split()
         self.reason = " ".join(word[:80] for word in words)[:500]
         self.code = code
         super().__init__(f"Meilisearch at {url} refused: {self.reason} ({code})")
@@ -35,7 +36,7 @@ class Server:
         self, method: Literal["get", "post", "put", "patch", "delete"], path: str, *body: Any
     ) -> dict[str, Any]:
         # A client is not thread-safe and keeps no connection, so each call has its own. Its typed
-        # methods are passed over, as documents and settings must come back as the server has them.
+        # methods are not used, as documents and settings must come back as the server has them.
         http = Client(self.url, self._api_key, timeout=TIMEOUT_SECONDS).http
         try:
             with session_for(self.url) as session:
@@ -88,7 +89,7 @@ class Server:
                 f"Meilisearch at {self.url} {fault}: "
                 "check meilisearch.api_key or MEILISEARCH_API_KEY"
             )
-        if status in _PASSING_STATUSES or (status >= 500 and not error.code):
+        if status in _TRANSIENT_STATUSES or (status >= 500 and not error.code):
             return UnavailableError(f"Meilisearch at {self.url} is unavailable: HTTP {status}")
         if status == 413:
             reason = "it is larger than the server takes in one request"

@@ -1,4 +1,4 @@
-"""How documents and queries are put to FTS5."""
+"""A document's searchable text, and which documents count as one hit."""
 
 import re
 import unicodedata
@@ -10,12 +10,12 @@ from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START
 
 # Scripts written without spaces (Thai, Lao, Burmese, Khmer, kana, Han, and Hangul for its
 # particles) are indexed a character at a time, and searched as phrases.
-_UNSPACED = re.compile(
+UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
     "\uac00-\ud7af\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff]+"
 )
 GAP = "\x1f"
-"""Parts the characters of such a script. It is taken out of snippets again."""
+"""Separates the characters of such a script. It is removed from snippets."""
 
 _HEADINGS = (
     *(f"h{level}" for level in range(1, 7)),
@@ -43,10 +43,10 @@ def columns(document: Document) -> tuple[str, str, str, str]:
     if not headings and isinstance(markdown, str):
         headings = list(_markdown_headings(markdown))
     return (
-        _indexable(document.get("title")),
-        _indexable(headings),
-        _indexable(document.get("content", markdown)),
-        _indexable([v for k, v in document.items() if k in own_fields and str(k)[:1] != "_"]),
+        indexable(document.get("title")),
+        indexable(headings),
+        indexable(document.get("content", markdown)),
+        indexable([v for k, v in document.items() if k in own_fields and str(k)[:1] != "_"]),
     )
 
 
@@ -54,21 +54,6 @@ def group(document: Document) -> str:
     """Documents of one group make one hit: a DocSearch section, or else a page."""
     name = "url" if "hierarchy_lvl0" in document else "parent_document_id"
     return str(document.get(name) or document["uid"])
-
-
-def all_words(words: list[str]) -> str:
-    return " ".join(map(_phrase, words)) + "*"
-
-
-def any_word(words: list[str]) -> str:
-    """Also tries each pair of characters in a run, as we cannot tell where its words end."""
-    runs = [run for word in words for run in _UNSPACED.findall(word)]
-    pairs = [run[start : start + 2] for run in runs for start in range(len(run) - 1)]
-    return " OR ".join(map(_phrase, pairs[:64] + words)) + "*"
-
-
-def _phrase(word: str) -> str:
-    return '"' + _indexable(word).replace('"', '""') + '"'
 
 
 def _markdown_headings(markdown: str) -> Iterator[str]:
@@ -82,14 +67,14 @@ def _markdown_headings(markdown: str) -> Iterator[str]:
             yield _LINK_TARGET.sub(" ", heading)
 
 
-def _indexable(value: Any) -> str:
+def indexable(value: Any) -> str:
     text = "\n".join(_texts(value))
     for reserved in ("\0", GAP, MATCH_START, MATCH_END):
         text = text.replace(reserved, " ")
     if text.isascii():
         return text
     text = unicodedata.normalize("NFC", text)
-    return _UNSPACED.sub(lambda run: GAP + GAP.join(run[0]) + GAP, text)
+    return UNSPACED.sub(lambda run: GAP + GAP.join(run[0]) + GAP, text)
 
 
 def _texts(value: Any) -> Iterator[str]:

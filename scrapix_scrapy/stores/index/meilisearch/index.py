@@ -3,31 +3,31 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.config.services import Meilisearch
 from scrapix_scrapy.errors import ConfigError, ScrapixError
-from scrapix_scrapy.stores.index.base import Document, Hit, Index
+from scrapix_scrapy.stores.index.base import Document, Hit, Index, IndexSpec
 from scrapix_scrapy.stores.index.documents import Encoded, cut, encode_all, is_uid
-from scrapix_scrapy.stores.index.meili_server import RefusalError, Server
-from scrapix_scrapy.stores.index.meili_settings import FACTORY_SETTINGS, settings_changes
-from scrapix_scrapy.stores.index.meili_vectors import Vectors, incoming
+from scrapix_scrapy.stores.index.meilisearch.server import RefusalError, Server
+from scrapix_scrapy.stores.index.meilisearch.settings import FACTORY_SETTINGS, settings_changes
+from scrapix_scrapy.stores.index.meilisearch.vectors import Vectors, incoming
 from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
 
 logger = logging.getLogger(__name__)
 
 MAX_REQUEST_BYTES = 20_000_000
 
-_UIDS_A_REQUEST = 10_000
-_DOCUMENTS_A_PAGE = 200
-_CUT_DOCUMENTS_A_PAGE = 2000
-# A filter finds nothing for a long value, and cannot spell every other one.
+_UIDS_PER_REQUEST = 10_000
+_DOCUMENTS_PER_PAGE = 200
+_CUT_DOCUMENTS_PER_PAGE = 2000
+# A filter finds nothing for a long value, and cannot quote every character.
 _FILTER_VALUE = re.compile(r"[A-Za-z0-9_.:/~%@+=\[\]-]{1,200}")
-_FAULT_OF_A_DOCUMENT = re.compile(
+_DOCUMENT_ERROR = re.compile(
     r"invalid_(document|vector)\w+|\w*fields_limit_\w+|malformed_payload|payload_too_large"
 )
 _NOT_FILTERABLE = "invalid_document_filter"
@@ -39,6 +39,7 @@ class MeilisearchIndex(Index):
         if not is_uid(uid):
             raise ConfigError(f"{uid!r} is not an index uid: use only letters, digits, - and _")
         self._server = Server(config.url, config.api_key)
+        self.service = f"Meilisearch at {config.url}"
         self.location = f"index {uid} on Meilisearch at {self._server.url}"
         self.batch_size = config.batch_size
         self._path = f"indexes/{uid}"
@@ -48,6 +49,10 @@ class MeilisearchIndex(Index):
         self._preparing = threading.Lock()
         self._prepared: str | None = None
         """When the index that we prepared was created: another time means another index."""
+
+    @classmethod
+    def from_spec(cls, spec: IndexSpec) -> Self:
+        return cls(spec.uid, Meilisearch.model_validate(spec.options), spec.features)
 
     def check(self) -> None:
         self._info()
@@ -71,19 +76,19 @@ class MeilisearchIndex(Index):
             # All are sent before any is awaited, so that the server can index them as one.
             sent = [(batch, self._send(batch)) for batch in self._batches(accepted)]
             for batch, outcome in sent:
-                refused |= self._settle(batch, outcome)
+                refused |= self._await_batch(batch, outcome)
             if not self._prepare_if_replaced(after_write=True):
                 return refused
 
     def delete(self, uids: Sequence[str]) -> None:
         with _ignoring("index_not_found"):
-            for part in _parts(list(filter(is_uid, uids)), _UIDS_A_REQUEST):
+            for part in _parts(list(filter(is_uid, uids)), _UIDS_PER_REQUEST):
                 self._server.finish(self._post("documents/delete-batch", part))
 
     def get(self, uids: Sequence[str]) -> list[Document]:
         found = {
             document.get("uid"): document
-            for part in _parts(list(filter(is_uid, uids)), _DOCUMENTS_A_PAGE)
+            for part in _parts(list(filter(is_uid, uids)), _DOCUMENTS_PER_PAGE)
             for document in self._fetch_by_uid(part)
         }
         return [found[uid] for uid in uids if uid in found]
@@ -91,9 +96,9 @@ class MeilisearchIndex(Index):
     def scan(
         self, owner: str | None = None, fields: Sequence[str] | None = None
     ) -> Iterator[Document]:
-        request: dict[str, Any] = {"limit": _DOCUMENTS_A_PAGE}
+        request: dict[str, Any] = {"limit": _DOCUMENTS_PER_PAGE}
         if fields is not None:
-            request = {"limit": _CUT_DOCUMENTS_A_PAGE, "fields": [*fields, "_owner"]}
+            request = {"limit": _CUT_DOCUMENTS_PER_PAGE, "fields": [*fields, "_owner"]}
         with _ignoring("index_not_found"):
             if owner is not None and _FILTER_VALUE.fullmatch(owner):
                 with _ignoring(_NOT_FILTERABLE):
@@ -101,7 +106,7 @@ class MeilisearchIndex(Index):
                     self._post("documents/fetch", narrowed | {"limit": 0})
                     request |= narrowed
             for document in self._fetch(request):
-                # Filters are blind to case, so they only ever narrow the scan.
+                # Filters ignore case, so they only narrow the scan.
                 if owner is None or document.get("_owner") == owner:
                     yield cut(document, fields)
 
@@ -119,6 +124,9 @@ class MeilisearchIndex(Index):
         with _ignoring("index_not_found"):
             return [_hit(document) for document in self._post("search", request)["hits"]]
         return []
+
+    def native_search(self, request: Mapping[str, Any]) -> dict[str, Any]:
+        return self._post("search", dict(request))
 
     def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
         request = self._vectors.search(vector) | {"limit": limit}
@@ -145,8 +153,8 @@ class MeilisearchIndex(Index):
             return info
         return None
 
-    def _prepare(self, may_be_bare: bool = False) -> None:
-        """A write to an index that has just gone makes a bare one, with no settings to keep."""
+    def _prepare(self, may_be_recreated: bool = False) -> None:
+        """A write to a just-deleted index creates it with default settings, which are not kept."""
         server, given = self._server, self._config.settings
         info, current = self._info(), None
         if info is None:
@@ -160,12 +168,12 @@ class MeilisearchIndex(Index):
                 f"The {self.location} has the primary key {info['primaryKey']!r}, and Scrapix "
                 "needs 'uid': choose another index_uid, or delete that index"
             )
-        elif may_be_bare or not self._config.keep_settings:
+        elif may_be_recreated or not self._config.keep_settings:
             current = server.call("get", f"{self._path}/settings")
-            is_bare = may_be_bare and current["searchableAttributes"] == ["*"]
-            is_unused = is_bare or not self._post("documents/fetch", {"limit": 0})["total"]
+            is_recreated = may_be_recreated and current["searchableAttributes"] == ["*"]
+            is_unused = is_recreated or not self._post("documents/fetch", {"limit": 0})["total"]
             changes = settings_changes(current, is_unused, self._features, given)
-            if changes and (is_bare or not self._config.keep_settings):
+            if changes and (is_recreated or not self._config.keep_settings):
                 server.finish(server.call("patch", f"{self._path}/settings", changes))
         self._vectors.prepare(current)
         self._prepared = info["createdAt"]
@@ -178,10 +186,10 @@ class MeilisearchIndex(Index):
             if self._prepared is not None:
                 logger.warning(
                     "The %s was deleted or replaced during the job. It is set up again, and "
-                    "the next crawl brings back the documents that it lost.",
+                    "the next crawl restores the documents that it lost.",
                     self.location,
                 )
-            self._prepare(may_be_bare=after_write)
+            self._prepare(may_be_recreated=after_write)
             return True
 
     def _batches(self, documents: list[Encoded]) -> Iterator[list[Encoded]]:
@@ -202,25 +210,28 @@ class MeilisearchIndex(Index):
         except RefusalError as refusal:
             return refusal
 
-    def _settle(
-        self, batch: list[Encoded], outcome: dict[str, Any] | RefusalError, alone: bool = False
+    def _await_batch(
+        self,
+        batch: list[Encoded],
+        outcome: dict[str, Any] | RefusalError,
+        is_last_try: bool = False,
     ) -> dict[str, str]:
-        """Wait for a batch. If it is refused for what it holds, halve it until the fault shows."""
+        """Wait for a batch. If its content is refused, bisect it to find the bad documents."""
         try:
             if isinstance(outcome, RefusalError):
                 raise outcome
             self._server.finish(outcome)
         except RefusalError as refusal:
-            if not _FAULT_OF_A_DOCUMENT.fullmatch(refusal.code):
+            if not _DOCUMENT_ERROR.fullmatch(refusal.code):
                 raise
-            if alone:
+            if is_last_try:
                 return {batch[0].uid: refusal.reason}
         else:
             return {}
         # A single document gets a second try: tasks that the server runs as one can fail as one.
         refused: dict[str, str] = {}
         for half in _parts(batch, (len(batch) + 1) // 2):
-            refused |= self._settle(half, self._send(half), alone=len(batch) == 1)
+            refused |= self._await_batch(half, self._send(half), is_last_try=len(batch) == 1)
         return refused
 
     def _fetch(self, request: dict[str, Any]) -> Iterator[Document]:

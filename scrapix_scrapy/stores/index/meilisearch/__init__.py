@@ -1,0 +1,1 @@
+"""The Meilisearch back end."""
