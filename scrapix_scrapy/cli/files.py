@@ -1,9 +1,8 @@
-"""PDF and office files for `scrapix scrape` and `scrapix parse`, which need no switch for them."""
+"""PDF and office files for `scrapix scrape` and `scrapix parse`, which always read them."""
 
 import asyncio
 from contextlib import closing
 
-from scrapix_scrapy.ai import CallContext
 from scrapix_scrapy.cli.terminal import tell
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
@@ -11,6 +10,7 @@ from scrapix_scrapy.config.features import Feature
 from scrapix_scrapy.config.needs import ocr_backend, require_extra, require_ocr
 from scrapix_scrapy.content.files import FileText, convert, name_pages
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
+from scrapix_scrapy.scrape.body import read_scanned_pages
 
 
 def with_files_on(config: CrawlConfig) -> CrawlConfig:
@@ -34,23 +34,16 @@ def file_text(name: str, body: bytes, media_type: str, config: CrawlConfig) -> F
 
 
 async def _read_scans(file: FileText, body: bytes, config: CrawlConfig) -> str:
-    """Returns why any are left."""
-    options, environment = config.features.ocr, Environment.read()
-    if not (options and (backend := ocr_backend(options, environment))):
+    """Run OCR if it is on. Returns the reason to give for any scanned page that is left."""
+    ocr, environment = config.features.ocr, Environment.read()
+    if not (ocr and (backend := ocr_backend(ocr, environment))):
         return "--ocr reads such pages"
-    require_ocr(options, environment)
-
-    from scrapix_scrapy.ai.models import Models
-    from scrapix_scrapy.parsing.ocr import Scanner
+    require_ocr(ocr, environment)
     from scrapix_scrapy.parsing.parser import Parser
     from scrapix_scrapy.parsing.pool import ParserPool
 
-    models = Models.without_job(config.ai, environment)
-    try:
-        with closing(ParserPool(Parser(config), 0, 60, [])) as pool:
-            failures = await Scanner(options, backend, pool, models).fill_in(
-                file, body, CallContext()
-            )
-    finally:
-        await models.close()
-    return next(iter(failures.values()), "past features.ocr.max_pages")
+    with closing(ParserPool(Parser(config), 0, 60, [])) as pool:
+        failure = await read_scanned_pages(
+            file, body, pool, ocr=ocr, backend=backend, ai=config.ai, environment=environment
+        )
+    return failure or "past features.ocr.max_pages"

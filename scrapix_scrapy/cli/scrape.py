@@ -1,11 +1,10 @@
-"""`scrapix scrape` and `scrapix parse`: what a page would become."""
+"""`scrapix scrape` and `scrapix parse`: print one page or file in the chosen formats."""
 
 import mimetypes
 import re
 import sys
 import time
 from argparse import Namespace
-from base64 import b64encode
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -19,51 +18,41 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.files.types import feature_for, true_type
 from scrapix_scrapy.content.formats import view_page
-from scrapix_scrapy.errors import ConfigError, ScrapixError
-
-_PAGE_TYPES = ("text/html", "application/xhtml+xml", "text/plain", "text/markdown")
+from scrapix_scrapy.errors import ConfigError, PageRefusedError, ScrapixError
+from scrapix_scrapy.scrape.body import check_size, is_readable
 
 
 def scrape(arguments: Namespace) -> None:
-    from scrapix_scrapy.scrape.fetch import fetch
+    from scrapix_scrapy.scrape.fetch import fetch_once
+    from scrapix_scrapy.scrape.result import scrape_result
     from scrapix_scrapy.worker.fetch import media
 
     formats = formats_of(arguments)
-    wants_picture = "screenshot" in formats
-    prints_picture = formats == ["screenshot"] and not arguments.json
-    if prints_picture and sys.stdout.isatty():
+    screenshot = "screenshot" in formats
+    prints_png = formats == ["screenshot"] and not arguments.json
+    if prints_png and sys.stdout.isatty():
         raise ConfigError("a screenshot is a PNG file: add `> page.png`, or --json")
-    config = _config(arguments, arguments.url, renders=arguments.js or wants_picture)
+    config = _config(arguments, arguments.url, renders=arguments.js or screenshot)
     began = time.monotonic()
-    response, picture, warning = fetch(
-        config.start_urls[0], with_files_on(config), Environment.read(), screenshot=wants_picture
+    fetched = fetch_once(
+        config.start_urls[0], with_files_on(config), Environment.read(), screenshot=screenshot
     )
-    result: dict[str, Any] = {
-        "success": response.status < 300,
-        "url": response.url,
-        "status_code": response.status,
-    }
-    if warning:
-        result["warning"] = warning
-    if result["success"]:
+    response, view = fetched.response, {}
+    if fetched.is_success:
         media_type = media.media_type(response)
-        if media_type not in media.READABLE_TYPES and not feature_for(media_type):
+        if not is_readable(media_type):
             raise ScrapixError(f"{response.url} is not a page: {media_type}")
         content_type = media.header(response, "Content-Type")
         text = _text(response.url, response.body, media_type, content_type, config)
-        if wants_picture and not picture:
-            raise ScrapixError(f"{response.url} has no HTML to take a screenshot of")
-        if prints_picture:
-            sys.stdout.buffer.write(picture)
-            return
-        views = [name for name in formats if name != "screenshot"]
-        result |= view_page(text, response.url, config, views, media_type)
-        if wants_picture:
-            result["screenshot"] = b64encode(picture).decode()
-    result["scrape_duration_ms"] = round(1000 * (time.monotonic() - began))
-    if result["success"] or arguments.json:
+        if not prints_png:
+            names = [name for name in formats if name != "screenshot"]
+            view = view_page(text, response.url, config, names, media_type)
+    result = scrape_result(fetched, view, screenshot=screenshot, began=began)
+    if fetched.is_success and prints_png:
+        sys.stdout.buffer.write(fetched.screenshot)
+    elif fetched.is_success or arguments.json:
         print_view(arguments, result)
-    if not result["success"]:
+    if not fetched.is_success:
         raise ScrapixError(f"{response.url} answered HTTP {response.status}")
 
 
@@ -82,7 +71,7 @@ def parse(arguments: Namespace) -> None:
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     media_type = true_type(media_type or "", path.name, body) or "text/html"
-    if media_type not in _PAGE_TYPES and not feature_for(media_type):
+    if not is_readable(media_type):
         raise ConfigError(f"{path} is not a page: {media_type}")
     text = _text(str(path), body, media_type, None, config)
     url = config.start_urls[0]
@@ -92,11 +81,11 @@ def parse(arguments: Namespace) -> None:
 def _text(
     name: str, body: bytes, media_type: str, content_type: str | None, config: CrawlConfig
 ) -> str | FileText:
-    is_file = feature_for(media_type)
-    limit = "document_max_size_mb" if is_file else "max_body_size_mb"
-    if len(body) > getattr(Environment.read(), limit) * 2**20:
-        raise ScrapixError(f"{name} is too large: over {limit.upper()}")
-    if is_file:
+    try:
+        check_size(body, media_type, Environment.read())
+    except PageRefusedError as refusal:
+        raise ScrapixError(f"{name} is {refusal}") from None
+    if feature_for(media_type):
         return file_text(name, body, media_type, config)
     return html_to_unicode(content_type, body)[1]
 

@@ -1,4 +1,4 @@
-"""One response in the shape of /scrape."""
+"""Building the formats that an API caller asks for from one response, in the parser pool."""
 
 import asyncio
 from typing import Any
@@ -18,6 +18,7 @@ from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.parsing.files import convert_file
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.scrape.body import check_size, is_readable, read_scanned_pages
 from scrapix_scrapy.worker.fetch import media
 
 View = dict[str, Any]
@@ -27,14 +28,12 @@ async def view_response(
     pool: ParserPool, response: Response, options: scraping.ViewOptions, environment: Environment
 ) -> View:
     media_type, content_type = media.media_type(response), media.header(response, "Content-Type")
-    limit = "document_max_size_mb" if feature_for(media_type) else "max_body_size_mb"
-    if len(response.body) > getattr(environment, limit) * 2**20:
-        raise PageRefusedError(f"too large: over {limit.upper()}")
+    check_size(response.body, media_type, environment)
     source: bytes | FileText | None = None
     if feature_for(media_type):
         require_extra("documents", media_type)
         source = await pool.run(convert_file, response.body, media_type, True)
-    elif media_type in media.READABLE_TYPES:
+    elif is_readable(media_type):
         source = response.body
     if source is None:
         raise PageRefusedError(f"not a page: {media_type}")
@@ -50,18 +49,18 @@ async def view_response(
 
 
 def _view(
-    reader: Parser,
+    parser: Parser,
     source: bytes | FileText,
     content_type: str,
     media_type: str,
     url: str,
     options: scraping.ViewOptions,
 ) -> tuple[View, str]:
-    """The view, and the text for a model if one is to be asked. It runs in the pool."""
+    """Runs in a parser process. Returns the formats, and the text for any AI request."""
     from scrapix_scrapy.content.formats import view_page
     from scrapix_scrapy.content.rules import extract_values
 
-    config = reader.config.model_copy(update={"content": options.content})
+    config = parser.config.model_copy(update={"content": options.content})
     formats: list[str] = [name for name in options.formats if name != "screenshot"]
     formats += ["links"] * options.include_links + ["markdown"] * options.wants_ai
     text = html_to_unicode(content_type, source)[1] if isinstance(source, bytes) else source
@@ -83,24 +82,20 @@ async def _read_scans(
     options: scraping.ViewOptions,
     environment: Environment,
 ) -> str:
-    """Returns why any are left."""
-    from scrapix_scrapy.ai.models import Models
-    from scrapix_scrapy.parsing.ocr import Scanner
-
-    if not (options.ocr and (backend := ocr_backend(Ocr(), environment))):
+    """Run OCR if it is on. Returns the reason to give for any scanned page that is left."""
+    ocr = Ocr()
+    if not (options.ocr and (backend := ocr_backend(ocr, environment))):
         return "scanned, and OCR is off"
-    models = Models.without_job(Ai(), environment)
-    try:
-        failures = await Scanner(Ocr(), backend, pool, models).fill_in(file, body, CallContext())
-    finally:
-        await models.close()
-    return next(iter(failures.values()), f"past {Ocr().max_pages} scanned pages")
+    failure = await read_scanned_pages(
+        file, body, pool, ocr=ocr, backend=backend, ai=Ai(), environment=environment
+    )
+    return failure or f"past {ocr.max_pages} scanned pages"
 
 
 async def _ask(
     wanted: scraping.AiRequest, text: str, environment: Environment
 ) -> tuple[View, list[str]]:
-    """The answers, and why any is missing. The page is worth having without them."""
+    """The AI answers, and a warning for each that failed. A failure does not fail the page."""
     from scrapix_scrapy.ai import questions
     from scrapix_scrapy.ai.models import Models
 
