@@ -17,13 +17,13 @@ __all__ = ["ApiError", "Client"]
 
 Json = dict[str, Any]
 
-_AT_WORK = ("pending", "running", "paused")
-_NOT_TAKEN = (429, 503)
-_PERHAPS_TAKEN = (502, 504)
+_ACTIVE_STATUSES = ("pending", "running", "paused")
+_NOT_PROCESSED = (429, 503)
+_MAYBE_PROCESSED = (502, 504)
 _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.25
 _EVENT = re.compile(rb"id: (\d+)\ndata: (.*)")
-_BROKEN = (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)
+_CONNECTION_ERRORS = (requests.ConnectionError, requests.exceptions.ChunkedEncodingError)
 
 
 class ApiError(ScrapixError):
@@ -40,7 +40,7 @@ class ApiError(ScrapixError):
 
 
 class Client:
-    """A server that is busy or away is tried `retries` more times, with growing pauses.
+    """A request to a busy or unreachable server is retried `retries` times, with backoff.
 
     With `direct`, no proxy or .netrc of the environment is used.
     """
@@ -99,13 +99,13 @@ class Client:
         progress: Callable[[Json], object] | None = None,
         timeout: float | None = None,
     ) -> Json:
-        """The status of the job once it has ended. After a TimeoutError the job goes on."""
+        """The status of the job once it has ended. After a TimeoutError the job continues."""
         began = time.monotonic()
         while True:
             status = self.status(job_id)
             if progress:
                 progress(status)
-            if status["status"] not in _AT_WORK:
+            if status["status"] not in _ACTIVE_STATUSES:
                 return status
             if timeout is not None and time.monotonic() - began > timeout:
                 raise TimeoutError(f"job {job_id} is still {status['status']}")
@@ -145,13 +145,13 @@ class Client:
                 time.sleep(_POLL_SECONDS)
 
     def events(self, job_id: str, after: int = 0) -> Iterator[Json]:
-        """Every event until the job ends. A broken stream is taken up where it stopped."""
+        """Every event until the job ends. A broken stream is resumed after the last event."""
         while True:
             query, rest = {"after": after}, b""
             with self._send("GET", _job(job_id, "/events"), params=query, stream=True) as reply:
                 if reply.status_code == 204:
                     return
-                with suppress(*_BROKEN):
+                with suppress(*_CONNECTION_ERRORS):
                     for chunk in reply.iter_content(None):
                         *whole, rest = (rest + chunk).split(b"\n\n")
                         for found in filter(None, map(_EVENT.fullmatch, whole)):
@@ -203,18 +203,18 @@ class Client:
         self, method: str, path: str, *, once: bool = False, **options: Any
     ) -> requests.Response:
         """With `once`, a request that the server may have acted on is not repeated."""
-        passing = _NOT_TAKEN if once else _NOT_TAKEN + _PERHAPS_TAKEN
+        retried_statuses = _NOT_PROCESSED if once else _NOT_PROCESSED + _MAYBE_PROCESSED
         options |= {"timeout": (_CONNECT_SECONDS, self._timeout), "allow_redirects": False}
         for tries in range(self._retries + 1):
             is_last, pause = tries == self._retries, min(0.25 * 2**tries, 8)
             try:
                 reply = self._session.request(method, self._url + path, **options)
             except requests.RequestException as error:
-                if is_last or once or not isinstance(error, _BROKEN):
+                if is_last or once or not isinstance(error, _CONNECTION_ERRORS):
                     cause = type(error).__name__
                     raise UnavailableError(f"cannot reach {self._url}: {cause}") from error
             else:
-                if is_last or reply.status_code not in passing:
+                if is_last or reply.status_code not in retried_statuses:
                     break
                 with suppress(KeyError, ValueError):
                     pause = max(pause, min(float(reply.headers["Retry-After"]), 60))
@@ -222,9 +222,9 @@ class Client:
             time.sleep(pause * random.uniform(1, 1.25))
         if reply.status_code >= 300:
             answer = self._parsed(reply)
-            said = answer if isinstance(answer, dict) else {}
-            message = said.get("error") or f"{self._url} answered HTTP {reply.status_code}"
-            raise ApiError(message, reply.status_code, said.get("code", ""))
+            details = answer if isinstance(answer, dict) else {}
+            message = details.get("error") or f"{self._url} answered HTTP {reply.status_code}"
+            raise ApiError(message, reply.status_code, details.get("code", ""))
         return reply
 
 

@@ -12,7 +12,7 @@ __all__ = ["DuplicateDetector", "MinHash", "SimHash"]
 
 
 class DuplicateDetector:
-    """Judges texts as a crawl does. What it remembers spills to a temporary file."""
+    """Finds duplicates as a crawl does. Fingerprints are kept in a temporary file."""
 
     def __init__(
         self,
@@ -27,7 +27,7 @@ class DuplicateDetector:
         self._duplicates = Duplicates(SqliteStore(None).buckets(""), self._rules)
 
     def check_and_add(self, url: str, text: str, *, title: str = "") -> str | None:
-        """The URL of an earlier text that this one duplicates, or None, and then it is remembered.
+        """The URL of an earlier text that this one duplicates, or else None, and it is recorded.
 
         A URL never duplicates its own earlier text. Near-duplicates must have the same title.
         """

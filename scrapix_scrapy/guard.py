@@ -1,7 +1,7 @@
-"""Keeping connections that are made on an API caller's word away from private networks.
+"""The address guard: connections made for an API caller may not reach private networks.
 
-A process that works for callers calls `enforce` once. Whatever connects for them then takes its
-addresses from `Guard.resolve` and connects to those, so a second DNS answer changes nothing.
+A process that works for callers calls `enforce` once. Every connection for them then uses the
+addresses from `Guard.resolve`, so DNS rebinding has no effect.
 """
 
 import errno
@@ -20,7 +20,7 @@ from scrapix_scrapy.errors import ConfigError, PageRefusedError
 if TYPE_CHECKING:
     import requests
 
-_ANSWER_SECONDS = 60
+_DNS_CACHE_SECONDS = 60
 _UNICAST = ip_network("2000::/3")
 _NAT64 = ip_network("64:ff9b::/96")
 # Not public, though some releases of Python say so. The first is Azure's service for its guests.
@@ -66,7 +66,7 @@ class Guard:
         try:
             addresses = [str(ip_address(host.strip("[]")))]
         except ValueError:
-            addresses = _look_up(host, int(time.monotonic() / _ANSWER_SECONDS))
+            addresses = _look_up(host, int(time.monotonic() / _DNS_CACHE_SECONDS))
         if permitted := list(filter(self.permits, addresses)):
             return permitted
         raise AddressRefusedError(host)
@@ -79,7 +79,7 @@ class Guard:
         return socket.socket(family, kind, protocol)
 
     def check(self, host: str) -> None:
-        """Refuse early and in clear words. A name with no address fails when it is used."""
+        """Refuse a host early, with a clear error. A name with no address fails when it is used."""
         with suppress(OSError):
             self.resolve(host)
 
@@ -111,12 +111,12 @@ def enforce(guard: Guard) -> None:
 
 
 def active() -> Guard | None:
-    """None in a process that works for its own user."""
+    """The address guard in force, or None in a process that does not work for API callers."""
     return _active
 
 
 def session_for(url: str) -> "requests.Session":
-    """For calls to a service that a config names. Its redirects are guarded too."""
+    """For calls to a service that a config names. The address guard covers redirects too."""
     import requests
 
     session = requests.Session()

@@ -12,7 +12,7 @@ _job_id: str | None = None
 
 
 def note_job(job_id: str) -> None:
-    """The job that this process works on from now."""
+    """Set the job id that later JSON log lines carry."""
     global _job_id
     _job_id = job_id
 
@@ -22,7 +22,7 @@ def wants_json() -> bool:
 
 
 def line_format(text_format: str) -> str:
-    """The format for a handler. Scrapy makes its handler anew, so no formatter would stay on it."""
+    """The format for a handler. Scrapy recreates its handler, which would drop a formatter."""
     if not wants_json():
         return text_format
     _extend_records()

@@ -15,16 +15,16 @@ OffLoop = Callable[[Callable[[], Any]], Awaitable[Any]]
 
 
 class CallFailedError(PageRefusedError):
-    """One call gave no usable answer. Another, or the same one later, may."""
+    """One call gave no usable answer. Other calls, or a later retry, may still succeed."""
 
 
 class UnwantedError(Exception):
-    """By the time that a call's turn came, nobody was waiting for it."""
+    """The call was not made, because its result was no longer needed when a slot became free."""
 
 
 @dataclass(frozen=True)
 class CallContext:
-    """Whom calls are made for."""
+    """The usage counters of one page's calls, and whether their results are still needed."""
 
     counters: dict[str, int] = field(default_factory=dict)
     is_wanted: Callable[[], bool] = lambda: True

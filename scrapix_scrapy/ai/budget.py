@@ -1,4 +1,4 @@
-"""A job's tokens, shared by all its workers."""
+"""A job's token budget, shared by all its workers."""
 
 import asyncio
 from functools import partial
@@ -8,24 +8,24 @@ from scrapix_scrapy.stores.state.base import Table
 
 
 class Budget:
-    """A call sets aside what it may cost, and gives back what it did not use."""
+    """A call reserves its maximum cost first, and releases the tokens that it did not use."""
 
     def __init__(self, table: Table, job: str, limit: int, off_loop: OffLoop) -> None:
         self._table, self._job, self._limit, self._off_loop = table, job, limit, off_loop
-        self._under_way = 0
+        self._in_flight = 0
         self._settled = asyncio.Condition()
 
     async def reserve(self, tokens: int) -> None:
         async with self._settled:
             while not await self._off_loop(partial(self._add, tokens, within_limit=True)):
-                if not self._under_way:
+                if not self._in_flight:
                     raise CallFailedError(f"over ai.token_budget of {self._limit:,}")
                 await self._settled.wait()
-            self._under_way += 1
+            self._in_flight += 1
 
     async def settle(self, reserved: int, used: int) -> None:
         async with self._settled:
-            self._under_way -= 1
+            self._in_flight -= 1
             self._settled.notify_all()
             await self._off_loop(partial(self._add, used - reserved, within_limit=False))
 

@@ -1,4 +1,4 @@
-"""Answers, by all that decides them."""
+"""A cache of model replies, keyed by a hash of every input."""
 
 from collections.abc import Mapping, Sequence
 from hashlib import blake2b

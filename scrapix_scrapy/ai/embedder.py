@@ -14,13 +14,13 @@ from scrapix_scrapy.config.features import Embeddings
 if TYPE_CHECKING:
     from scrapix_scrapy.ai.local import LocalModel
 
-_TEXTS_A_CALL = 32
+_BATCH_SIZE = 32
 
 
 class Embedder:
     def __init__(self, options: Embeddings, models: Models, local: "LocalModel | None") -> None:
         self._options, self._models = options, models
-        self._local, self._local_turn = local, asyncio.Lock()
+        self._local, self._local_lock = local, asyncio.Lock()
 
     async def of_query(self, query: str) -> list[float]:
         return (await self._embed([query], self._options.query_prefix, CallContext()))[query]
@@ -40,8 +40,8 @@ class Embedder:
         packed = await cache.get_many(list(keys.values()))
         missing = [each for each, key in keys.items() if key not in packed]
         call_context.count(cached=len(packed))
-        for start in range(0, len(missing), _TEXTS_A_CALL):
-            batch = missing[start : start + _TEXTS_A_CALL]
+        for start in range(0, len(missing), _BATCH_SIZE):
+            batch = missing[start : start + _BATCH_SIZE]
             vectors = await self._compute(batch, prefix, call_context)
             fresh = {
                 keys[each]: struct.pack(f"<{len(vector)}f", *vector)
@@ -56,7 +56,7 @@ class Embedder:
     ) -> list[list[float]]:
         if local := self._local:
             # The model uses every core for one text.
-            async with self._local_turn:
+            async with self._local_lock:
                 if not call_context.is_wanted():
                     raise UnwantedError
                 return await asyncio.to_thread(lambda: [local.embed(t, prefix) for t in texts])

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint, with its failures put in our words."""
+"""An OpenAI-compatible endpoint, with its failures translated to our exceptions."""
 
 from collections.abc import Awaitable
 from typing import Any, TypeVar
@@ -13,7 +13,7 @@ from scrapix_scrapy.errors import ConfigError, NotAuthorisedError
 
 
 class OutageError(CallFailedError):
-    """The fault is the endpoint's, and has outlasted the retries."""
+    """The endpoint itself is failing, and still was after the retries."""
 
 
 class Usage(BaseModel):
@@ -91,21 +91,21 @@ class Endpoint:
         except openai.APIConnectionError:
             raise OutageError(f"cannot reach {self._name}") from None
         except openai.APIStatusError as error:
-            raise self._explain(error) from None
+            raise self._translate_error(error) from None
 
-    def _explain(self, error: openai.APIStatusError) -> Exception:
+    def _translate_error(self, error: openai.APIStatusError) -> Exception:
         status = error.status_code
         if status == 401:
             fault = "refused the key" if self._key else "needs a key"
             return NotAuthorisedError(f"{self._name} {fault}: check OPENAI_API_KEY")
         message = str(error.body.get("message", "")) if isinstance(error.body, dict) else ""
         message = message.replace(self._key, "***") if self._key else message
-        said = f"HTTP {status}: {' '.join(message.split())[:200]}".removesuffix(": ")
+        detail = f"HTTP {status}: {' '.join(message.split())[:200]}".removesuffix(": ")
         if status == 404 or error.code == "model_not_found":
             return ConfigError(
-                f"{self._name} answered {said} (check OPENAI_API_BASE, and the feature's `model`)"
+                f"{self._name} answered {detail} (check OPENAI_API_BASE, and the feature's `model`)"
             )
-        return OutageError(said) if status == 429 or status >= 500 else CallFailedError(said)
+        return OutageError(detail) if status == 429 or status >= 500 else CallFailedError(detail)
 
     async def close(self) -> None:
         await self._client.close()

@@ -1,4 +1,4 @@
-"""The one way to a model: the cache first, then a turn, the budget and the call."""
+"""Every call to a model: the cache first, then a concurrency slot, the budget and the request."""
 
 import asyncio
 import logging
@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 R = TypeVar("R", bound="Reply")
 
-OUTAGES_IN_A_ROW = 10
-REST_SECONDS = 30
-"""After that many, calls fail at once for this long, so that the crawl keeps its pace."""
+MAX_CONSECUTIVE_OUTAGES = 10
+COOLDOWN_SECONDS = 30
+"""A circuit breaker: after that many outages, calls fail at once for this long."""
 
 
 class Models:
@@ -36,11 +36,11 @@ class Models:
         """With a cache that is read-only, no call is made, since its answer would be lost."""
         self.cache, self._budget = cache, budget
         self._limits, self._environment = limits, environment
-        self._turns = asyncio.Semaphore(limits.max_concurrent_requests)
+        self._slots = asyncio.Semaphore(limits.max_concurrent_requests)
         self._endpoint: Endpoint | None = None
         self._opening = asyncio.Lock()
-        self._lasting_fault: ScrapixError | None = None
-        self._outages, self._rests_until, self._last_outage = 0, 0.0, ""
+        self._permanent_error: ScrapixError | None = None
+        self._outages, self._cooldown_until, self._last_outage = 0, 0.0, ""
 
     @classmethod
     def without_job(cls, limits: Ai, environment: Environment, cache: Table | None = None) -> Self:
@@ -71,47 +71,47 @@ class Models:
     async def call(
         self,
         make: Callable[["Endpoint"], Awaitable[R]],
-        most_tokens: int,
+        max_tokens: int,
         call_context: CallContext,
     ) -> R:
         if self.cache.read_only:
             raise CallFailedError("a dry run makes no call")
-        async with self._turns:
+        async with self._slots:
             if not call_context.is_wanted():
                 raise UnwantedError
             if self._budget:
-                await self._budget.reserve(most_tokens)
+                await self._budget.reserve(max_tokens)
             used = 0
             try:
-                reply = await self._reach(make)
-                # What a server does not count is taken to have cost the most that it could.
+                reply = await self._send(make)
+                # If the server reports no usage, charge the maximum.
                 usage = reply.usage
-                used = usage.prompt_tokens + usage.completion_tokens if usage else most_tokens
+                used = usage.prompt_tokens + usage.completion_tokens if usage else max_tokens
             finally:
                 if self._budget:
-                    await self._budget.settle(most_tokens, used)
+                    await self._budget.settle(max_tokens, used)
         call_context.count(calls=1, **(usage.model_dump() if usage else {}))
         return reply
 
-    async def _reach(self, make: Callable[["Endpoint"], Awaitable[R]]) -> R:
+    async def _send(self, make: Callable[["Endpoint"], Awaitable[R]]) -> R:
         async with self._opening:
             # Importing the client takes a second, which would hold up every fetch.
             self._endpoint = self._endpoint or await asyncio.to_thread(self._open)
         from scrapix_scrapy.ai.endpoint import OutageError
 
-        if self._lasting_fault:
-            raise self._lasting_fault.with_traceback(None)
-        if time.monotonic() < self._rests_until:
+        if self._permanent_error:
+            raise self._permanent_error.with_traceback(None)
+        if time.monotonic() < self._cooldown_until:
             raise CallFailedError(f"not tried, after many failures: {self._last_outage}")
         try:
             reply = await make(self._endpoint)
         except OutageError as outage:
-            self._note(str(outage))
+            self._record_outage(str(outage))
             raise
         except CallFailedError:
             raise
         except ScrapixError as fault:
-            self._lasting_fault = fault
+            self._permanent_error = fault
             raise
         self._outages = 0
         return reply
@@ -121,12 +121,15 @@ class Models:
 
         return Endpoint(self._environment, self._limits.timeout_ms / 1000)
 
-    def _note(self, outage: str) -> None:
+    def _record_outage(self, outage: str) -> None:
         self._outages, self._last_outage = self._outages + 1, outage
-        if self._outages >= OUTAGES_IN_A_ROW:
-            self._rests_until = time.monotonic() + REST_SECONDS
-        if self._outages == OUTAGES_IN_A_ROW:
-            logger.warning("AI calls keep failing, so pages go without: %s", printable(outage))
+        if self._outages >= MAX_CONSECUTIVE_OUTAGES:
+            self._cooldown_until = time.monotonic() + COOLDOWN_SECONDS
+        if self._outages == MAX_CONSECUTIVE_OUTAGES:
+            logger.warning(
+                "AI calls keep failing, so pages are indexed without AI fields: %s",
+                printable(outage),
+            )
 
     async def close(self) -> None:
         if self._endpoint:

@@ -1,1 +1,1 @@
-"""Rendering in Chromium, which has no network of its own: the crawler fetches all for it."""
+"""Rendering in Chromium, which has no network access: Scrapy fetches everything for it."""

@@ -1,4 +1,4 @@
-"""Waiting until a page is ready, and taking what it shows."""
+"""Waiting until a page is ready, and capturing its HTML or a screenshot."""
 
 import asyncio
 import time
@@ -13,12 +13,12 @@ MAX_SCREENSHOT_PIXELS = 16_384
 _POLL_SECONDS = 0.1
 _BLANK_CHARACTERS = 40
 _BLANK_SECONDS = 2.5
-"""A page that shows next to nothing may be waiting on a timer, so it gets longer."""
+"""A page with almost no text may be waiting on a timer, so it is given more time."""
 
 _TEXT_LENGTHS = """() => [document.querySelector("main, [role=main]"), document.body]
     .filter(Boolean).map(place => place.innerText?.trim().length ?? 0).concat(0)"""
 
-# A copy in an inert document, with open shadow trees and their slots in place, as a reader has it.
+# A copy in an inert document, with open shadow trees and their slots in place, as it is shown.
 _HTML = """limit => {
     const inert = document.implementation.createHTMLDocument();
     const copy = (node, parent) => {
@@ -37,7 +37,7 @@ _HTML = """limit => {
 
 
 async def settle(page: Page, traffic: Traffic, quiet_seconds: float, at_most: float) -> None:
-    """A page that never stands still, such as one with a ticker, is taken as it is in the end."""
+    """Wait until the text and the requests stop changing, or for `at_most` seconds."""
     began = changed_at = time.monotonic()
     seen = None
     while time.monotonic() - began < at_most:

@@ -25,14 +25,14 @@ _FEATURES_OFF = (
         "InitialWebUI",
         "SpareRendererForSitePerProcess",
     ),
-    # This list replaces Playwright's own, so it repeats what matters of that.
+    # This list replaces Playwright's own, so it repeats the entries that matter.
     *("HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "PaintHolding", "MediaRouter"),
     *("AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "LensOverlay"),
     *("AvoidCorsURLLoaderRestartOnRedirect", "OptimizationHints", "AimEnabled"),
 )
 _ARGUMENTS = [
     f"--disable-features={','.join(_FEATURES_OFF)}",
-    # No name or address resolves, so whatever the crawler does not fetch for it goes nowhere.
+    # No name or address resolves, so only requests that the crawler fetches can succeed.
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--no-proxy-server",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -46,7 +46,7 @@ _DRIVER_EXIT_SECONDS = 40
 
 
 class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
-    """It is no download handler of the crawler's, as that would start a driver with every job."""
+    """Not registered as a download handler, since that would start a driver in every job."""
 
     def __init__(self, crawler: Crawler, program: str) -> None:
         super().__init__(crawler)
@@ -58,12 +58,12 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             # Ctrl-C is for the crawler, which then closes the browser.
             "handle_sigint": False,
         }
-        # Deadlines and retries are the renderer's, and a browser that ends is not used again.
+        # The renderer handles deadlines and retries, and never reuses a browser that exited.
         self.config.navigation_timeout_ms = 0
         self.config.target_closed_max_retries = 0
         self.config.startup_context_kwargs = {}
-        self.pages_begun = self.pages_open = 0
-        self.is_spent = False
+        self.pages_started = self.pages_open = 0
+        self.needs_replacing = False
         self._names = count()
 
     async def start(self) -> None:
@@ -76,7 +76,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             logger.warning("Chromium's sandbox does not work on this system, so it runs without")
             self.config.launch_options["chromium_sandbox"] = False
             await launch_playwright_browser(self)
-        self.browser.on("disconnected", lambda _: setattr(self, "is_spent", True))
+        self.browser.on("disconnected", lambda _: setattr(self, "needs_replacing", True))
 
     @asynccontextmanager
     async def open(
@@ -84,7 +84,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
     ) -> AsyncIterator[Page]:
         """Each page has a context of its own, so nothing that it stores or leaks outlives it."""
 
-        async def take_over(page: Page, _: Request) -> None:
+        async def intercept_requests(page: Page, _: Request) -> None:
             # Playwright's routes miss the hops of redirects, and switch CORS checks off.
             await page.unroute("**")
             await prepare(page)
@@ -100,7 +100,7 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
                 "service_workers": "block",
                 "accept_downloads": False,
             },
-            "playwright_page_init_callback": take_over,
+            "playwright_page_init_callback": intercept_requests,
             "playwright_page_goto_kwargs": {"wait_until": "commit"},
         }
         request = Request(url, meta=meta)
@@ -109,18 +109,18 @@ class Chromium(ScrapyPlaywrightDownloadHandler):  # type: ignore[misc]
             yield request.meta["playwright_page"]
         finally:
             if wrapper := self.context_wrappers.get(name):
-                await self._within(_CLOSE_SECONDS, wrapper.context.close())
+                await self._close_with_timeout(_CLOSE_SECONDS, wrapper.context.close())
 
     async def close(self) -> None:
-        """Whatever state it is in. The driver ends the browser as it exits."""
+        """Safe in any state. The driver kills the browser when it exits."""
         if browser := getattr(self, "browser", None):
-            await self._within(_CLOSE_SECONDS, browser.close())
+            await self._close_with_timeout(_CLOSE_SECONDS, browser.close())
         if provider := getattr(self, "browser_provider", None):
-            await self._within(_DRIVER_EXIT_SECONDS, provider.close())
+            await self._close_with_timeout(_DRIVER_EXIT_SECONDS, provider.close())
 
-    async def _within(self, seconds: float, closing: Awaitable[None]) -> None:
+    async def _close_with_timeout(self, seconds: float, closing: Awaitable[None]) -> None:
         try:
             await asyncio.wait_for(closing, seconds)
         except Exception as error:  # noqa: BLE001 - a dead driver gives a bare Exception
             logger.debug("The browser did not close cleanly: %r", error)
-            self.is_spent = True
+            self.needs_replacing = True

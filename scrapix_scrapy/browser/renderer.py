@@ -1,4 +1,4 @@
-"""From a fetched page to a rendered one, within a deadline, on a browser that may die."""
+"""Rendering a fetched page within a deadline, and replacing browsers that crash or hang."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ _START_TRIES = 2
 @dataclass(frozen=True)
 class Rendering:
     moved_to: str | None = None
-    """Where the page sent the browser. If it did, there is nothing else."""
+    """The URL that the page navigated to. If it is set, the other fields are empty."""
     html: bytes = b""
     screenshot: bytes = b""
     misses: list[Miss] = field(default_factory=list)
@@ -67,22 +67,22 @@ class Renderer:
         awaiting = ["the page to load"]
         work = asyncio.ensure_future(self._read(browser, document, traffic, awaiting, screenshot))
         try:
-            ends: list[asyncio.Future[Any]] = [work, traffic.left_for]
-            # The time that the browser takes to open a tab is not the page's.
+            ends: list[asyncio.Future[Any]] = [work, traffic.navigated_to]
+            # The time that the browser takes to open a tab does not count against the page.
             await asyncio.wait(
                 [*ends, traffic.began], timeout=_START_SECONDS, return_when=FIRST_COMPLETED
             )
             if traffic.began.done():
                 await asyncio.wait(ends, timeout=self._seconds, return_when=FIRST_COMPLETED)
-            if traffic.left_for.done():
-                return Rendering(moved_to=traffic.left_for.result())
+            if traffic.navigated_to.done():
+                return Rendering(moved_to=traffic.navigated_to.result())
             if not work.done():
-                browser.is_spent = True
+                browser.needs_replacing = True
                 raise DownloadTimeoutError(
                     f"the browser waited {self._seconds:g} s for {awaiting[-1]}"
                 )
             if (error := work.exception()) and not isinstance(error, ScrapixError):
-                browser.is_spent = True
+                browser.needs_replacing = True
                 raise DownloadFailedError(f"in the browser: {_first_line(error)}")
             return work.result()
         finally:
@@ -90,7 +90,7 @@ class Renderer:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
             browser.pages_open -= 1
-            self._close_spent()
+            self._close_replaced()
 
     async def _read(
         self,
@@ -120,7 +120,7 @@ class Renderer:
             )
 
     def _routed_to(self, asked: str, shown: str) -> str | None:
-        """A router that changes the address redirects, unless it only tidies it or adds a query."""
+        """A client-side URL change is a redirect, unless it only normalises or adds a query."""
 
         def place(url: str) -> tuple[str, ...]:
             parts = url.partition("#")[0], route_of(url)
@@ -131,17 +131,17 @@ class Renderer:
 
     async def _take_browser(self) -> Chromium:
         async with self._starting:
-            if not self._browsers or self._browsers[-1].is_spent:
+            if not self._browsers or self._browsers[-1].needs_replacing:
                 self._browsers.append(await self._start_browser())
             browser = self._browsers[-1]
             browser.pages_open += 1
-            browser.pages_begun += 1
-            browser.is_spent |= browser.pages_begun >= PAGES_PER_BROWSER
-            self._close_spent()
+            browser.pages_started += 1
+            browser.needs_replacing |= browser.pages_started >= PAGES_PER_BROWSER
+            self._close_replaced()
             return browser
 
     async def _start_browser(self) -> Chromium:
-        """A browser that will not start stops the job, for no page is to blame."""
+        """A browser that will not start stops the job, since every page would fail."""
         for _ in range(0 if self._start_failure else _START_TRIES):
             browser = Chromium(self._crawler, self._program)
             try:
@@ -158,8 +158,10 @@ class Renderer:
         assert self._start_failure
         raise self._start_failure
 
-    def _close_spent(self) -> None:
-        for browser in [each for each in self._browsers if each.is_spent and not each.pages_open]:
+    def _close_replaced(self) -> None:
+        for browser in [
+            each for each in self._browsers if each.needs_replacing and not each.pages_open
+        ]:
             self._browsers.remove(browser)
             closing = asyncio.ensure_future(browser.close())
             self._closings.add(closing)

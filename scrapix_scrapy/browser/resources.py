@@ -1,4 +1,4 @@
-"""Fetching what pages ask for, through Scrapy's downloader and all its middlewares."""
+"""Fetching a rendered page's subresources, through Scrapy's downloader and all its middlewares."""
 
 from collections import OrderedDict
 from collections.abc import Callable
@@ -13,7 +13,13 @@ COOKIES_KEY = "scrapix_page_cookies"
 CACHE_BYTES = 64 * 2**20
 
 _CACHED_KINDS = ("script", "stylesheet", "font", "image")
-_LEFT_TO_SCRAPY = ("accept-encoding", "content-length", "cookie", "host", "proxy-authorization")
+_HEADERS_SET_BY_SCRAPY = (
+    "accept-encoding",
+    "content-length",
+    "cookie",
+    "host",
+    "proxy-authorization",
+)
 
 
 class Resources:
@@ -35,7 +41,7 @@ class Resources:
     async def fetch(
         self, url: str, kind: str, method: str, headers: dict[str, str], body: bytes
     ) -> Response:
-        """One hop. The browser follows redirects itself, and so asks for each."""
+        """Fetch one URL. The browser follows redirects itself, with a new request for each."""
         headers = {name.lower(): value for name, value in headers.items()}
         key = url, headers.get("origin", "")
         is_shared = kind in _CACHED_KINDS and method == "GET"
@@ -49,21 +55,23 @@ class Resources:
             "download_slot": site_host(url),
             COOKIES_KEY: headers.get("cookie", ""),
         }
-        sent = {name: value for name, value in headers.items() if name not in _LEFT_TO_SCRAPY}
+        sent = {
+            name: value for name, value in headers.items() if name not in _HEADERS_SET_BY_SCRAPY
+        }
         request = Request(url, method=method, headers=sent, body=body, meta=meta, dont_filter=True)
         response = await self._crawler.engine.download_async(request)
-        may_keep = b"no-store" not in (response.headers.get("Cache-Control") or b"")
-        if is_shared and may_keep and response.status == 200 and key not in self._cache:
-            self._keep(key, Response(url, headers=response.headers, body=response.body))
+        is_cacheable = b"no-store" not in (response.headers.get("Cache-Control") or b"")
+        if is_shared and is_cacheable and response.status == 200 and key not in self._cache:
+            self._add_to_cache(key, Response(url, headers=response.headers, body=response.body))
         return response
 
-    def _keep(self, key: tuple[str, str], response: Response) -> None:
+    def _add_to_cache(self, key: tuple[str, str], response: Response) -> None:
         response.headers.pop("Set-Cookie", None)
         self._cache[key] = response
-        self._cached_bytes += _weight(response)
+        self._cached_bytes += _cache_size_of(response)
         while self._cached_bytes > CACHE_BYTES:
-            self._cached_bytes -= _weight(self._cache.popitem(last=False)[1])
+            self._cached_bytes -= _cache_size_of(self._cache.popitem(last=False)[1])
 
 
-def _weight(response: Response) -> int:
+def _cache_size_of(response: Response) -> int:
     return len(response.body) + len(response.url) + 4096

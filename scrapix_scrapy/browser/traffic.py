@@ -1,4 +1,4 @@
-"""Answering every request of one page, over the DevTools protocol."""
+"""Intercepting and answering every request of one page, over the DevTools protocol."""
 
 import asyncio
 import logging
@@ -21,10 +21,10 @@ logger = logging.getLogger(__name__)
 
 MAX_REQUESTS = 2000
 
-# Frames are not part of a page's text, and the others bring none or never end.
-_NEVER = {"document", "eventsource", "ping", "prefetch", "manifest", "cspviolationreport"}
-_BRING_TEXT = {"script", "xhr", "fetch"}
-_NOT_PASSED_ON = {b"content-encoding", b"content-length", b"transfer-encoding"}
+# Frames are not part of a page's text, and the other types carry no text or never finish.
+_ALWAYS_BLOCKED = {"document", "eventsource", "ping", "prefetch", "manifest", "cspviolationreport"}
+_TEXT_RESOURCE_TYPES = {"script", "xhr", "fetch"}
+_DROPPED_HEADERS = {b"content-encoding", b"content-length", b"transfer-encoding"}
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,29 @@ class Traffic:
     _session: CDPSession
 
     def __init__(self, document: Response, resources: Resources, blocked: Collection[str]) -> None:
-        self._document, self._resources, self._blocked = document, resources, {*blocked, *_NEVER}
+        self._document, self._resources, self._blocked = (
+            document,
+            resources,
+            {*blocked, *_ALWAYS_BLOCKED},
+        )
         self.began: asyncio.Future[float] = asyncio.get_running_loop().create_future()
         """When the browser asked for the page itself."""
-        self.left_for: asyncio.Future[str] = asyncio.get_running_loop().create_future()
-        """Where the page tried to take the browser."""
+        self.navigated_to: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        """The URL that the page tried to navigate to."""
         self._misses: list[Miss] = []
         self._main_frame = ""
         self._count = 0
         self._tasks: set[asyncio.Task[None]] = set()
-        self._awaited: dict[str, str] = {}
+        self._pending: dict[str, str] = {}
         self._last_answer = time.monotonic()
 
     @property
     def quiet_since(self) -> float:
-        return time.monotonic() if self._awaited else self._last_answer
+        return time.monotonic() if self._pending else self._last_answer
 
     @property
     def misses(self) -> list[Miss]:
-        return self._misses + [Miss(url, "no answer in time") for url in self._awaited.values()]
+        return self._misses + [Miss(url, "no answer in time") for url in self._pending.values()]
 
     async def attach(self, page: Page) -> None:
         self._session = await page.context.new_cdp_session(page)
@@ -95,8 +99,8 @@ class Traffic:
             return _in_utf8(self._document)
         if kind == "document" and event["frameId"] == self._main_frame:
             is_reload = url == self._document.url.partition("#")[0]
-            if request["method"] == "GET" and not is_reload and not self.left_for.done():
-                self.left_for.set_result(url + request.get("urlFragment", ""))
+            if request["method"] == "GET" and not is_reload and not self.navigated_to.done():
+                self.navigated_to.set_result(url + request.get("urlFragment", ""))
             # On this status a browser stays where it is.
             return Response(url, status=204)
         if kind in self._blocked or url.endswith("/favicon.ico"):
@@ -105,9 +109,9 @@ class Traffic:
         refusal = self._resources.refusal(url, self._document.url)
         if refusal or self._count > MAX_REQUESTS:
             reason = refusal or f"the page makes over {MAX_REQUESTS:,} requests"
-            self._note(kind, Miss(url, reason, is_transient=False))
+            self._record_miss(kind, Miss(url, reason, is_transient=False))
             return None
-        self._awaited[event["requestId"]] = url
+        self._pending[event["requestId"]] = url
         body = b"".join(
             b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())
         )
@@ -115,23 +119,23 @@ class Traffic:
             response = await self._resources.fetch(
                 url, kind, request["method"], request["headers"], body
             )
-        except Exception as error:  # noqa: BLE001 - the page is told, as by any browser
-            self._note(kind, Miss(url, describe(error)))
+        except Exception as error:  # noqa: BLE001 - the page sees a failed request
+            self._record_miss(kind, Miss(url, describe(error)))
             return None
         finally:
-            del self._awaited[event["requestId"]]
+            del self._pending[event["requestId"]]
             self._last_answer = time.monotonic()
         if (status := response.status) >= 400:
-            self._note(kind, Miss(url, f"HTTP {status}", is_transient(status), response))
+            self._record_miss(kind, Miss(url, f"HTTP {status}", is_transient(status), response))
         return response
 
-    def _note(self, kind: str, miss: Miss) -> None:
-        if kind in _BRING_TEXT and len(self._misses) < MAX_REQUESTS:
+    def _record_miss(self, kind: str, miss: Miss) -> None:
+        if kind in _TEXT_RESOURCE_TYPES and len(self._misses) < MAX_REQUESTS:
             self._misses.append(miss)
 
 
 def _in_utf8(document: Response) -> Response:
-    """Decoded as a plain crawl would, and shown even if the server offered it as a download."""
+    """Decoded as in an HTTP crawl, and displayed even if the server sent it as a download."""
     _, text = html_to_unicode(media.header(document, "Content-Type"), document.body)
     headers = document.headers.copy()
     headers["Content-Type"] = f"{media.media_type(document)}; charset=utf-8"
@@ -143,7 +147,7 @@ def _as_reply(response: Response) -> dict[str, Any]:
     headers = (
         name + b": " + value
         for name, values in response.headers.items()
-        if name.lower() not in _NOT_PASSED_ON
+        if name.lower() not in _DROPPED_HEADERS
         for value in values
     )
     return {

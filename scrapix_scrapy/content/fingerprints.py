@@ -45,7 +45,7 @@ class SimHash:
 
 @dataclass(frozen=True)
 class MinHash:
-    """128 minimums, of which two texts share about the same part as of their word trigrams."""
+    """128 minimum hashes. The share that match estimates the Jaccard similarity of trigrams."""
 
     signature: bytes
 
@@ -100,7 +100,7 @@ class Fingerprint:
     def buckets(self, rules: Dedup) -> list[bytes]:
         """Look-up keys, of which matching fingerprints share at least one.
 
-        Each holds a name, so that thousands of look-alike products do not pile up in one bucket.
+        Each holds a name, so that thousands of look-alike products do not all share one bucket.
         """
         pieces: list[bytes] = []
         if self.minhash:

@@ -1,4 +1,4 @@
-"""What a page would become, in the shapes that `scrape` and `parse` print."""
+"""The output formats of `scrape` and `parse`."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""What a page says about itself: its title, meta tags and canonical address."""
+"""A page's metadata: its title, meta tags and canonical address."""
 
 import re
 from collections import defaultdict

@@ -8,7 +8,7 @@ _SAMPLE_LENGTH = 2000
 
 
 def language_of(declared: str, text: str) -> str | None:
-    """What the page declares, else what its text plainly is."""
+    """The declared language, or else the detected one if detection is reliable."""
     match = _DECLARED.match(declared) or _DECLARED.match(_detect(text))
     return _RETIRED_CODES.get(code := match[1].lower(), code) if match else None
 

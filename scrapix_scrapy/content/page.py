@@ -1,4 +1,4 @@
-"""Reading one page."""
+"""Parsing one page into the documents, links and directives that a crawl needs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class ParsedPage:
     content: str
     """The main text, with whitespace collapsed."""
     documents: list[Document]
-    """What goes in the index, before the job stamps it. Empty for a page with no text."""
+    """What goes in the index, before the job adds its own fields. Empty for a page with no text."""
     links: list[str]
     """Where `a[href]` leads, resolved and distinct, less those marked `rel=nofollow`."""
     canonical: str | None
@@ -44,7 +44,7 @@ class ParsedPage:
     """Lower-case directives of the `robots` and `scrapix` meta tags."""
     asks_password: bool
     is_shell: bool = False
-    """It has next to no text, and scripts that may bring some."""
+    """It has almost no text, and has scripts that may add some."""
 
 
 def read_page(
@@ -63,7 +63,7 @@ def read_page(
     html = text if isinstance(text, str) and parsed.syntax == "html" else ""
     shell = bool(html) and len(parsed.content) < LITTLE_TEXT and is_shell(html)
     if shell and "javascript" in parsed.content.lower() and not own_text_length(html):
-        # All that it has is a notice for those who run no scripts.
+        # Its only text is a notice that JavaScript is required.
         parsed.content = ""
     return ParsedPage(
         title=parsed.title,
@@ -112,7 +112,7 @@ def _documents(
 def _pieces(
     parsed: ParseResult, page: Document, config: CrawlConfig, features: set[str]
 ) -> Iterable[Document]:
-    """The fields that set each document of a split page apart."""
+    """The fields that differ between the documents of a split page."""
     if "docsearch" in features:
         return docsearch_records(page, parsed.sections)
     if "chunks" in features and (chunks := config.features.chunks):

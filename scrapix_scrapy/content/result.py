@@ -16,7 +16,7 @@ Syntax = Literal["html", "markdown", "plain"]
 
 @dataclass
 class ParseResult:
-    """A part that was not asked for is left empty."""
+    """What was parsed from one page or file. A part that was not asked for is left empty."""
 
     syntax: Syntax
     head: Head = field(default_factory=Head)

@@ -30,10 +30,10 @@ def extract_values(html: str, rules: Mapping[str, scraping.Rule]) -> dict[str, A
 
 
 class _Extractor:
-    """Nested matches and replacements multiply text, so all that is made is counted."""
+    """Nested matches and replacements multiply text, so the output's size is limited."""
 
     def __init__(self) -> None:
-        self._room = MAX_EXTRACTED_CHARACTERS
+        self._characters_left = MAX_EXTRACTED_CHARACTERS
 
     def value(self, tree: LexborHTMLParser, rule: scraping.Rule) -> Any:
         selectors = filter(None, [rule.selector, *rule.selectors])
@@ -46,13 +46,13 @@ class _Extractor:
             value = self._transformed(value, transform)
         return rule.default if value in (None, []) and rule.default is not None else value
 
-    def _spend(self, characters: int) -> None:
-        self._room -= characters
-        if self._room < 0:
+    def _count_output(self, characters: int) -> None:
+        self._characters_left -= characters
+        if self._characters_left < 0:
             raise PageRefusedError(f"extract gives over {MAX_EXTRACTED_CHARACTERS // 2**20} MB")
 
     def _object(self, node: LexborNode, fields: Mapping[str, scraping.FieldRule]) -> dict[str, Any]:
-        self._spend(sum(len(name) + 8 for name in fields))
+        self._count_output(sum(len(name) + 8 for name in fields))
         return {name: self._read(node.css(it.selector), it.mode) for name, it in fields.items()}
 
     def _read(self, nodes: list[LexborNode], mode: scraping.Mode) -> Any:
@@ -73,12 +73,12 @@ class _Extractor:
             text = nodes[0].text().strip()
         else:
             text = text_of(nodes[0])
-        self._spend(len(text or "") + 1)
+        self._count_output(len(text or "") + 1)
         return text
 
     def _transformed(self, value: Any, transform: scraping.Transform) -> Any:
         if isinstance(value, list) and isinstance(transform, scraping.Join):
-            self._spend(len(value) * len(transform.join))
+            self._count_output(len(value) * len(transform.join))
             return transform.join.join(map(_as_text, value))
         if isinstance(value, list):
             items = (self._transformed(item, transform) for item in value)
@@ -93,13 +93,13 @@ class _Extractor:
             case scraping.Truncate():
                 return value[: transform.truncate]
             case scraping.Split():
-                self._spend(8 * value.count(transform.split))
+                self._count_output(8 * value.count(transform.split))
                 return [piece.strip() for piece in value.split(transform.split)]
             case scraping.Regex():
                 found = scraping.compile_pattern(transform.regex).search(value)
                 return found and found.group(1 if found.re.groups else 0)
             case scraping.Replace(replace=change):
-                self._spend(value.count(change.from_) * len(change.to))
+                self._count_output(value.count(change.from_) * len(change.to))
                 return value.replace(change.from_, change.to)
         return value
 

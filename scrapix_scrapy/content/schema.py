@@ -36,13 +36,13 @@ class StructuredData:
     """Each top-level item, in the shape of JSON-LD."""
 
     def items(self, options: Schema) -> list[Any]:
-        """The top-level things that the options keep, out of any array or `@graph`."""
+        """The top-level items that the options keep, out of any array or `@graph`."""
         wanted = {_short_type(name) for name in options.only_types}
         found = _items(self.json_ld + self.microdata)
         return _dated([item for item in found if not wanted or wanted & _types(item)], options)
 
     def chosen(self, options: Schema) -> Any:
-        """The value of a document's `schema`: one thing, an array of several, or None."""
+        """The value of a document's `schema`: one item, an array of several, or None."""
         whole = self.json_ld + self.microdata
         found = self.items(options) if options.only_types else _dated(whole, options)
         return found[0] if len(found) == 1 else found or None
@@ -61,7 +61,7 @@ def read_structured_data(tree: LexborHTMLParser, addresses: Addresses) -> Struct
 
 
 def _parse_leniently(text: str) -> Any:
-    """Sites serve comments, raw line breaks, trailing commas and stray quotes. None if hopeless."""
+    """Sites serve comments, raw line breaks, trailing commas and stray quotes. None if invalid."""
     text = _WRAPPING.sub("", text)
     try:
         try:

@@ -38,7 +38,7 @@ def read_sitemap(body: bytes) -> Iterator[Location]:
 
 
 def _unpacked(body: bytes) -> bytes:
-    """File names and headers lie about gzip, so only the leading bytes count."""
+    """File names and headers are unreliable about gzip, so only the leading bytes count."""
     for _ in range(_MAX_GZIP_LAYERS):
         if not body.startswith(b"\x1f\x8b"):
             break

@@ -18,7 +18,7 @@ _KEPT_INNER_LEVELS = 32
 _TOO_DEEP = " > ".join("*" * (_KEPT_OUTER_LEVELS + _KEPT_INNER_LEVELS + 1)) + ":first-child"
 
 _TAG = re.compile(
-    r"(?:<span\b[^<>]*+>[^<]*+</span>[^<]*+)++"  # Highlighted code, passed over in one step.
+    r"(?:<span\b[^<>]*+>[^<]*+</span>[^<]*+)++"  # Highlighted code, skipped in one step.
     r"|<(?:(script|style)\b.*?(?:</\1|\Z)|!--.*?(?:-->|\Z)|(/?)([a-z][^\s<>/]*+)[^<>]*+>)",
     re.IGNORECASE | re.DOTALL,
 )

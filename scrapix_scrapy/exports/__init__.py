@@ -1,4 +1,4 @@
-"""Indexed documents as files for other programs. Memory stays flat, and no reader sees a part."""
+"""Indexed documents as files for other programs. Memory use is constant, and writes are atomic."""
 
 from collections.abc import Iterable
 from pathlib import Path

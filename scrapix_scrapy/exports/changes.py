@@ -26,7 +26,7 @@ def change_rows(
         for document in upserts:
             db.execute("INSERT INTO upserts VALUES (?)", (orjson.dumps(document),))
             if by == "chunk" and not is_part(document):
-                # Nobody knows how many chunks the page had, so all of them go first.
+                # The page's earlier number of chunks is unknown, so all are deleted first.
                 db.execute(delete, (page_id(document), document.get("url")))
 
         for uid, url in db.execute("SELECT id, url FROM gone ORDER BY rowid"):

@@ -41,7 +41,7 @@ def _file_name(url: str) -> str:
     """A relative path, less `.md`, that stays in its folder whatever the URL holds."""
     host, _, path = re.split(r"[?#]", url.split("://", 1)[-1])[0].partition("/")
     *parents, last = path.split("/")
-    # No folder is named like a file, so neither can be in the other's way.
+    # No folder is named like a file, so their names cannot collide.
     folders = [
         re.sub(r"\.(?=md$)", "_", _safe(part), flags=re.IGNORECASE)
         for part in [host or "_", *filter(None, parents)][:_MAX_DEPTH]

@@ -1,4 +1,4 @@
-"""Files and folders that appear whole or not at all."""
+"""Writing files and folders atomically."""
 
 import os
 import secrets
@@ -18,7 +18,7 @@ STDOUT = Path("-")
 MANIFEST = ".scrapix-export"
 """Lists the files of an exported folder, so that only ours are ever replaced."""
 
-_LITTER = (".DS_Store", "Thumbs.db")
+_OS_METADATA_FILES = (".DS_Store", "Thumbs.db")
 
 
 def write_lines(rows: Iterable[dict[str, Any]], output: Path) -> int:
@@ -32,7 +32,7 @@ def write_lines(rows: Iterable[dict[str, Any]], output: Path) -> int:
 
 @contextmanager
 def new_file(output: Path) -> Iterator[BinaryIO]:
-    with _explained(output):
+    with _translated_errors(output):
         if output == STDOUT:
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -44,7 +44,7 @@ def new_file(output: Path) -> Iterator[BinaryIO]:
                 yield file
         else:
             target = output.resolve()
-            partial = _beside(target, "partial")
+            partial = _temporary_sibling(target, "partial")
             try:
                 with partial.open("xb") as file:
                     if target.exists():
@@ -60,7 +60,7 @@ def new_file(output: Path) -> Iterator[BinaryIO]:
 def check_folder(output: Path) -> None:
     if output == STDOUT:
         raise ConfigError("This format is a folder of files, so it cannot go to standard output")
-    with _explained(output):
+    with _translated_errors(output):
         if output.exists() and not output.is_dir():
             raise ConfigError(f"{output} is a file, and this format is a folder")
 
@@ -69,12 +69,12 @@ def check_folder(output: Path) -> None:
 def new_folder(output: Path) -> Iterator[Path]:
     """An empty folder to fill, which then takes the place of `output`."""
     check_folder(output)
-    with _explained(output):
+    with _translated_errors(output):
         target = output.resolve()
         if target == Path.cwd() or target.is_mount():
             raise ConfigError(f"An export replaces its folder: name a new one inside {target}")
         _check_replaceable(target)
-        partial, old = _beside(target, "partial"), _beside(target, "old")
+        partial, old = _temporary_sibling(target, "partial"), _temporary_sibling(target, "old")
         partial.mkdir()
         try:
             yield partial
@@ -113,20 +113,20 @@ def _files(folder: Path, prefix: str = "") -> Iterator[str]:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 yield from _files(Path(entry), f"{prefix}{entry.name}/")
-            elif entry.name not in _LITTER and prefix + entry.name != MANIFEST:
+            elif entry.name not in _OS_METADATA_FILES and prefix + entry.name != MANIFEST:
                 yield prefix + entry.name
 
 
-def _beside(target: Path, state: str) -> Path:
+def _temporary_sibling(target: Path, state: str) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     return target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.{state}")
 
 
 @contextmanager
-def _explained(output: Path) -> Iterator[None]:
+def _translated_errors(output: Path) -> Iterator[None]:
     try:
         yield
     except BrokenPipeError:
-        raise  # The reader has had enough, as `head` does. That is the command line's to judge.
+        raise  # The reader closed the pipe, as `head` does. The CLI handles that.
     except OSError as error:
         raise ScrapixError(f"Cannot write {output}: {error.strerror or error}") from error

@@ -68,7 +68,7 @@ def _chunk_rows(document: Document, max_chars: int) -> Iterator[Row]:
         # Records that a spider made from one URL can hold the same text.
         uid = document_uid(f"{document['uid']} {chunk['uid']}")
         place = {"uid": uid, "parent_document_id": document["uid"], "page_block": number}
-        # The page's vector does not stand for a part of it.
+        # The page's vector does not represent one of its chunks.
         yield _document_row(document | chunk | place | {"_vectors": None})
 
 

@@ -1,4 +1,4 @@
-"""A server of our own on local state, so that an agent passes the checks that any caller does."""
+"""An API server in a subprocess, on local state, so that an agent gets every caller's checks."""
 
 import json
 import logging
@@ -18,7 +18,7 @@ _STOP_SECONDS = 40
 
 
 class PrivateApi:
-    """It starts when first needed, and again if it has died. It stops with us, even on a kill."""
+    """Starts on first use, and again if it has exited. Stops with this process, even on a kill."""
 
     def __init__(self) -> None:
         self._key, self._url = secrets.token_urlsafe(24), ""
@@ -40,11 +40,11 @@ class PrivateApi:
             env=os.environ | {"HOST": "127.0.0.1", "PORT": "0", "SCRAPIX_API_KEY": self._key},
         )
         assert self._process.stdout
-        said = json.loads(self._process.stdout.readline() or "{}")
-        if "url" not in said:
+        reply = json.loads(self._process.stdout.readline() or "{}")
+        if "url" not in reply:
             self.close()
-            raise ScrapixError(f"Scrapix cannot start: {said.get('error', 'see its log')}")
-        self._url = said["url"]
+            raise ScrapixError(f"Scrapix cannot start: {reply.get('error', 'see its log')}")
+        self._url = reply["url"]
 
     def close(self) -> None:
         if process := self._process:
@@ -55,32 +55,32 @@ class PrivateApi:
                 process.kill()
 
 
-def _stop_with_the_starter() -> None:
+def _stop_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _serve() -> None:
-    """The starter reads one line, so all other output goes to standard error."""
-    starter = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    """The parent reads one line, so all other output goes to standard error."""
+    parent = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
     from scrapix_scrapy.api.server import serve
     from scrapix_scrapy.api.settings import Settings
 
     def on_ready(url: str) -> None:
-        threading.Thread(target=_stop_with_the_starter, daemon=True).start()
-        print(json.dumps({"url": url}), file=starter, flush=True)
+        threading.Thread(target=_stop_with_parent, daemon=True).start()
+        print(json.dumps({"url": url}), file=parent, flush=True)
 
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
-    # The agent is told how a call ended.
+    # A job's final error reaches the agent in the tool's result, so it is not logged.
     handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
     logging.basicConfig(handlers=[handler], format=line_format("%(levelname)s %(message)s"))
     try:
         serve(Settings.read(), on_ready)
     except ScrapixError as error:
-        print(json.dumps({"error": str(error)}), file=starter, flush=True)
+        print(json.dumps({"error": str(error)}), file=parent, flush=True)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ def line(text: object, most: int = 200) -> str:
 
 
 def piece(text: str, offset: int) -> str:
-    """It ends with a whole line where it can, and says where the next one starts."""
+    """The part of a text from `offset`, cut at a line end if possible, with the next offset."""
     if offset and offset >= len(text):
         raise ConfigError(f"offset: the text has only {len(text)} characters")
     end = offset + PIECE_CHARACTERS
@@ -77,7 +77,7 @@ def job(status: Json, failures: Sequence[Json] = ()) -> str:
     lines += [f"failed: {line(row['url'], 500)} {line(row['reason'])}" for row in failures]
     if status["status"] in ("pending", "running"):
         lines.append(
-            f"It goes on, with {status['queued']} URLs queued: follow it with crawl_status."
+            f"Still running, with {status['queued']} URLs queued: follow it with crawl_status."
         )
     elif status["status"] == "completed" and status["capped"] and status["queued"]:
         lines.append(f"{status['queued']} URLs are left: crawl again with resume=true for more.")

@@ -18,17 +18,17 @@ T = TypeVar("T")
 Url = Annotated[str, Field(description="An http or https URL")]
 IndexUid = Annotated[str, Field(description="An index, as crawl or list_indexes names it")]
 JobId = Annotated[str, Field(pattern=r"^[\w-]{1,100}$", description="As crawl gives it")]
-Offset = Annotated[int, Field(ge=0, description="Where to go on, as the last answer says")]
+Offset = Annotated[int, Field(ge=0, description="Where to continue, as the last answer says")]
 RenderJs = Annotated[bool, Field(description="Render in a browser first, which is slower")]
 Globs = Annotated[
     tuple[str, ...], Field(description="Globs on the path, such as /docs/**", max_length=100)
 ]
 Wait = Annotated[int, Field(ge=0, le=3600, description="Answer after this long at the latest")]
 
-# Many clients give a call up after a minute.
-_PATIENCE_SECONDS = 40
+# Many clients time a call out after a minute.
+_DEFAULT_WAIT_SECONDS = 40
 _POLL_SECONDS = 0.5
-_KEPT_TEXTS = 8
+_MAX_CACHED_TEXTS = 8
 _FAILURES_SHOWN = 10
 
 
@@ -39,7 +39,7 @@ class Tools:
 
     async def list_indexes(self, offset: Offset = 0) -> str:
         """List the indexes that recent crawls wrote, each with its start URLs and latest job."""
-        return text.piece(text.indexes(await self._ask(lambda api: api.jobs(200))), offset)
+        return text.piece(text.indexes(await self._call_api(lambda api: api.jobs(200))), offset)
 
     async def search(
         self,
@@ -50,7 +50,7 @@ class Tools:
     ) -> str:
         """Search a crawled site. Gives titles, URLs and snippets; read_page gives a whole page."""
         options = {"index_uid": index_uid, "limit": limit, "offset": offset, "snippets": True}
-        return text.hits(await self._ask(lambda api: api.search(query, **options)))
+        return text.hits(await self._call_api(lambda api: api.search(query, **options)))
 
     async def read_page(self, url: Url, index_uid: IndexUid, offset: Offset = 0) -> str:
         """Read a crawled page from its index, with no fetch. A long one comes in pieces."""
@@ -100,7 +100,7 @@ class Tools:
             "depth": depth,
             "get_title": titles,
             "get_description": False,
-            "timeout_ms": 1000 * _PATIENCE_SECONDS,
+            "timeout_ms": 1000 * _DEFAULT_WAIT_SECONDS,
         }
         return await self._piece(
             ("map", url, repr(options)), offset, lambda api: text.site_map(api.map(url, **options))
@@ -118,12 +118,12 @@ class Tools:
         include: Globs = (),
         exclude: Globs = (),
         render_js: RenderJs = False,
-        resume: Annotated[bool, Field(description="Carry on a job that met max_pages")] = False,
-        wait_seconds: Wait = _PATIENCE_SECONDS,
+        resume: Annotated[bool, Field(description="Continue a job that reached max_pages")] = False,
+        wait_seconds: Wait = _DEFAULT_WAIT_SECONDS,
     ) -> str:
         """Crawl a site into an index, for search and read_page, or bring that index up to date.
 
-        Without `include`, it keeps to the directory of `url`. It goes on past `wait_seconds`.
+        Without `include`, it keeps to the directory of `url`. It continues past `wait_seconds`.
         """
         config: Json = {
             "start_urls": [url],
@@ -134,25 +134,25 @@ class Tools:
             "crawler_type": "browser" if render_js else None,
             "features": {"markdown": {}},
         }
-        created = await self._ask(lambda api: api.crawl(config, resume=resume))
+        created = await self._call_api(lambda api: api.crawl(config, resume=resume))
         return await self.crawl_status(context, created["job_id"], wait_seconds)
 
     async def crawl_status(
-        self, context: Context, job_id: JobId, wait_seconds: Wait = _PATIENCE_SECONDS
+        self, context: Context, job_id: JobId, wait_seconds: Wait = _DEFAULT_WAIT_SECONDS
     ) -> str:
         """Wait for a crawl to end, and tell how far it is and which pages failed."""
-        deadline, told = time.monotonic() + wait_seconds, -1
+        deadline, reported = time.monotonic() + wait_seconds, -1
         while True:
-            status = await self._ask(lambda api: api.status(job_id))
+            status = await self._call_api(lambda api: api.status(job_id))
             if status["status"] not in ("pending", "running") or time.monotonic() >= deadline:
                 break
-            if status["pages_crawled"] > told:
-                told = status["pages_crawled"]
-                await context.report_progress(told, message=f"{told} pages crawled")
+            if status["pages_crawled"] > reported:
+                reported = status["pages_crawled"]
+                await context.report_progress(reported, message=f"{reported} pages crawled")
             await anyio.sleep(_POLL_SECONDS)
         failures: list[Json] = []
         if status["errors"]:
-            failures = await self._ask(
+            failures = await self._call_api(
                 lambda api: list(islice(api.report(job_id, ["failed"]), _FAILURES_SHOWN))
             )
         if status["status"] == "failed":
@@ -161,19 +161,19 @@ class Tools:
 
     async def cancel_crawl(self, job_id: JobId) -> str:
         """End a crawl. What it has indexed stays."""
-        return text.job(await self._ask(lambda api: api.cancel(job_id)))
+        return text.job(await self._call_api(lambda api: api.cancel(job_id)))
 
     async def _piece(self, key: object, offset: int, make: Callable[[Client], str]) -> str:
-        """Later pieces come from the text that the first did, so that they fit together."""
-        whole = (offset and self._texts.get(key)) or await self._ask(make)
+        """Later pieces are cut from the cached text of the first, so that they fit together."""
+        whole = (offset and self._texts.get(key)) or await self._call_api(make)
         self._texts.pop(key, None)
         if len(whole) > text.PIECE_CHARACTERS:
             self._texts[key] = whole
-        if len(self._texts) > _KEPT_TEXTS:
+        if len(self._texts) > _MAX_CACHED_TEXTS:
             del self._texts[next(iter(self._texts))]
         return text.piece(whole, offset)
 
-    async def _ask(self, call: Callable[[Client], T]) -> T:
+    async def _call_api(self, call: Callable[[Client], T]) -> T:
         def run() -> T:
             with self._connect() as api:
                 return call(api)

@@ -59,7 +59,7 @@ def statistics(
     if pipe not in _PIPES:
         raise ConfigError(f"{pipe!r} is not one of {', '.join(_PIPES)}")
     if not (1 <= hours <= MAX_HOURS and 1 <= limit <= MAX_ROWS):
-        raise ConfigError(f"hours goes from 1 to {MAX_HOURS}, and limit from 1 to {MAX_ROWS}")
+        raise ConfigError(f"hours must be from 1 to {MAX_HOURS}, and limit from 1 to {MAX_ROWS}")
     server = ClickHouse(environment or Environment.read())
     server.prepare()
     conditions = [f"crawled_at >= now() - {3600 * int(hours)}"] + [

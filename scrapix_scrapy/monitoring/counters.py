@@ -1,4 +1,4 @@
-"""The numbers that the crawl processes of one machine share, in the state directory."""
+"""The counters and gauges that the crawl processes of one machine share, in the state directory."""
 
 import sqlite3
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ CREATE TABLE IF NOT EXISTS gauges (worker, name, label, value);
 
 
 class CounterStore:
-    """Counters outlive the processes that add to them. A gauge goes with its worker."""
+    """Counters outlive the processes that add to them. A gauge is removed with its worker."""
 
     def __init__(self, state_dir: Path) -> None:
         self._state_dir, self._path = state_dir, state_dir / "metrics.sqlite3"

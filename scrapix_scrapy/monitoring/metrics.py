@@ -41,7 +41,7 @@ _HISTOGRAMS = {
 _STATUSES = ("pending", "running", "paused", "interrupted", "completed", "failed", "cancelled")
 
 
-class _Scrapix(Collector):
+class _ScrapixCollector(Collector):
     """This machine's workers, and with `state` all jobs."""
 
     def __init__(self, state_dir: Path, state: State | None) -> None:
@@ -92,7 +92,7 @@ def _gauge(name: str, text: str, label: str, values: dict[str, float]) -> Metric
 
 def _registry(state_dir: Path, state: State | None) -> CollectorRegistry:
     registry = CollectorRegistry()
-    registry.register(_Scrapix(state_dir, state))
+    registry.register(_ScrapixCollector(state_dir, state))
     return registry
 
 
@@ -102,7 +102,7 @@ def exposition(state: State) -> bytes:
 
 
 def serve(environment: Environment) -> WSGIServer:
-    """Serve this machine's numbers at WAKE_PORT, from a thread. Raises OSError if it is taken."""
+    """Serve this machine's metrics at WAKE_PORT, from a thread. Raises OSError if it is taken."""
     assert environment.wake_port
     registry = _registry(environment.state_dir, None)
     return start_http_server(environment.wake_port, environment.host, registry)[0]

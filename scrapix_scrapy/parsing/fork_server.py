@@ -1,4 +1,4 @@
-"""The other side of the pool: the process that forks parsers, and the parsers."""
+"""The main loops of the fork server and of the parser processes that it forks."""
 
 import gc
 import os
@@ -17,7 +17,7 @@ from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
 
 HEADER = struct.Struct("<Q")
 READY = b"."
-_NEEDED_BY_ANY_PAGE = (
+_PRELOADED_MODULES = (
     "datasketch.minhash",
     "scrapix_scrapy.content.markdown.fast",
     "scrapix_scrapy.content.page",
@@ -32,7 +32,7 @@ def main(descriptor: int) -> None:
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     skip_datasketch_init()
     # `warm_up` would load these too, but has to wait for the crawler to send its config.
-    for name in _NEEDED_BY_ANY_PAGE:
+    for name in _PRELOADED_MODULES:
         import_module(name)
     if not (setup := _receive(crawler)):
         return
@@ -51,7 +51,7 @@ def main(descriptor: int) -> None:
                     _serve(socket.socket(fileno=descriptors[0]), context, seconds)
                 os._exit(0)
             os.close(descriptors[0])
-    # A parser that is stuck in a page would not notice that the crawler has gone.
+    # A parser that is stuck in a page would not notice that the crawler has exited.
     os.killpg(os.getpid(), signal.SIGKILL)
 
 
@@ -72,7 +72,7 @@ def _serve(crawler: socket.socket, context: Any, seconds: float) -> None:
 
 
 def _receive(connection: socket.socket) -> bytes:
-    """One message, or nothing if the crawler has gone."""
+    """One message, or empty bytes if the crawler has closed the connection."""
     header = connection.recv(HEADER.size, socket.MSG_WAITALL)
     if len(header) < HEADER.size:
         return b""

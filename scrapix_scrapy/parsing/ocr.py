@@ -16,9 +16,9 @@ from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.parsing.pool import ParserPool
 
 _LONGEST_SIDE = {"tesseract": 4200, "vision": 2000}
-_PAGES_AT_ONCE = 4
+_CONCURRENT_PAGES = 4
 _TESSERACT_SECONDS = 50
-"""Under a parser's own limit, so that it is there to end the program."""
+"""Less than a parser's own time limit, so that the parser is still alive to kill Tesseract."""
 
 
 class Scanner:
@@ -32,11 +32,11 @@ class Scanner:
 
         Those past `max_pages`, and those that failed, stay in `file.scanned`.
         """
-        turns = asyncio.Semaphore(_PAGES_AT_ONCE)
+        slots = asyncio.Semaphore(_CONCURRENT_PAGES)
         failures: dict[int, str] = {}
 
         async def fill(path: str, number: int) -> None:
-            async with turns:
+            async with slots:
                 if not call_context.is_wanted():
                     raise UnwantedError
                 try:
@@ -47,7 +47,7 @@ class Scanner:
                     file.pages[number - 1] = text or file.pages[number - 1]
                     file.scanned.remove(number)
 
-        # On disk, so that a large file does not travel to a parser once for each of its pages.
+        # On disk, so that a large file is not sent to a parser once for each of its pages.
         with NamedTemporaryFile(prefix="scrapix-", suffix=".pdf") as copy:
             copy.write(body)
             copy.flush()
@@ -57,7 +57,7 @@ class Scanner:
         return failures
 
     async def _read(self, path: str, number: int, call_context: CallContext) -> str:
-        png = await self._pool.run(_picture, path, number, _LONGEST_SIDE[self._backend])
+        png = await self._pool.run(_render_page, path, number, _LONGEST_SIDE[self._backend])
         if self._backend == "vision":
             return str(await self._models.ask(transcription(self._options, png), call_context))
         languages, cache = "+".join(self._options.languages), self._models.cache
@@ -68,7 +68,7 @@ class Scanner:
         return text.decode()
 
 
-def _picture(_: object, path: str, number: int, longest_side: int) -> bytes:
+def _render_page(_: object, path: str, number: int, longest_side: int) -> bytes:
     from scrapix_scrapy.content.files.pdf import page_picture
 
     return page_picture(path, number, longest_side)

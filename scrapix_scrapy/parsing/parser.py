@@ -25,7 +25,7 @@ class Parser:
     def read(
         self, body: bytes, content_type: str, media_type: str, url: str
     ) -> tuple["ParsedPage", Fingerprint]:
-        """All of a page's parsing, in one trip."""
+        """Decode, parse and fingerprint a page, in one call to the pool."""
         _, text = html_to_unicode(content_type, body)
         return self.read_text(text, media_type, url)
 

@@ -1,7 +1,7 @@
-"""Parsing in other processes, where a hang or a crash costs one page alone.
+"""Parsing in other processes, where a hang or a crash fails only one page.
 
-One nursery process imports the parsers, and forks a parser for each socket that it is sent. All of
-them end when its socket closes, so a crawler that is killed leaves none behind.
+One fork server imports the parsing libraries, and forks a parser for each socket that it is sent.
+They all exit when its socket closes, so a crawler that is killed leaves no process behind.
 """
 
 import asyncio
@@ -24,10 +24,10 @@ _Parser = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 class ParserPool:
     def __init__(self, context: object, size: int, seconds: float, paths: list[str]) -> None:
-        """Every function that is run gets `context` first. `paths` are added to its imports."""
+        """`context` is the first argument of every call. `paths` are added to `sys.path`."""
         self._setup = pickle.dumps((pickle.dumps(context), seconds, paths))
         self._seconds = seconds
-        self._turns = asyncio.Semaphore(size or _cores())
+        self._slots = asyncio.Semaphore(size or _cores())
         self._idle: list[_Parser] = []
         # asyncio holds a reader only weakly, and with it the task that waits on it.
         self._all: set[_Parser] = set()
@@ -42,11 +42,11 @@ class ParserPool:
     async def run(
         self, function: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """Raises PageRefusedError if the function fails, hangs or takes its process down."""
-        async with self._turns:
+        """Raises PageRefusedError if the function fails, hangs or crashes its process."""
+        async with self._slots:
             call = pickle.dumps((function, args, kwargs))
-            # The first crash may be no fault of the page: the system kills processes for memory.
-            reply = await self._ask(call) or await self._ask(call)
+            # Retry once: the system may have killed the parser for memory, whatever the page.
+            reply = await self._call_parser(call) or await self._call_parser(call)
         if reply is None:
             raise PageRefusedError("crashed the parser")
         result: T
@@ -55,8 +55,8 @@ class ParserPool:
             raise PageRefusedError(failure)
         return result
 
-    async def _ask(self, call: bytes) -> bytes | None:
-        """None if the parser crashed."""
+    async def _call_parser(self, call: bytes) -> bytes | None:
+        """Send a call to a parser and return its reply, or None if the parser crashed."""
         reader, writer = parser = await self._take_parser()
         began = time.monotonic()
         try:
@@ -67,7 +67,7 @@ class ParserPool:
             self._drop(parser)
             if time.monotonic() - began >= self._seconds:
                 raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
-            # What killed this one may have killed the others, whose end has not been read yet.
+            # The idle parsers may have been killed too, with their EOF not yet read.
             while self._idle:
                 self._drop(self._idle.pop())
             return None
@@ -83,11 +83,11 @@ class ParserPool:
             if not parser[0].at_eof():
                 return parser
             self._drop(parser)
-        ours, theirs = socket.socketpair()
+        parent_socket, child_socket = socket.socketpair()
         try:
-            with theirs:
-                socket.send_fds(self.warm_up(), [READY], [theirs.fileno()])
-            parser = await asyncio.open_unix_connection(sock=ours, limit=2**22)
+            with child_socket:
+                socket.send_fds(self.warm_up(), [READY], [child_socket.fileno()])
+            parser = await asyncio.open_unix_connection(sock=parent_socket, limit=2**22)
             self._all.add(parser)
             await parser[0].readexactly(len(READY))
         except (asyncio.IncompleteReadError, OSError) as error:

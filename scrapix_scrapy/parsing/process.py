@@ -1,4 +1,4 @@
-"""Starting and ending the nursery. It imports little, so that a command can do it first of all."""
+"""Starting and stopping the fork server. Imports little, so that a command can start it early."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
-"""With Python's 700, the collector takes more than twice as long over a crawl."""
+"""With Python's default of 700, garbage collection takes more than twice as long over a crawl."""
 
 _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
@@ -20,13 +20,13 @@ _BOOT = (
 
 class ForkServer:
     def __init__(self) -> None:
-        self.connection, theirs = socket.socketpair()
-        with theirs:
+        self.connection, child_socket = socket.socketpair()
+        with child_socket:
             self._process = subprocess.Popen(
-                [sys.executable, "-c", _BOOT, json.dumps(sys.path), str(theirs.fileno())],
+                [sys.executable, "-c", _BOOT, json.dumps(sys.path), str(child_socket.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[child_socket.fileno()],
                 env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
                 # Ctrl-C is for the crawler, which still needs its parsers to finish cleanly.
                 start_new_session=True,
@@ -43,19 +43,19 @@ class ForkServer:
         self._process.wait()
 
 
-_spares: list[ForkServer] = []
+_prestarted: list[ForkServer] = []
 
 
 @contextmanager
 def prestarted_fork_server() -> Iterator[None]:
-    """Let the next pool's nursery do its imports on another core, while we do ours."""
-    _spares.append(ForkServer())
+    """Start the next pool's fork server now, so that its imports run in parallel with ours."""
+    _prestarted.append(ForkServer())
     try:
         yield
     finally:
-        while _spares:
-            _spares.pop().close()
+        while _prestarted:
+            _prestarted.pop().close()
 
 
 def take_fork_server() -> ForkServer:
-    return _spares.pop() if _spares else ForkServer()
+    return _prestarted.pop() if _prestarted else ForkServer()

@@ -1,4 +1,4 @@
-"""Which page stands for each group of duplicates."""
+"""Which page is kept from each group of duplicates."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,7 +22,7 @@ class Duplicates:
     def check_and_add(self, key: str, url: str, fingerprint: Fingerprint) -> KeptPage | None:
         """The page that this one duplicates. If there is none, this one is kept from now on.
 
-        Filing comes before judging, so that of two workers with the same text one always loses.
+        It is stored before it is compared, so two workers with the same text never both keep it.
         """
         record = url.encode() + b"\0" + fingerprint.to_bytes()
         for other, its_record in self._buckets.file(key, record, fingerprint.buckets(self._rules)):

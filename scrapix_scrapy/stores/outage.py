@@ -1,4 +1,4 @@
-"""Riding out a service that goes away in the middle of a job."""
+"""Retrying calls to a service that becomes unavailable during a job."""
 
 import logging
 import time
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class OutageRetry:
-    """Once one call has waited in vain, all fail at once: a queue of them must not wait in turn."""
+    """Retries calls. Once one times out, later ones fail at once, so that waits do not add up."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds

@@ -45,7 +45,7 @@ def without_anchor(url: str) -> str:
 
 
 def page_url(url: str) -> str:
-    """The one spelling of a page's URL: no anchor or tracking, and parameters in order."""
+    """The normalised form of a page's URL: no anchor or tracking, and parameters in order."""
     address, _, query = _ESCAPE.sub(_normal_escape, url.partition("#")[0]).partition("?")
     kept = [pair for pair in query.split("&") if pair and not _TRACKING_PARAMETER.match(pair)]
     if not kept:

@@ -29,7 +29,7 @@ def _path(url: str) -> str:
 
 
 def root_of(start_url: str, landed_at: str, links: Iterable[str] | None = None) -> str:
-    """The host and directory that a start URL stands for, as `host/path/`.
+    """The host and directory that a start URL limits the crawl to, as `host/path/`.
 
     `links` are those of the page it landed at, or None while that page is still unread.
     """
@@ -77,12 +77,12 @@ class Scope:
         return self._is_allowed_domain(host) if self._allowed else host in self._directories
 
     def was_configured(self, url: str) -> bool:
-        """Whether the config itself names this URL's host, as a redirect cannot."""
+        """Whether the config itself names this URL's host. A redirect to a host does not count."""
         host = site_host(url)
         return host in self._start_hosts or self._is_allowed_domain(host)
 
     def may_get_credentials(self, url: str) -> bool:
-        """Those given for an https site never travel in the clear."""
+        """Credentials given for an https site are never sent over http."""
         return self.was_configured(url) and (url.startswith("https:") or bool(self._plain_hosts))
 
     def refusal(self, url: str) -> str | None:

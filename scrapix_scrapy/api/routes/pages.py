@@ -1,4 +1,4 @@
-"""Pages on demand."""
+"""The routes that scrape a page, parse a file or list a site's URLs, with no job."""
 
 import asyncio
 import mimetypes
@@ -52,7 +52,7 @@ async def scrape(service: Served, asked: ScrapeRequest) -> dict[str, Any]:
     return await service.scraper.scrape(asked)
 
 
-class _Place(Options):
+class _UploadUrl(Options):
     url: HttpUrl
 
 
@@ -60,14 +60,16 @@ class _Place(Options):
 async def parse(service: Served, request: Request) -> dict[str, Any]:
     """Read a page, a PDF or an office file that is uploaded, or that a URL names."""
     if not request.headers["content-type"].startswith("multipart/form-data"):
-        return await scrape(service, _checked(ScrapeRequest, await request.body()))
+        return await scrape(service, _validated(ScrapeRequest, await request.body()))
     async with request.form(max_files=1, max_fields=10) as form:
         file, given = form.get("file"), form.get("options") or "{}"
         if not isinstance(file, UploadFile) or not isinstance(given, str):
             raise ConfigError("file: send one file, with a file name, in the field `file`")
         name, body = file.filename or "", await file.read()
-        url = _checked(_Place, {"url": form.get("url") or f"http://localhost/{quote(name)}"}).url
-    options = _checked(ViewOptions, given.encode(errors="replace"))
+        url = _validated(
+            _UploadUrl, {"url": form.get("url") or f"http://localhost/{quote(name)}"}
+        ).url
+    options = _validated(ViewOptions, given.encode(errors="replace"))
     if "screenshot" in options.formats:
         raise ConfigError("formats: only /scrape takes a screenshot")
     await run_in_threadpool(service.admission.check_view, options)
@@ -75,7 +77,7 @@ async def parse(service: Served, request: Request) -> dict[str, Any]:
     return {"success": True, "url": url} | await service.scraper.parse(response, options)
 
 
-def _checked(model: type[M], given: bytes | dict[str, Any]) -> M:
+def _validated(model: type[M], given: bytes | dict[str, Any]) -> M:
     try:
         if isinstance(given, bytes):
             return model.model_validate_json(given)

@@ -14,7 +14,7 @@ class FileText:
     """Markdown. A format that has no fixed pages gives one."""
     is_paged: bool = False
     scanned: list[int] = field(default_factory=list)
-    """The pages, counted from 1, that show something and have no text to speak of."""
+    """The pages, counted from 1, that show something and have almost no text."""
     title: str = ""
     meta: dict[str, str] = field(default_factory=dict)
     links: list[str] = field(default_factory=list)

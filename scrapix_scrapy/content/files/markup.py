@@ -28,7 +28,7 @@ def paragraphs(text: str) -> str:
 
 
 def inert(markdown: str) -> str:
-    """With the file's own words kept from being taken for HTML, or for a link to a script."""
+    """Escape text of the file that would be read as HTML, or as a link to a script."""
     markdown = _UNDERLINE.sub(lambda found: found[1] or "", markdown)
     markdown = _UNSAFE_LINK.sub(r"]\\", markdown)
     return _TAG_START.sub(lambda found: found[1] or r"\<", markdown)

@@ -38,7 +38,7 @@ def convert_office(body: bytes, media_type: str) -> FileText | None:
 
 
 def _has_open_group(rtf: bytes) -> bool:
-    """anydoc reads as much as there is, which would pass for the whole file."""
+    """anydoc reads as much as there is, so a truncated file would look complete."""
     if re.search(rb"\\bin\d", rtf):
         return not rtf.rstrip(b"\0 \r\n").endswith(b"}")
     unescaped = re.sub(rb"\\[\\{}]", b"", rtf)

@@ -1,4 +1,4 @@
-"""A converted file, in the form that any page takes once it is parsed."""
+"""The title, headings and sections of a converted file, as a `ParseResult`."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Telling files by their first bytes, since servers and names get their types wrong."""
+"""Detecting file types by their first bytes, since servers and names get their types wrong."""
 
 import re
 

@@ -45,7 +45,7 @@ def _gather(tree: LexborHTMLParser, nodes: list[LexborNode]) -> LexborNode | Non
 
 
 def _scored_content(tree: LexborHTMLParser, body: LexborNode) -> LexborNode:
-    # A crawl of documentation never pays for numpy and the weights.
+    # Imported here, so that a crawl of documentation never loads the scorer and its weights.
     from scrapix_scrapy.content.main_content.scored import scored_content
 
     return scored_content(tree, body)

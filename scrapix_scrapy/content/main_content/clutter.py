@@ -21,7 +21,7 @@ _PERMALINK_CLASSES = frozenset(
     {"anchor", "anchor-link", "anchorjs-link", "doc-anchor", "hash-link", "header-anchor",
      "headerlink", "heading-anchor", "id_link", "permalink"}
 )  # fmt: skip
-_MOST_WRAPPERS = 8
+_MAX_WRAPPERS = 8
 
 
 def text_size(node: LexborNode) -> int:
@@ -51,7 +51,7 @@ class Pruner:
     def remove_hidden(self) -> None:
         hidden = []
         for node in self.root.css(_HIDDEN):
-            if not _is_one_click_away(node):
+            if not _is_collapsed_content(node):
                 hidden.append(node)
             elif not self._is_in_code(node):
                 _reveal(node)
@@ -73,7 +73,7 @@ class Pruner:
         for node in nodes:
             if node.parent is None or node.mem_id == self.root.mem_id or self._is_in_code(node):
                 continue
-            if self._wrappers == _MOST_WRAPPERS:  # Measuring each of a deep chain is quadratic.
+            if self._wrappers == _MAX_WRAPPERS:  # Measuring each of a deep chain is quadratic.
                 return
             size = text_size(node)
             if size and self._wraps_content(node, size):
@@ -103,23 +103,23 @@ class Pruner:
             self.remove(list(link.iter(include_text=True)))
 
     def _is_in_code(self, node: LexborNode) -> bool:
-        climbed = []
+        visited = []
         inside = False
         ancestor = node.parent
         while ancestor is not None:
             if (known := self._in_code.get(ancestor.mem_id)) is not None:
                 inside = known
                 break
-            climbed.append(ancestor.mem_id)
+            visited.append(ancestor.mem_id)
             if ancestor.tag in {"pre", "code"}:
                 inside = True
                 break
             ancestor = ancestor.parent
-        self._in_code.update(dict.fromkeys(climbed, inside))
+        self._in_code.update(dict.fromkeys(visited, inside))
         return inside
 
 
-def _is_one_click_away(node: LexborNode) -> bool:
+def _is_collapsed_content(node: LexborNode) -> bool:
     """A tab, an accordion's answer, or a part that React streams in and then shows."""
     attributes = node.attributes
     return (

@@ -9,20 +9,22 @@ from scrapix_scrapy.content.main_content.clutter import Pruner, text_size
 
 class Generator(NamedTuple):
     container: str
-    furniture: str
+    boilerplate: str
     """What it puts in the container that is not content."""
 
 
-_SPHINX_FURNITURE = ".viewcode-link, .sphx-glr-download-link-note"
+_SPHINX_BOILERPLATE = ".viewcode-link, .sphx-glr-download-link-note"
 
 # The first that matches wins.
 _GENERATORS = {
     "Sphinx": Generator(
         "div.bodywrapper > div.body, div.rst-content div[itemprop=articleBody],"
         "article#furo-main-content, article.bd-article, article.yue",
-        _SPHINX_FURNITURE,
+        _SPHINX_BOILERPLATE,
     ),
-    "Django": Generator("#yui-main > .yui-b > div.yui-g, article#docs-content", _SPHINX_FURNITURE),
+    "Django": Generator(
+        "#yui-main > .yui-b > div.yui-g, article#docs-content", _SPHINX_BOILERPLATE
+    ),
     "DocBook": Generator(
         "#docContent, body:has(> .navheader, > .navfooter)", ".navheader, .navfooter"
     ),
@@ -80,7 +82,7 @@ def declared_content(body: LexborNode) -> LexborNode | None:
         root = body.css_first(generator.container)
         if root is not None and text_size(root):
             pruner = Pruner(root)
-            pruner.remove_clutter(generator.furniture, _WIDGETS)
+            pruner.remove_clutter(generator.boilerplate, _WIDGETS)
             pruner.remove(filter(_lists_one_page, root.css(_TABLES_OF_CONTENTS)))
             return root
     return None

@@ -238,14 +238,14 @@ class Evidence:
         head = tree.head
         size = self._box_sizes[0]
         roles = self._roles_around[[0, 12, 13, 15, 16]] * self.sizes
-        facts = [
+        features = [
             size,
             (linked * self.sizes).sum() / size,
             (prose * self.sizes).sum() / size,
             bool(head and head.css_first("meta[property='og:type'][content=article]")),
             *roles.sum(axis=1) / size,
         ]
-        return np.array(facts, float)[:, None].repeat(self.count, axis=1)
+        return np.array(features, float)[:, None].repeat(self.count, axis=1)
 
 
 def _text_rows(layout: Layout, texts: list[str]) -> Floats:

@@ -39,7 +39,7 @@ class Layout:
 
 
 _EMPHASIS = frozenset({"b", "strong", "em", "i", "small"})
-_MOST_NAME_LENGTH = 100
+_MAX_NAME_LENGTH = 100
 
 
 def read_layout(root: LexborNode) -> Layout:
@@ -100,7 +100,7 @@ def read_layout(root: LexborNode) -> Layout:
                 emphasised = True
             if run is None:
                 inline_names = f"tag{tag} {node.attrs.get('class') or ''} {inline_names}"
-                inline_names = inline_names[:_MOST_NAME_LENGTH]
+                inline_names = inline_names[:_MAX_NAME_LENGTH]
             node = child
             continue
         node = node.next
@@ -117,4 +117,4 @@ def _names(node: LexborNode, tag: str) -> str:
     # A heading's id is made of its words, and says nothing of its role.
     identity = "" if tag in HEADING_TAGS else get("id") or ""
     role = get("role") or get("itemprop") or get("data-testid") or ""
-    return f"tag{tag} {hidden} {role} {identity} {get('class') or ''}"[:_MOST_NAME_LENGTH]
+    return f"tag{tag} {hidden} {role} {identity} {get('class') or ''}"[:_MAX_NAME_LENGTH]

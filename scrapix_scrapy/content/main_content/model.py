@@ -62,7 +62,7 @@ class Model:
 
 
 def first_table(evidence: Evidence, word_weights: Floats) -> tuple[Floats, Floats]:
-    """The rows that every forest reads, and the scores that words alone give."""
+    """The rows that every forest reads, and the scores from word weights only."""
     sums = [
         marks.total(weights[marks.words].astype(float), evidence.count)
         for marks, weights in zip(evidence.marks, word_weights, strict=True)

@@ -1,4 +1,4 @@
-"""Content in markup so plain that its landmarks and names can be believed."""
+"""Main content of pages with markup so simple that landmarks and class names are reliable."""
 
 import re
 
@@ -6,14 +6,14 @@ from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.main_content.clutter import Pruner, linked_size, text_size
 
-_MOST_NAMED_BOXES = 7
+_MAX_NAMED_BOXES = 7
 _BOXES = frozenset({"article", "aside", "div", "form", "section"})
 _LAYOUT_TABLES = "td > :is(table, h1, h2, center, font)"
-_MAY_BE_FURNITURE = (
+_MAY_BE_BOILERPLATE = (
     ":is(div, ul, ol, p, form, table):is([class], [id]), section[class], article ~ section[id],"
     "a[class]"
 )
-_FURNITURE_NAME = re.compile(
+_BOILERPLATE_NAME = re.compile(
     r"(?:^|\s)(?:(?:site|main|top|page|primary|global)[-_]?)?"
     r"(?:nav|navbar|navigation|menu|breadcrumbs?|pagination|pager|sidebar|footer|comments|related"
     r"|share|social|cookies?|newsletter|feedback|skip|ads?|advert)"
@@ -29,13 +29,15 @@ def plain_content(body: LexborNode) -> LexborNode | None:
     """The main landmark if it is plain, or else the body of a plain page that has none."""
     landmarks = body.css(":is(main, [role=main])")  # A plain list would repeat a match.
     if len(landmarks) == 1 and _is_plain(main := landmarks[0]) and _holds_the_text(main, body):
-        _take_in_title(main)
-        _remove_furniture(Pruner(main), "main > footer, aside:not(article *, section *, [class])")
+        _include_title(main)
+        _remove_boilerplate(Pruner(main), "main > footer, aside:not(article *, section *, [class])")
         return main
     if not _is_plain(body) or body.css_first(_LAYOUT_TABLES):
         return None
     pruner = Pruner(body)
-    _remove_furniture(pruner, ":is(footer, aside):not(article *, blockquote *), [role=contentinfo]")
+    _remove_boilerplate(
+        pruner, ":is(footer, aside):not(article *, blockquote *), [role=contentinfo]"
+    )
     pruner.remove(_site_headers(body))
     pruner.remove(_links_above_heading(body))
     return body
@@ -50,7 +52,7 @@ def _is_plain(root: LexborNode) -> bool:
             named = max(named - 2, 0)
         elif tag in _BOXES and ("class" in node.attrs or (tag == "div" and node.id)):
             named += 1
-            if named > _MOST_NAMED_BOXES:
+            if named > _MAX_NAMED_BOXES:
                 return False
     return True
 
@@ -61,7 +63,7 @@ def _holds_the_text(main: LexborNode, body: LexborNode) -> bool:
     return size > 0 and (_is_plain(body) or size > (text_size(body) - linked_size(body)) / 3)
 
 
-def _take_in_title(main: LexborNode) -> None:
+def _include_title(main: LexborNode) -> None:
     before = main.prev
     while before is not None and not before.is_element_node:
         before = before.prev
@@ -69,12 +71,12 @@ def _take_in_title(main: LexborNode) -> None:
         main.first_child.insert_before(before, move=True)
 
 
-def _remove_furniture(pruner: Pruner, landmarks: str) -> None:
+def _remove_boilerplate(pruner: Pruner, landmarks: str) -> None:
     pruner.remove_clutter(landmarks)
     pruner.remove(
         node
-        for node in pruner.root.css(_MAY_BE_FURNITURE)
-        if _FURNITURE_NAME.search(f"{node.attrs.get('class') or ''} {node.id or ''}")
+        for node in pruner.root.css(_MAY_BE_BOILERPLATE)
+        if _BOILERPLATE_NAME.search(f"{node.attrs.get('class') or ''} {node.id or ''}")
     )
 
 

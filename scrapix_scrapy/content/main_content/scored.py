@@ -12,14 +12,14 @@ from scrapix_scrapy.content.main_content.model import shipped_model
 from scrapix_scrapy.content.main_content.words import Floats
 from scrapix_scrapy.content.text import HEADING_TAGS
 
-_SITE_FURNITURE = (
+_SITE_BOILERPLATE = (
     "footer:not(main *, article *, blockquote *), ul:is(header *):not(main *, article *)"
 )
 _KEEP_FROM = 0.45
 _KEEP_LEAD_IN_FROM = 0.2
-_LEAST_SHARE = 0.05
-_MOST_BYTES_TRIMMED = 3000
-_WHOLES = frozenset({"table", "ul", "ol", "dl"})
+_MIN_SHARE = 0.05
+_MAX_BYTES_TRIMMED = 3000
+_INDIVISIBLE_TAGS = frozenset({"table", "ul", "ol", "dl"})
 _CONTAINERS = frozenset({"article", "div", "form", "main", "section"})
 _LAYOUT_TAGS = HEADING_TAGS | {"article", "div", "form", "section", "table"}
 
@@ -36,16 +36,16 @@ def scored_content(tree: LexborHTMLParser, body: LexborNode) -> LexborNode:
 
 def prepare(body: LexborNode) -> None:
     """Remove what need not be scored."""
-    Pruner(body).remove_clutter(_SITE_FURNITURE)
+    Pruner(body).remove_clutter(_SITE_BOILERPLATE)
 
 
 def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
-    for box in _wholes(layout):
+    for box in _indivisible_boxes(layout):
         part = slice(layout.starts[box], layout.ends[box])
         scores[part] = scores[part] @ sizes[part] / sizes[part].sum()
-    # Where little would survive, the bar comes down until the best twentieth of the text does.
+    # Lower the threshold if needed, so that the best twentieth of the text is always kept.
     ranked = np.argsort(-scores)
-    enough = ranked[np.cumsum(sizes[ranked]).searchsorted(_LEAST_SHARE * sizes.sum())]
+    enough = ranked[np.cumsum(sizes[ranked]).searchsorted(_MIN_SHARE * sizes.sum())]
     kept: list[bool] = (scores >= min(_KEEP_FROM, scores[enough])).tolist()
 
     tags = [layout.tags[run.box] for run in layout.runs]
@@ -65,32 +65,32 @@ def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
 def _restore_long_passages(
     layout: Layout, tags: list[str], kept: list[bool], sizes: Floats
 ) -> None:
-    """The scorer may trim a byline or a plea from a text, but not pages of its paragraphs."""
+    """The scorer may trim a byline or a call to action, but not pages of paragraphs."""
     siblings: dict[int, list[int]] = {}
     for run, tag in enumerate(tags):
         if tag == "p":
             siblings.setdefault(layout.parents[layout.runs[run].box], []).append(run)
     for runs in siblings.values():
         trimmed = sum(sizes[run] for run in runs if not kept[run])
-        if trimmed > _MOST_BYTES_TRIMMED and trimmed < sizes[runs].sum() / 2:
+        if trimmed > _MAX_BYTES_TRIMMED and trimmed < sizes[runs].sum() / 2:
             for run in runs:
                 kept[run] = True
 
 
-def _wholes(layout: Layout) -> list[int]:
-    """The code blocks, data tables and simple lists, each of which stays or goes as one."""
+def _indivisible_boxes(layout: Layout) -> list[int]:
+    """The code blocks, data tables and simple lists, each kept or removed as a unit."""
     tags, parents = layout.tags, layout.parents
     holds_layout = [False] * len(tags)
     for box in range(len(tags) - 1, 0, -1):
         if tags[box] in _LAYOUT_TAGS or holds_layout[box]:
             holds_layout[parents[box]] = True
-    wholes, covered = [], 0
+    indivisible, covered = [], 0
     for box, tag in enumerate(tags):
-        is_whole = tag == "pre" or (tag in _WHOLES and not holds_layout[box])
-        if is_whole and covered <= layout.starts[box] < layout.ends[box] - 1:
-            wholes.append(box)
+        is_indivisible = tag == "pre" or (tag in _INDIVISIBLE_TAGS and not holds_layout[box])
+        if is_indivisible and covered <= layout.starts[box] < layout.ends[box] - 1:
+            indivisible.append(box)
             covered = layout.ends[box]
-    return wholes
+    return indivisible
 
 
 def _prune(layout: Layout, kept: list[bool]) -> LexborNode:
@@ -98,23 +98,23 @@ def _prune(layout: Layout, kept: list[bool]) -> LexborNode:
     kept_before = [0, *accumulate(kept)]
     total = kept_before[-1]
     root = 0
-    gone = [False] * len(layout.boxes)
+    removed = [False] * len(layout.boxes)
     for box, node in enumerate(layout.boxes):
         start, end, tag = layout.starts[box], layout.ends[box], layout.tags[box]
         inside = kept_before[end] - kept_before[start]
         parent = layout.parents[box]
         if inside == total and tag in _CONTAINERS and parent == root:
             root = box
-        if inside or gone[parent]:
-            gone[box] = not inside
+        if inside or removed[parent]:
+            removed[box] = not inside
             continue
         beside_content = kept_before[min(end + 1, len(kept))] > kept_before[max(start - 1, 0)]
         is_picture = beside_content and (start == end or tag == "figure")
         if not is_picture and tag not in {"td", "th"}:  # An emptied cell keeps columns in line.
-            gone[box] = True
+            removed[box] = True
             node.decompose()
     for run, keep in zip(layout.runs, kept, strict=True):
-        if not keep and not gone[run.box]:
+        if not keep and not removed[run.box]:
             _remove_run(run, layout.boxes[run.box])
     return layout.boxes[root]
 

@@ -31,7 +31,7 @@ class MarkdownConverter(_Base):  # type: ignore[misc]
         sup_symbol = "<sup>"
 
     def convert_soup(self, soup: BeautifulSoup) -> str:
-        # markdownify counts an item's siblings anew for each item, which a long list cannot afford.
+        # markdownify counts an item's siblings again for each item, which is quadratic.
         self._numbers: dict[int, int] = {}
         for ordered in soup.find_all("ol"):
             start = str(ordered.get("start", ""))

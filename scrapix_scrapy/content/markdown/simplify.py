@@ -71,7 +71,7 @@ def simplify(root: LexborNode, addresses: Addresses) -> str:
     for node in each("dt", "summary"):
         _simplify_term(node)
     for node in each("ul", "ol"):
-        _adopt_stray_items(node)
+        _wrap_stray_items(node)
     for node in each(*HEADING_LEVELS):
         _simplify_heading(node)
     for node in each("table"):
@@ -190,7 +190,7 @@ def _simplify_term(term: LexborNode) -> None:
     _as_div(term)
 
 
-def _adopt_stray_items(listing: LexborNode) -> None:
+def _wrap_stray_items(listing: LexborNode) -> None:
     """Browsers show a list put straight in a list as part of the item before it."""
     item = None
     for child in children(listing):

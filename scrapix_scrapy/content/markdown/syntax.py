@@ -4,7 +4,7 @@ import re
 
 _TEX = r"""(?P<tex>\$\$[^$`]+\$\$ | \$(?![\s$])[^$`]+(?<!\s)\$(?!\w)
     | \\\( (?:[^\\`]|\\[^()])++ \\\) | \\\[ (?:[^\\`]|\\[^\[\]])++ \\\])"""
-# The first test spares ordinary characters all the others.
+# The first lookahead rejects ordinary characters before the slower alternatives.
 _MARKUP = rf"""(?=[$\\`*_~<&\#\[\]]) (?: {_TEX}
     | (?P<harmless>(?<=[^\W_])_++(?=[^\W_]) | (?<=\S\ )\*(?=\ ) | \[[^\[\]\\`*_~<&$]*\](?![(:]%s))
     | [`*_\[\]] | ~(?=~) | (?<=~)~ | \\(?![^\W_]|\ \S) | <(?![\s\d=]) | &(?=\#?\w+;)

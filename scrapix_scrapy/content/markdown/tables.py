@@ -62,22 +62,22 @@ def _grid(row_groups: list[list[list[LexborNode]]]) -> _Grid | None:
     """The cell that starts in each column of each row, or None if that would be mostly gaps."""
     budget = _MAX_GROWTH * sum(len(row) for rows in row_groups for row in rows)
     grid: _Grid = []
-    spent = 0
+    slot_count = 0
     for rows in row_groups:
-        hanging: dict[int, tuple[LexborNode, int, int]] = {}  # column: cell, width, last row
+        row_spans: dict[int, tuple[LexborNode, int, int]] = {}  # column: cell, width, last row
         for number, cells in enumerate(rows):
-            hanging = {column: span for column, span in hanging.items() if span[2] >= number}
-            slots = {column: _Slot(span[0], True) for column, span in hanging.items()}
+            row_spans = {column: span for column, span in row_spans.items() if span[2] >= number}
+            slots = {column: _Slot(span[0], True) for column, span in row_spans.items()}
             column = 0
             for cell in cells:
-                while column in hanging:
-                    column += hanging[column][1]
+                while column in row_spans:
+                    column += row_spans[column][1]
                 slots[column] = _Slot(cell, False)
                 width = min(_span(cell, "colspan") or 1, _MAX_COLUMN_SPAN)
                 if (height := _span(cell, "rowspan")) != 1:
-                    hanging[column] = (cell, width, number + height - 1 if height else len(rows))
+                    row_spans[column] = (cell, width, number + height - 1 if height else len(rows))
                 column += width
-            if (spent := spent + len(slots)) > budget:
+            if (slot_count := slot_count + len(slots)) > budget:
                 return None
             if cells:
                 grid.append(slots)
@@ -91,7 +91,7 @@ def _span(cell: LexborNode, name: str) -> int:
 
 
 def _rectangle(table: LexborNode, grid: _Grid) -> LexborNode:
-    """A cell that spans rows is repeated in each, so that every row can be read alone."""
+    """A cell that spans rows is repeated in each, so that every row is complete by itself."""
     columns = sorted({column for slots in grid for column in slots})
     body = element(table, "tbody")
     repeatable: dict[int, bool] = {}

@@ -26,7 +26,7 @@ def open_tabs(body: LexborNode) -> None:
             for name in {"hidden", "aria-hidden", "style"} & set(panel.attributes):
                 del panel.attrs[name]
             continue
-        opened = retag(panel, "div")  # A new element sheds whatever hid the panel.
+        opened = retag(panel, "div")  # This drops the attributes that hid the panel.
         if text:
             prepend(opened, label(opened, text))
 

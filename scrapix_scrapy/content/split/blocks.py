@@ -34,7 +34,7 @@ def blocks_of(sections: list[Section]) -> Iterator[tuple[Section, str]]:
 
 
 def section_fields(page: Document, section: Section) -> Document:
-    """What blocks and chunks say of where they are."""
+    """The fields that locate a block or a chunk in its page."""
     title = page.get("title", "")
     if section.path and not (section.path[-1].level == 1 and section.path[-1].text in title):
         title = " - ".join(filter(None, [title, section.path[-1].text]))

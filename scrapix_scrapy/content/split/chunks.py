@@ -33,7 +33,7 @@ def chunk_documents(
         section = Section(path, "", group[0].page)
         for packed in _packed(group, limit):
             text = _joined(packed)
-            # Only its own words name a chunk: not its place, nor the headings above it.
+            # The uid depends on its own heading and text, not on its position or outer headings.
             body = _joined([block for block in packed if not block.heading])
             name = f"{page['url']} chunk {path[-1].text if path else ''} {body}"
             content = plain_text(text) if is_markdown else ""
@@ -91,7 +91,7 @@ def _packed(blocks: list[Block], limit: int) -> Iterator[list[Block]]:
     packed: list[Block] = []
     length = 0
     for block in blocks:
-        # What has to be cut anyway leaves room for its heading, which is of no use alone.
+        # What has to be cut anyway leaves room for its heading, so that it is not a chunk.
         only_headings = bool(packed and packed[-1].heading) and length < limit // 2
         room = limit - length - 2 if only_headings else limit
         prose = block.kind == "paragraph"

@@ -1,4 +1,4 @@
-"""Cutting text to length, and keeping all of it within Meilisearch's reach."""
+"""Cutting text to length, so that Meilisearch indexes all of it."""
 
 import re
 from collections.abc import Iterator

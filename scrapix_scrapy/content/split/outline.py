@@ -19,7 +19,7 @@ class Block:
     """The parser's name for it, such as `fence`, `table` or `list_item`."""
     markdown: str
     gap: str = "\n\n"
-    """What parts it from the block before."""
+    """What separates it from the block before."""
     heading: Heading | None = None
     page: int | None = None
     """Its page in a PDF file."""

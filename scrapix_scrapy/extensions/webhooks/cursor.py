@@ -1,4 +1,4 @@
-"""How far a webhook has got in a job's log, and which worker serves it."""
+"""A webhook's position in a job's event log, and which worker delivers to it."""
 
 import threading
 import time
@@ -34,7 +34,7 @@ class Cursor:
             holder, until, position, stopped_at = orjson.loads(stored or b'["", 0, 0, 0]')
             is_saved = False
             if holder == self._worker or until <= time.time():
-                # The event loop moves these on meanwhile, so only another worker's are taken in.
+                # The event loop advances these concurrently, so load only another worker's values.
                 if holder != self._worker:
                     self.position, self.stopped_at = position, stopped_at
                 mine = [self._worker, time.time() + seconds, self.position, self.stopped_at]

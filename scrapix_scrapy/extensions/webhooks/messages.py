@@ -1,4 +1,4 @@
-"""From a job's events to what a receiver is sent."""
+"""Building webhook messages from a job's events."""
 
 import json
 import time

@@ -31,7 +31,7 @@ JOB_STATUSES = {
 }
 """The events about a whole job, and the status that each carries."""
 MAX_RETRY_AFTER = 60.0
-LAST_WORD_GRACES = 3
+SHUTDOWN_GRACE_PERIODS = 3
 
 
 class Message(NamedTuple):
@@ -40,14 +40,14 @@ class Message(NamedTuple):
     body: bytes
 
 
-class _Refusal(NamedTuple):
+class _DeliveryFailure(NamedTuple):
     reason: str
     is_transient: bool
-    asked_wait: float | None = None
+    retry_after: float | None = None
 
 
 def connector() -> aiohttp.TCPConnector:
-    """Every connection to a receiver is opened by this."""
+    """Opens every connection to a receiver, through the address guard if one is active."""
     active = guard.active()
     return aiohttp.TCPConnector(socket_factory=active.open_socket if active else None)
 
@@ -58,9 +58,9 @@ class Receiver:
         self.key = short_hash(f"{number} {hook.url}")
         self.name = printable(hook.name or f"{number} ({origin(hook.url)})")
         self.accepted_at = 0.0
-        """When it last took a delivery, on the monotonic clock."""
+        """When it last accepted a delivery, on the monotonic clock."""
         self._dropped: Counter[str] = Counter()
-        self._last_refusal = ""
+        self._last_failure = ""
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -73,20 +73,20 @@ class Receiver:
 
     async def deliver(self, message: Message) -> None:
         """Return once the message is accepted, or counted as dropped."""
-        # The next progress update is as good as another try.
+        # A progress update is not retried: the next one replaces it.
         retries = 0 if message.event == "progress_update" else self.hook.max_retries
         for tries in range(retries + 1):
-            if (refusal := await self._post(message)) is None:
+            if (failure := await self._post(message)) is None:
                 self.accepted_at = time.monotonic()
                 self._crawler.stats.inc_value("scrapix/webhooks/delivered")
                 return
-            if not self._last_refusal:
-                logger.warning("Webhook %s refused %s: %s", self.name, message.event, refusal[0])
-            self._last_refusal = refusal.reason
-            if not refusal.is_transient or tries == retries:
+            if not self._last_failure:
+                logger.warning("Webhook %s refused %s: %s", self.name, message.event, failure[0])
+            self._last_failure = failure.reason
+            if not failure.is_transient or tries == retries:
                 break
             self._crawler.stats.inc_value("scrapix/webhooks/retried")
-            asked = min(refusal.asked_wait or 0, MAX_RETRY_AFTER)
+            asked = min(failure.retry_after or 0, MAX_RETRY_AFTER)
             await asyncio.sleep(max(asked, back_off(tries) * random.uniform(1, 1.25)))
         self.drop(message.event)
 
@@ -94,7 +94,7 @@ class Receiver:
         """The process is about to exit, so these share a deadline."""
         left = list(messages)
         with suppress(TimeoutError):
-            async with asyncio.timeout(LAST_WORD_GRACES * grace):
+            async with asyncio.timeout(SHUTDOWN_GRACE_PERIODS * grace):
                 while left:
                     await self.deliver(left[0])
                     del left[0]
@@ -105,7 +105,7 @@ class Receiver:
         self._dropped[what] += count
         self._crawler.stats.inc_value("scrapix/webhooks/dropped", count)
 
-    async def _post(self, message: Message) -> _Refusal | None:
+    async def _post(self, message: Message) -> _DeliveryFailure | None:
         try:
             async with self._session.post(
                 self.hook.url,
@@ -115,19 +115,21 @@ class Receiver:
             ) as reply:
                 status, wait = reply.status, reply.headers.get("Retry-After", "")
         except TimeoutError:
-            return _Refusal(f"no answer within {self.hook.timeout_ms} ms", True)
+            return _DeliveryFailure(f"no answer within {self.hook.timeout_ms} ms", True)
         except aiohttp.ClientConnectorCertificateError:
-            return _Refusal("its TLS certificate could not be verified", False)
+            return _DeliveryFailure("its TLS certificate could not be verified", False)
         except aiohttp.ClientConnectorError as error:
-            is_guarded = isinstance(error.os_error, PermissionError)
-            return _Refusal(f"cannot connect: {printable(error.os_error)}", not is_guarded)
+            is_blocked = isinstance(error.os_error, PermissionError)
+            return _DeliveryFailure(f"cannot connect: {printable(error.os_error)}", not is_blocked)
         except aiohttp.ClientError as error:
             # The text of these may hold the URL.
-            return _Refusal(type(error).__name__, True)
+            return _DeliveryFailure(type(error).__name__, True)
         if 200 <= status < 300:
             return None
         reason = f"HTTP {status}" + ", and redirects are not followed" * (300 <= status < 400)
-        return _Refusal(reason, is_transient(status), retry_after(wait.encode(errors="replace")))
+        return _DeliveryFailure(
+            reason, is_transient(status), retry_after(wait.encode(errors="replace"))
+        )
 
     def _headers(self, message: Message) -> dict[str, str]:
         headers = {
@@ -149,6 +151,6 @@ class Receiver:
     async def close(self) -> None:
         if self._dropped:
             counts = ", ".join(f"{count:,} {what}" for what, count in self._dropped.items())
-            cause = self._last_refusal or "it was too slow"
+            cause = self._last_failure or "it was too slow"
             logger.warning("Webhook %s missed %s: %s", self.name, counts, cause)
         await self._session.close()

@@ -9,8 +9,8 @@ from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.stores.archive.entries import pack_entry, pack_segment, unpack_capture
 from scrapix_scrapy.stores.archive.prune import Moved, PruneResult, prune
 from scrapix_scrapy.stores.archive.records import Capture, Headers, Position, Removal
+from scrapix_scrapy.stores.archive.scan import bytes_at, load_segment
 from scrapix_scrapy.stores.archive.segments import SEGMENT_NAME, Segments, new_segment_name
-from scrapix_scrapy.stores.archive.survey import bytes_at, load_segment
 from scrapix_scrapy.stores.archive.warc import DamagedError
 from scrapix_scrapy.stores.index.files import scratch_database
 
@@ -27,13 +27,13 @@ WHERE NOT EXISTS (SELECT 1 FROM latest WHERE key = :key AND age >= :age)
 class Archive:
     """Every method blocks, and may be called from several threads and processes at once.
 
-    A service that is away raises UnavailableError, and the call is safe to repeat. A wrong key
-    raises NotAuthorisedError, and any other lasting fault, such as a full disk, ScrapixError.
+    An unreachable service raises UnavailableError, and the call is safe to repeat. A wrong key
+    raises NotAuthorisedError, and any other permanent failure, such as a full disk, ScrapixError.
     """
 
     def __init__(self, segments: Segments, secret_headers: Iterable[str] = ()) -> None:
         self.location = segments.location
-        """Where the archive is, in words for a person, with no secret."""
+        """Where the archive is, for messages. It holds no secret."""
         self._segments = segments
         self._secret_request_headers = _CREDENTIALS | {name.lower() for name in secret_headers}
 
@@ -91,7 +91,7 @@ class Archive:
                 yield Position(name, offset, length), unpack_capture(entry)
 
     def prune(self, moved: Moved) -> PruneResult:
-        """Drop superseded captures and spent removal marks. The caller keeps writers out.
+        """Drop superseded captures and unneeded tombstones. Nothing may write meanwhile.
 
         `moved` gets keys and their new positions, to store before the old ones are deleted.
         """

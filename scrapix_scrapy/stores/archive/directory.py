@@ -16,11 +16,11 @@ class DirectorySegments(Segments):
         self.location = str(self._folder)
 
     def check(self) -> None:
-        with self._explained("write to"):
+        with self._translated_errors("write to"):
             probe_writable(self._folder)
 
     def names(self) -> list[str]:
-        with self._explained("read"):
+        with self._translated_errors("read"):
             try:
                 names = [path.name for path in self._folder.iterdir()]
             except FileNotFoundError:
@@ -29,7 +29,7 @@ class DirectorySegments(Segments):
 
     def put(self, name: str, data: bytes) -> None:
         partial = self._folder / f"{name}.partial"
-        with self._explained("write to"):
+        with self._translated_errors("write to"):
             _make_durably(self._folder)
             try:
                 with partial.open("wb") as file:
@@ -42,7 +42,7 @@ class DirectorySegments(Segments):
             _sync(self._folder)
 
     def get(self, name: str, offset: int = 0, length: int | None = None) -> bytes | None:
-        with self._explained("read"):
+        with self._translated_errors("read"):
             try:
                 with (self._folder / name).open("rb") as file:
                     file.seek(offset)
@@ -51,17 +51,17 @@ class DirectorySegments(Segments):
                 return None
 
     def delete(self, name: str) -> None:
-        with self._explained("write to"):
+        with self._translated_errors("write to"):
             (self._folder / name).unlink(missing_ok=True)
             _sync(self._folder)
 
     def sweep(self) -> None:
-        with self._explained("write to"):
+        with self._translated_errors("write to"):
             for path in self._folder.glob("*.warc.gz.partial"):
                 path.unlink(missing_ok=True)
 
     @contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
+    def _translated_errors(self, action: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:

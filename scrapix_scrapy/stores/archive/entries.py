@@ -31,7 +31,7 @@ class Entry(NamedTuple):
 
 
 def pack_entry(record: Capture | Removal, written: str) -> bytes:
-    """`written` is text that sorts later for a later write, to settle records of the same time."""
+    """`written` is text that sorts later for a later write, to order records of the same time."""
     time = record.removed_at if isinstance(record, Removal) else record.fetched_at
     about: dict[str, Any] = {
         "format": FORMAT,
@@ -96,7 +96,7 @@ def pack_segment(name: str, entries: Sequence[bytes]) -> tuple[bytes, list[Posit
 
 
 def list_entries(name: str, segment: bytes) -> list[Entry]:
-    """Every entry of a segment. Raises DamagedError unless all of it is sound."""
+    """Every entry of a segment. Raises DamagedError unless all of it is valid."""
     records = warc.unpack(segment)
     info = next(records, None)
     stated = dict(re.findall(rb"scrapix-(\w+): (\d+)", info.block)) if info else {}
@@ -120,7 +120,7 @@ def unpack_capture(entry: bytes) -> Capture:
         raise DamagedError("it is cut short")
     about, rest = _read_entry(first, records)
     if about["kind"] != "capture":
-        raise DamagedError("it is the mark of a removal")
+        raise DamagedError("it records a removal, not a response")
     return Capture(
         key=about["key"],
         url=about["url"],

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from scrapix_scrapy.stores.archive.entries import pack_segment
 from scrapix_scrapy.stores.archive.records import Position
+from scrapix_scrapy.stores.archive.scan import bytes_at, load_segment
 from scrapix_scrapy.stores.archive.segments import Segments, new_segment_name
-from scrapix_scrapy.stores.archive.survey import bytes_at, load_segment
 from scrapix_scrapy.stores.index.files import scratch_database
 
 Moved = Callable[[list[tuple[str, Position]]], None]
@@ -34,7 +34,7 @@ SELECT key, segment, offset, length FROM entries WHERE is_newest AND NOT is_remo
 )
 """
 
-# A removal's mark stays until no other segment holds a capture that it hides.
+# A tombstone stays until no other segment holds a capture that it hides.
 _NEEDED = """
 SELECT key, is_removal, offset, length, is_newest AND (
     NOT is_removal OR EXISTS (
@@ -78,7 +78,7 @@ def prune(segments: Segments, moved: Moved) -> PruneResult:
         while rows := copied.fetchmany(1000):
             moved([(key, Position(*position)) for key, *position in rows])
 
-        # The first round drops every superseded capture, and so frees the last marks.
+        # The first round drops every superseded capture, so the second can drop the tombstones.
         for _ in range(2):
             for name in sorted(sizes):
                 _prune_segment(segments, db, name, sizes, moved)

@@ -30,7 +30,7 @@ class Capture:
 
 @dataclass(frozen=True)
 class Removal:
-    """A mark that the page is gone, so that re-extraction does not bring it back."""
+    """A tombstone: the page was removed, and re-extraction must not restore it."""
 
     key: str
     url: str

@@ -15,14 +15,14 @@ from scrapix_scrapy.stores.archive.segments import SEGMENT_NAME, Segments
 _CLIENT_CONFIG = Config(
     connect_timeout=5,
     read_timeout=20,
-    # The job retries, and knows for how long.
+    # The job does the retrying, for up to SCRAPIX_OUTAGE_SECONDS.
     retries={"mode": "standard", "total_max_attempts": 1},
     # Many S3-compatible stores reject the newer checksums. Every gzip member has its own.
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
 _BAD_CREDENTIALS = ("ExpiredToken", "InvalidToken", "InvalidTokenId")
-_PASSING = ("RequestTimeout", "SlowDown", "IncompleteBody")
+_TRANSIENT_CODES = ("RequestTimeout", "SlowDown", "IncompleteBody")
 _CHECK_KEYS = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 
 
@@ -76,18 +76,18 @@ class S3Segments(Segments):
 
     @contextmanager
     def _s3(self) -> Iterator[Any]:
-        """The client, with its failures put in our words."""
+        """The client, with its failures translated to our exceptions."""
         try:
             with self._connecting:
                 if self._client is None:
                     self._client = boto3.Session().client("s3", config=_CLIENT_CONFIG)
             yield self._client
         except (boto.BotoCoreError, boto.ClientError, ValueError) as error:
-            kind, reason = self._explain(error)
+            kind, reason = self._translate_error(error)
             reason = " ".join(reason.split())
             raise kind(f"Cannot use the archive at {self.location}: {reason}") from error
 
-    def _explain(self, error: Any) -> tuple[type[ScrapixError], str]:
+    def _translate_error(self, error: Any) -> tuple[type[ScrapixError], str]:
         if isinstance(error, boto.NoCredentialsError | boto.PartialCredentialsError):
             return NotAuthorisedError, f"there are no credentials for S3; {_CHECK_KEYS}"
         if isinstance(error, boto.ParamValidationError):
@@ -105,7 +105,7 @@ class S3Segments(Segments):
             return ScrapixError, f"the bucket {self._bucket} does not exist; create it first"
         if code != "RequestTimeTooSkewed" and (status in (401, 403) or code in _BAD_CREDENTIALS):
             return NotAuthorisedError, f"S3 refused the credentials ({code}); {_CHECK_KEYS}"
-        if status in (429, 500, 502, 503, 504) or code in _PASSING:
+        if status in (429, 500, 502, 503, 504) or code in _TRANSIENT_CODES:
             return UnavailableError, f"S3 is unavailable ({code})"
         return ScrapixError, f"{error.response['Error'].get('Message')} ({code})"
 

@@ -22,7 +22,7 @@ class Segments(ABC):
 
     @abstractmethod
     def names(self) -> list[str]:
-        """Every segment, oldest first. Other files are passed over."""
+        """Every segment, oldest first. Other files are ignored."""
 
     @abstractmethod
     def put(self, name: str, data: bytes) -> None:
@@ -34,8 +34,8 @@ class Segments(ABC):
 
     @abstractmethod
     def delete(self, name: str) -> None:
-        """Return once the segment is gone for good."""
+        """Return once the segment is durably deleted."""
 
     @abstractmethod
     def sweep(self) -> None:
-        """Clear away what killed writers left. Only safe while nobody writes."""
+        """Delete the partial files of killed writers. Only safe while nobody writes."""

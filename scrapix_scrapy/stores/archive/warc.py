@@ -1,6 +1,6 @@
 """WARC 1.1 records, each a gzip member of its own.
 
-warcio reads these, but is not used here: it passes over a record that is cut short, which in an
+warcio reads these, but is not used here: it skips a record that is truncated, which in an
 archive that rebuilds an index must be an error.
 """
 

@@ -1,7 +1,7 @@
 """What the ledger, duplicate detection and job records need from a state back end.
 
-Every method blocks and is safe to call from several threads. A back end that is away raises
-UnavailableError; a lasting fault raises ScrapixError.
+Every method blocks and is safe to call from several threads. A back end that is unreachable
+raises UnavailableError; a permanent failure raises ScrapixError.
 """
 
 from abc import ABC, abstractmethod
@@ -41,7 +41,7 @@ class Table(ABC):
 
 
 class Buckets(ABC):
-    """Records by key, each filed in some buckets. A bucket holds BUCKET_CAPACITY records."""
+    """Records by key, each listed in some buckets. A bucket holds BUCKET_CAPACITY records."""
 
     @abstractmethod
     def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
@@ -60,7 +60,7 @@ class Buckets(ABC):
 
 class StateStore(ABC):
     location: str
-    """Where the state is, in words for a person, with no secret."""
+    """Where the state is, for messages. It holds no secret."""
 
     @abstractmethod
     def table(self, site: str, name: str) -> Table: ...

@@ -1,4 +1,4 @@
--- Refiles or removes duplicate-detection records.
+-- Replaces or removes duplicate-detection records.
 -- KEYS: records (key -> record), filings (key -> its buckets), buckets (bucket -> its keys).
 -- ARGV: 'file', key, record, buckets, capacity; or 'remove', key...
 -- Keys are 16 bytes and buckets 8, stored end to end.
@@ -10,7 +10,7 @@ local function pieces(joined, size)
   return list
 end
 
-local function unfile(key)
+local function remove_record(key)
   for _, bucket in ipairs(pieces(redis.call('HGET', filings, key), 8)) do
     local others = {}
     for _, member in ipairs(pieces(redis.call('HGET', buckets, bucket), 16)) do
@@ -27,12 +27,12 @@ local function unfile(key)
 end
 
 if ARGV[1] == 'remove' then
-  for at = 2, #ARGV do unfile(ARGV[at]) end
+  for at = 2, #ARGV do remove_record(ARGV[at]) end
   return {}
 end
 
 local key, found, seen = ARGV[2], {}, {}
-unfile(key)
+remove_record(key)
 seen[key] = true
 for _, bucket in ipairs(pieces(ARGV[4], 8)) do
   local joined = redis.call('HGET', buckets, bucket) or ''

@@ -26,7 +26,7 @@ if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
 return 1
 """
-_PASSING = (
+_TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.ReadOnlyError,
@@ -72,7 +72,7 @@ class RedisStore(StateStore):
             yield
         except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
             raise NotAuthorisedError(f"{self.location} refused our credentials: {error}") from error
-        except _PASSING as error:
+        except _TRANSIENT_ERRORS as error:
             raise UnavailableError(f"cannot reach {self.location}: {error}") from error
         except exceptions.RedisError as error:
             kind = UnavailableError if str(error).startswith("BUSY") else ScrapixError

@@ -28,12 +28,12 @@ class SqliteStore(StateStore):
         """With no path, the state is private and is gone once closed."""
         self.location = str(path or "temporary state")
         self._lock = threading.RLock()
-        with self._plain_errors():
+        with self._translated_errors():
             if path is None:
                 self._open("")
                 return
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # SQLite does not wait its turn to switch a new file to WAL.
+            # SQLite ignores its busy timeout when it switches a new file to WAL.
             with FileLock(path.with_suffix(".lock")):
                 self._open(path)
 
@@ -51,7 +51,7 @@ class SqliteStore(StateStore):
             )
 
     @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
+    def _translated_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -63,7 +63,7 @@ class SqliteStore(StateStore):
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._plain_errors(), self._db:
+        with self._lock, self._translated_errors(), self._db:
             self._db.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
             yield self._db
 
@@ -136,7 +136,7 @@ class _SqliteBuckets(Buckets):
 
     def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
         with self._store.transaction() as db:
-            self._unfile(db, key)
+            self._remove_record(db, key)
             number = db.execute(
                 "INSERT INTO fingerprints (site, key, record, buckets) VALUES (?, ?, ?, ?)",
                 (self._site, key, record, b"".join(buckets)),
@@ -157,9 +157,9 @@ class _SqliteBuckets(Buckets):
     def remove(self, keys: Sequence[str]) -> None:
         with self._store.transaction() as db:
             for key in keys:
-                self._unfile(db, key)
+                self._remove_record(db, key)
 
-    def _unfile(self, db: sqlite3.Connection, key: str) -> None:
+    def _remove_record(self, db: sqlite3.Connection, key: str) -> None:
         for number, buckets in db.execute(
             "DELETE FROM fingerprints WHERE site = ? AND key = ? RETURNING id, buckets",
             (self._site, key),

@@ -1,4 +1,4 @@
-"""Reading segments whole, to go through an archive."""
+"""Reading segments whole, to scan an archive."""
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.stores.archive.entries import Entry, list_entries
@@ -10,7 +10,7 @@ from scrapix_scrapy.stores.archive.warc import DamagedError
 def load_segment(segments: Segments, name: str) -> tuple[bytes, list[Entry]]:
     data = segments.get(name)
     if data is None:
-        raise ScrapixError(f"{segments.location}/{name} went away while the archive was read")
+        raise ScrapixError(f"{segments.location}/{name} was deleted while the archive was read")
     try:
         return data, list_entries(name, data)
     except DamagedError as error:
