@@ -45,3 +45,9 @@ def stored(version, back_end, tmp_path, monkeypatch, request):
 def pinned_site():
     with sites.served(sites.pages()) as site:
         yield site
+
+
+@pytest.fixture
+def released(version):
+    """The release's public names, as scripts/pin_public_names.py lists them."""
+    return json.loads((PINNED / version / "names.json").read_text())
