@@ -4,13 +4,14 @@ LOCK := requirements-dev.txt
 SDK := sdks/typescript
 SDK_TOOLS := $(SDK)/node_modules/.package-lock.json
 
-.PHONY: help demo test lint servers model sdk lock reference
+.PHONY: help demo check test lint servers model sdk lock reference
 .NOTPARALLEL:
 
 help:
 	@echo "make demo [URL=...]  crawl a small site and search it, with no server"
-	@echo "make test            set everything up, then run the linters and the tests"
-	@echo "make lint            run the linters alone"
+	@echo "make check           run the linters and the quick tests, with no servers"
+	@echo "make test            set everything up, then run the linters and every test"
+	@echo "make lint            run only the linters"
 	@echo "make servers         get the programs that the tests start"
 	@echo "make model           get the embedding model that the tests run"
 	@echo "make sdk             get what builds the TypeScript client"
@@ -22,6 +23,9 @@ unexport URL
 demo: export DEMO_URL := $(value URL)
 demo: .demo/venv/.installed
 	@.demo/venv/bin/python examples/demo.py $${DEMO_URL:+"$$DEMO_URL"}
+
+check: lint
+	$(BIN)/pytest -n 2 -m quick
 
 test: servers model sdk lint
 	$(BIN)/pytest -n 2

@@ -1,10 +1,12 @@
 import os
 import re
 import secrets
+from contextlib import nullcontext
 
 import pytest
 import redis
 
+from tests.support import quick_tier
 from tests.support.ai import KEY, OpenAi
 from tests.support.servers import (
     DJANGO_MANUAL,
@@ -125,6 +127,26 @@ def in_meilisearch(meilisearch_server):
     """The config keys for a new index in a real Meilisearch."""
     server = {"url": meilisearch_server.url, "api_key": meilisearch_server.key}
     return {"meilisearch": server, "index_uid": f"test-{secrets.token_hex(6)}"}
+
+
+def pytest_ignore_collect(collection_path, config):
+    # Importing the other test modules would take seconds.
+    if config.option.markexpr == "quick" and collection_path.is_file():
+        return not quick_tier.is_listed(collection_path) or None
+    return None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in filter(quick_tier.includes, items):
+        item.add_marker("quick")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    # Not a fixture, since those of a wider scope would start their servers before it.
+    with quick_tier.servers_forbidden() if item.get_closest_marker("quick") else nullcontext():
+        return (yield)
 
 
 def in_ci():

@@ -4,10 +4,13 @@ import re
 import runpy
 import subprocess
 
-from tests.support.running import BIN, PROJECT, run
+import pytest
+
+from tests.support.running import BIN, PROJECT, config_for, run
 from tests.support.site import html, tree
 
 PAGES = [*PROJECT.glob("*.md"), *(PROJECT / "docs").rglob("*.md")]
+REFERENCE = PROJECT / "docs" / "reference"
 
 
 def test_the_generated_reference_is_current():
@@ -32,6 +35,52 @@ def test_links_between_pages_lead_somewhere():
             if not path.exists() or (anchor and anchor not in anchors):
                 broken.append(f"{page.name}: {target}")
     assert broken == []
+
+
+def found_in_source(pattern):
+    modules = (PROJECT / "scrapix_scrapy").rglob("*.py")
+    return {name for module in modules for name in re.findall(pattern, module.read_text())}
+
+
+def names_in(*pages):
+    return set(re.findall(r"`([\w/]+)[`=]", "".join(page.read_text() for page in pages)))
+
+
+def test_every_setting_and_variable_is_documented():
+    settings = found_in_source(r'settings(?:\.\w+\(|\[)\s*"(SCRAPIX_\w+)"')
+    assert "SCRAPIX_LEASE_SECONDS" in settings
+    assert settings - names_in(REFERENCE / "settings.md") == set()
+    # Variables are mostly the lower-case fields of a model.
+    fields = found_in_source(r"\n    (scrapix_\w+): ")
+    names = found_in_source(r"\bSCRAPIX_[A-Z_]+") | set(map(str.upper, fields))
+    assert names - names_in(*PAGES) == set()
+
+
+def test_every_stat_that_the_source_names_is_documented():
+    stats = found_in_source(r'"(scrapix/[\w/]+)"')
+    assert "scrapix/job_id" in stats
+    assert stats - names_in(REFERENCE / "stats.md") == set()
+
+
+@pytest.mark.slow
+def test_the_stats_whose_names_are_computed_are_documented(site, openai, tmp_path):
+    site.pages = tree(1)
+    (tmp_path / "own.py").write_text(
+        "import scrapy\n"
+        "class Own(scrapy.Spider):\n"
+        "    name = 'own'\n"
+        "    custom_settings = {'TELNETCONSOLE_ENABLED': False, 'REMOTE_CONTROL_ENABLED': False}\n"
+        "    async def start(self):\n"
+        f"        yield {{'url': {site.url!r}, 'content': 'Some words'}}\n"
+    )
+    standalone = "SCRAPIX_CONFIG=" + json.dumps({"features": {"ai_summary": {}}})
+    log = (
+        run("scrapy", "crawl", "site", "-a", f"config={json.dumps(config_for(site))}").stderr
+        + run("scrapy", "runspider", tmp_path / "own.py", "-s", standalone).stderr
+    )
+    stats = set(re.findall(r"'(scrapix/[\w/]+)':", log))
+    assert {"scrapix/pages/new", "scrapix/ai_calls"} <= stats
+    assert stats - names_in(REFERENCE / "stats.md") == set()
 
 
 def blocks(page, language, site):
@@ -66,6 +115,7 @@ def test_the_docs_search_guide_runs(site, meilisearch_server, monkeypatch, tmp_p
     assert site / "starter#keep" in shell(commands, tmp_path)
 
 
+@pytest.mark.slow
 def test_the_rag_guide_runs(site, tmp_path):
     def rows(name):
         return list(map(json.loads, (tmp_path / name).read_text().splitlines()))
@@ -84,6 +134,7 @@ def test_the_rag_guide_runs(site, tmp_path):
     assert len(site.asked) == asked
 
 
+@pytest.mark.slow
 def test_the_migration_guide_runs(site, tmp_path):
     site.pages = tree(3)
     (tmp_path / "site.json").write_text(json.dumps({"start_urls": [site.url]}))
