@@ -15,7 +15,6 @@ PATHS = (
     "config",
     "content",
     "crawl/test_pages.py",
-    "crawl/test_scope.py",
     "examples/test_docs.py",
     "exports",
     "frontier",
@@ -41,9 +40,10 @@ def includes(item):
 
 def _uses_server(item):
     parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
-    return any(name.endswith("_server") for name in item.fixturenames) or any(
-        isinstance(value, str) and value in SERVER_PARAMETERS for value in parameters
-    )
+    if any(isinstance(value, str) and value in SERVER_PARAMETERS for value in parameters):
+        return True
+    # The manual is no server, but `make servers` is what installs it.
+    return any(name.endswith("_server") or name == "django_manual" for name in item.fixturenames)
 
 
 @contextmanager
