@@ -19,7 +19,7 @@ TYPE_NAMES = {str: "text", int: "integer", float: "number", bool: "boolean", Pat
 
 
 def choices(kind):
-    """The types that an annotation allows, but for None."""
+    """The types that an annotation allows, except None."""
     if get_origin(kind) is Annotated:
         return choices(get_args(kind)[0])
     if get_origin(kind) in (Union, types.UnionType):

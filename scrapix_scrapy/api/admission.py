@@ -1,4 +1,4 @@
-"""From a caller's config to an order. The caller gets nothing of the machine or of its operator."""
+"""Checks a caller's config, so that it cannot reach the server's files, secrets or network."""
 
 import re
 from collections.abc import Iterable
@@ -34,9 +34,9 @@ class Admission:
         self._settings, self._guard = settings, guard
 
     def submitted(self, given: object, kind: Kind = "crawl") -> tuple[SubmittedJob, list[str]]:
-        """The order, and warnings for the caller. It blocks, to look names up."""
+        """The job to submit, and warnings for the caller. It blocks on DNS lookups."""
         config, warnings, uses_own_index = self._load(given, kind)
-        self._refuse_the_operators(config)
+        self._refuse_operator_options(config)
         self._check_addresses(config)
         require_needs(config, self._settings)
         if config.crawler_type != "http" and not self._settings.scrapyd_urls:
@@ -69,7 +69,7 @@ class Admission:
         loaded = load_config(source, overrides, public)
         return loaded.config, loaded.warnings, not names_server
 
-    def _refuse_the_operators(self, config: CrawlConfig) -> None:
+    def _refuse_operator_options(self, config: CrawlConfig) -> None:
         # Another package's driver connects without the address guard, and may open local files.
         backend = config.index_backend
         if backend and (backend.options or backend.name != self._settings.scrapix_index_backend):
@@ -79,7 +79,7 @@ class Admission:
         embeddings, extraction = config.features.embeddings, config.features.ai_extraction
         if embeddings and embeddings.is_local and embeddings.model:
             raise ConfigError("features.embeddings.model: a caller cannot name a local model")
-        # They would be matched by Python's own engine, which can take for ever.
+        # They would be matched by Python's own engine, whose running time has no bound.
         if extraction and _PATTERN.search(orjson.dumps(extraction.schema_)):
             raise ConfigError("features.ai_extraction.schema: a caller's cannot hold a pattern")
         if config.concurrency.browser_pool_size > MAX_BROWSER_PAGES:

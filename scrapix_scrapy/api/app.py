@@ -7,8 +7,8 @@ from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 
 from scrapix_scrapy import __version__
+from scrapix_scrapy.api.access import AccessMiddleware
 from scrapix_scrapy.api.errors import handle_errors
-from scrapix_scrapy.api.gate import Gate
 from scrapix_scrapy.api.routes import (
     batches,
     console,
@@ -58,7 +58,7 @@ def create_app(service: Service) -> FastAPI:
     app = _Api()
     app.state.service = service
     handle_errors(app)
-    app.add_middleware(Gate, service.settings, OPEN_PATHS)
+    app.add_middleware(AccessMiddleware, service.settings, OPEN_PATHS)
     if origins := listed(service.settings.cors_origins):
         app.add_middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"])
     return app

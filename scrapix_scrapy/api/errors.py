@@ -50,7 +50,7 @@ def reply_to(error: Exception) -> JSONResponse:
         if isinstance(error, kind):
             return JSONResponse({"error": errors.printable(error), "code": code}, status)
     return JSONResponse(
-        {"error": "the server met a fault: see its log", "code": "internal_error"}, 500
+        {"error": "the server had an internal error: see its log", "code": "internal_error"}, 500
     )
 
 

@@ -93,7 +93,7 @@ class Metadata(Answer):
 
 
 class Block(Answer):
-    """It also has `h1` to `h6`: the headings that it stands under."""
+    """It also has `h1` to `h6`: the headings above it."""
 
     index: int
     content: str
@@ -175,7 +175,7 @@ class SiteMap(Answer):
 
 
 class Hits(Answer):
-    """Meilisearch's reply as it is. The embedded index answers in the same shape."""
+    """Meilisearch's reply as it is. Other back ends answer in the same shape."""
 
     hits: list[dict[str, Any]]
     query: str

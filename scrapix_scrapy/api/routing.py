@@ -16,8 +16,8 @@ _ERRORS = {
     409: "The job's status does not allow it",
     413: "The body is too large",
     429: "Too many requests, or too many unfinished jobs",
-    500: "The site could not be fetched, or the server met a fault",
-    503: "A service that the server needs is away: try again",
+    500: "The site could not be fetched, or the server had an internal error",
+    503: "A service that the server needs is unavailable: try again",
 }
 
 
@@ -36,7 +36,7 @@ class _Route(APIRoute):
         handle = super().get_route_handler()
 
         async def handle_as_json(request: Request) -> Response:
-            """`curl -d` calls its body a form."""
+            """`curl -d` labels its body as a form."""
             scope = request.scope
             if not request.headers.get("content-type", "").startswith("multipart/form-data"):
                 others = [pair for pair in scope["headers"] if pair[0] != b"content-type"]

@@ -1,4 +1,4 @@
-"""All that the routes work with."""
+"""The state and services that the routes share."""
 
 import asyncio
 import logging
@@ -81,9 +81,9 @@ class Service:
         if self.supervisor.count_unfinished() >= self.settings.max_jobs:
             raise ApiError(429, f"the server has {self.settings.max_jobs} unfinished jobs already")
         options = options or JobOptions()
-        job, passed_over = self.supervisor.submit(replace(submitted, force=options.force), options)
-        self.supervisor.look()
-        return job, [f"{key}: the job is under way, and keeps its own" for key in passed_over]
+        job, ignored_keys = self.supervisor.submit(replace(submitted, force=options.force), options)
+        self.supervisor.poll()
+        return job, [f"{key}: the job is under way, and keeps its own" for key in ignored_keys]
 
     def job(self, job_id: str) -> Job:
         if job := self.state.find_job(job_id):
@@ -94,7 +94,7 @@ class Service:
         """With only the statuses that the original has."""
         status = job.status()
         if status["status"] in ("pending", "interrupted"):
-            status["status"] = "running" if self.supervisor.has_turn(job.id) else "pending"
+            status["status"] = "running" if self.supervisor.has_started(job.id) else "pending"
         return status | {"duration_seconds": int(status["duration_seconds"])}
 
     def check_index(self) -> None:

@@ -11,11 +11,11 @@ from importlib import import_module
 from scrapix_scrapy.cli.parser import build_parser
 from scrapix_scrapy.errors import ScrapixError, printable
 
-_ALWAYS_HERE = ("mcp", "serve", "validate")
+_ALWAYS_LOCAL = ("mcp", "serve", "validate")
 
 
 @contextmanager
-def _made_ready_for(module: str) -> Iterator[None]:
+def _process_setup(module: str) -> Iterator[None]:
     if module != "crawl":
         yield
         return
@@ -41,10 +41,10 @@ def main(argv: list[str] | None = None) -> int:
         api_url = getattr(arguments, "api_url", None) or os.environ.get("SCRAPIX_API_URL")
         key = getattr(arguments, "api_key", None) or os.environ.get("SCRAPIX_API_KEY")
         arguments.api_url, arguments.api_key = api_url and api_url.strip(), key
-        if api_url and module not in _ALWAYS_HERE:
+        if api_url and module not in _ALWAYS_LOCAL:
             import_module(f"{__name__}.remote").run(function, arguments, arguments.api_url, key)
         else:
-            with _made_ready_for(module):
+            with _process_setup(module):
                 getattr(import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
     except ScrapixError as error:
@@ -53,6 +53,6 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        # The reader has had enough, as `head` does. Python would flush again on its way out.
+        # The reader closed the pipe, as `head` does. Python would flush again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scrapix_scrapy.cli.progress import shown_meanwhile
+from scrapix_scrapy.cli.progress import show_in_background
 from scrapix_scrapy.cli.terminal import load, say_json, show_log, tell
 from scrapix_scrapy.config.loading import merge, overrides_from_options, read_config
 from scrapix_scrapy.errors import ConfigError, ScrapixError
@@ -50,7 +50,7 @@ def _run(arguments: Namespace, *, reextract: bool) -> None:
         job, error = _run_here(arguments, launch)
     if job:
         try:
-            _sum_up(arguments, launch, job, has_failed=bool(error))
+            _print_summary(arguments, launch, job, has_failed=bool(error))
         except ScrapixError as later:
             # With the state out of reach there is no summary, and the first error says why.
             error = error or later
@@ -61,7 +61,7 @@ def _run(arguments: Namespace, *, reextract: bool) -> None:
 def _check_options(arguments: Namespace) -> None:
     if arguments.dry_run and (arguments.output or arguments.workers > 1 or arguments.nodes):
         raise ConfigError(
-            "--dry-run writes nothing and runs alone: drop --output, --workers and --nodes"
+            "--dry-run writes nothing and runs in one process: drop --output, --workers and --nodes"
         )
     if arguments.output == "-" and arguments.json:
         raise ConfigError("--output - and --json would both print on standard output")
@@ -73,17 +73,17 @@ def _check_options(arguments: Namespace) -> None:
 
 
 def _run_here(arguments: Namespace, launch: Launch) -> tuple[Job | None, ScrapixError | None]:
-    with ExitStack() as meanwhile:
+    with ExitStack() as stack:
 
         def on_join(job: Job) -> None:
             if not arguments.silent:
                 if not arguments.dry_run:
                     verb = "Joining" if job.state().charged else "Starting"
                     tell(f"{verb} job {job.id} for the index {launch.config.index}")
-                meanwhile.enter_context(shown_meanwhile(job))
-            helper = replace(launch, options=JobOptions(job=job.id))
+                stack.enter_context(show_in_background(job))
+            extra_worker = replace(launch, options=JobOptions(job=job.id))
             for _ in range(arguments.workers - 1):
-                meanwhile.callback(_stop, local.start_process(helper))
+                stack.callback(_stop, local.start_process(extra_worker))
 
         crawler = local.run_here(launch, on_join)
     return job_of(crawler), error_of(crawler)
@@ -94,7 +94,7 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def _sum_up(arguments: Namespace, launch: Launch, job: Job, *, has_failed: bool) -> None:
+def _print_summary(arguments: Namespace, launch: Launch, job: Job, *, has_failed: bool) -> None:
     status = job.status()
     lines = list(summary_lines(job, dry_run=arguments.dry_run))
     if arguments.output and not has_failed:

@@ -1,4 +1,4 @@
-"""`scrapix doctor`: try each configured service, and say how to mend what is wrong."""
+"""`scrapix doctor`: try each configured service, and say how to fix what is wrong."""
 
 import os
 import shutil
@@ -49,7 +49,7 @@ def doctor(arguments: Namespace) -> None:
             if "advice" in result:
                 say(f"{'':<24} {result['advice']}")
     if failed := [result["name"] for result in results if result["status"] == "failed"]:
-        raise ScrapixError(f"to mend: {', '.join(failed)}")
+        raise ScrapixError(f"to fix: {', '.join(failed)}")
 
 
 def _result(check: _Check) -> dict[str, str]:

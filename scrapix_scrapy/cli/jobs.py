@@ -1,4 +1,4 @@
-"""Watching and steering jobs."""
+"""Watching and controlling jobs."""
 
 import json
 import time
@@ -18,8 +18,8 @@ from scrapix_scrapy.jobs.summary import failure_of, page_counts, summary_lines
 from scrapix_scrapy.stores.outage import retry_during_outage
 
 _OUTAGE_SECONDS = 60
-_AT_WORK = ("pending", "running", "paused")
-_STATUSES = (*_AT_WORK, "interrupted", "completed", "failed", "cancelled")
+_ACTIVE = ("pending", "running", "paused")
+_STATUSES = (*_ACTIVE, "interrupted", "completed", "failed", "cancelled")
 
 
 def named_job(arguments: Namespace) -> Job:
@@ -52,7 +52,7 @@ def status(arguments: Namespace) -> None:
         with display() as show:
             while (current := retry_during_outage(job.status, _OUTAGE_SECONDS))[
                 "status"
-            ] in _AT_WORK:
+            ] in _ACTIVE:
                 show(current)
                 time.sleep(REFRESH_SECONDS)
     current = job.status()
@@ -61,7 +61,7 @@ def status(arguments: Namespace) -> None:
     else:
         for line in summary_lines(job):
             say(line)
-        if current["status"] in _AT_WORK:
+        if current["status"] in _ACTIVE:
             say(headline(current))
         if current["status"] == "interrupted":
             say("No worker is alive: the command that started the job carries it on")
@@ -77,29 +77,29 @@ def events(arguments: Namespace) -> None:
     """They are JSON lines with or without --json."""
     job, last = named_job(arguments), 0
     while True:
-        is_at_work = retry_during_outage(job.status, _OUTAGE_SECONDS)["status"] in _AT_WORK
+        is_active = retry_during_outage(job.status, _OUTAGE_SECONDS)["status"] in _ACTIVE
         while batch := retry_during_outage(partial(job.frontier.events, last), _OUTAGE_SECONDS):
             last = batch[-1][0]
             for _, event in batch:
                 print(json.dumps(json.loads(event)), flush=True)
-        if not is_at_work:
+        if not is_active:
             return
         time.sleep(REFRESH_SECONDS)
 
 
 def pause(arguments: Namespace) -> None:
-    _steer(arguments, Job.pause)
+    _change_status(arguments, Job.pause)
 
 
 def resume(arguments: Namespace) -> None:
-    _steer(arguments, Job.resume)
+    _change_status(arguments, Job.resume)
 
 
 def cancel(arguments: Namespace) -> None:
-    _steer(arguments, Job.cancel)
+    _change_status(arguments, Job.cancel)
 
 
-def _steer(arguments: Namespace, change: Callable[[Job], None]) -> None:
+def _change_status(arguments: Namespace, change: Callable[[Job], None]) -> None:
     job = named_job(arguments)
     change(job)
     if arguments.json:

@@ -30,7 +30,7 @@ _SPIDER = "site"
 def run_on_nodes(
     arguments: Namespace, launch: Launch, given: dict[str, Any]
 ) -> tuple[Job, ScrapixError | None]:
-    """`given` goes as it was written: scrapyd logs it, so nodes fill in their own `${NAMES}`."""
+    """`given` is sent unexpanded: scrapyd logs it, so nodes fill in their own `${NAMES}`."""
     environment = Environment.read()
     if not environment.redis_url:
         raise ConfigError("--nodes needs REDIS_URL, here and on every node, to share the job")

@@ -10,10 +10,10 @@ from scrapix_scrapy.errors import ConfigError
 AddCommand = Callable[..., argparse.ArgumentParser]
 
 _JOB_OPTIONS = {
-    "--resume": "carry on a job that stopped at max_pages, by as many pages again",
+    "--resume": "continue a job that stopped at max_pages, by as many pages again",
     "--retry-failed": "try the failed pages of the last job again",
     "--fresh": "drop an unfinished job, and fetch every page anew",
-    "--force": "remove pages past the guard, and take over those of other owners",
+    "--force": "override the removal guard, and take over other owners' pages",
     "--dry-run": "show what would change, and write nothing",
     "--changes-only": "keep --output to the documents that this job wrote",
 }
@@ -192,7 +192,7 @@ def _add_jobs(command: AddCommand) -> None:
         report,
         command("events", "jobs.events", "print a job's events, and follow them until it stops"),
         command("pause", "jobs.pause", "pause a job on every node"),
-        command("resume", "jobs.resume", "carry a paused job on"),
+        command("resume", "jobs.resume", "continue a paused job"),
         command("cancel", "jobs.cancel", "end a job on every node, removing nothing"),
     ):
         each.add_argument("job", metavar="JOB", help="its id, or the start of it")

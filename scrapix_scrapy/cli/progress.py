@@ -72,14 +72,14 @@ def _live() -> Iterator[Callable[[Status], None]]:
 
 
 @contextmanager
-def shown_meanwhile(job: Job) -> Iterator[None]:
+def show_in_background(job: Job) -> Iterator[None]:
     """Show the job's progress from another thread, while this one works on it."""
     done = threading.Event()
 
     def follow() -> None:
         with display() as show:
             while not done.wait(REFRESH_SECONDS if sys.stderr.isatty() else PLAIN_LINE_SECONDS):
-                # The worker meets the same outage, and is the one to report it.
+                # The worker sees the same outage, and reports it.
                 with suppress(ScrapixError):
                     show(job.status())
 

@@ -38,7 +38,7 @@ def run(command: str, arguments: Namespace, url: str, key: str | None) -> None:
 
 
 def _whole_id(client: Client, given: str) -> str:
-    """The start of an id will do for one of the server's latest jobs."""
+    """A prefix of an id is enough for one of the server's latest jobs."""
     latest = [] if len(given) >= _ID_LENGTH else client.jobs(_JOBS_SEARCHED)
     matches = [job["job_id"] for job in latest if job["job_id"].startswith(given)]
     if len(matches) > 1 and given not in matches:
@@ -112,15 +112,15 @@ def _events(client: Client, arguments: Namespace) -> None:
         print(json.dumps(event), flush=True)
 
 
-def _steering(change: Callable[[Client, str], Json]) -> Callable[[Client, Namespace], None]:
-    def steer(client: Client, arguments: Namespace) -> None:
+def _status_command(change: Callable[[Client, str], Json]) -> Callable[[Client, Namespace], None]:
+    def change_status(client: Client, arguments: Namespace) -> None:
         status = change(client, arguments.job)
         if arguments.json:
             say_json(status)
         else:
             say(f"Job {status['job_id']} is {status['status']}")
 
-    return steer
+    return change_status
 
 
 def _report(client: Client, arguments: Namespace) -> None:
@@ -205,9 +205,9 @@ _COMMANDS: dict[str, Callable[[Client, Namespace], None]] = {
     "status": _status,
     "jobs": _jobs,
     "events": _events,
-    "pause": _steering(Client.pause),
-    "resume": _steering(Client.resume),
-    "cancel": _steering(Client.cancel),
+    "pause": _status_command(Client.pause),
+    "resume": _status_command(Client.resume),
+    "cancel": _status_command(Client.cancel),
     "report": _report,
     "search": _search,
     "scrape": _scrape,

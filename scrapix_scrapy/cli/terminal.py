@@ -16,7 +16,7 @@ def say(line: object = "") -> None:
 
 
 def tell(line: object = "") -> None:
-    """A remark, on standard error."""
+    """A message for the user, on standard error."""
     print(printable(line), file=sys.stderr)
 
 
@@ -31,7 +31,7 @@ def load(source: ConfigSource, overrides: dict[str, object] | None = None) -> Cr
     return loaded.config
 
 
-class _Remarks(logging.Handler):
+class _StderrHandler(logging.Handler):
     def __init__(self, *, silent: bool) -> None:
         super().__init__()
         self._silent = silent
@@ -49,7 +49,7 @@ class _Remarks(logging.Handler):
 
 def show_log(*, silent: bool = False) -> None:
     """Show warnings and notices. The error that ends a command is printed when it does."""
-    handler = _Remarks(silent=silent)
+    handler = _StderrHandler(silent=silent)
     handler.setFormatter(logging.Formatter(logs.line_format("%(message)s")))
     logging.getLogger().addHandler(handler)
     logging.getLogger("scrapix_scrapy").setLevel(logging.INFO)

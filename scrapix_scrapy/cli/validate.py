@@ -40,4 +40,4 @@ def validate(arguments: Namespace) -> None:
         tell(f"{arguments.file} is a TypeScript Scrapix config. It means (secrets as ***):")
         say_json(shown)
     else:
-        say(f"{arguments.file} is valid: {config.owner} goes to {config.index!r} in {place}")
+        say(f"{arguments.file} is valid: {config.owner} is written to {config.index!r} in {place}")

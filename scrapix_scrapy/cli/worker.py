@@ -63,7 +63,7 @@ def worker(_: Namespace) -> None:
             "SCRAPY_SETTINGS_MODULE": "scrapix_scrapy.settings",
             "SCRAPIX_STATE_DIR": str(settings.state_dir),
         },
-        # Ctrl-C is for this process, which passes it on in the right order.
+        # Ctrl-C is for this process, which stops the crawls before scrapyd.
         process_group=0,
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -85,7 +85,7 @@ def _make_project(settings: _Settings) -> Path:
 
 
 def _stop_crawls(settings: _Settings) -> None:
-    """Each flushes what it has and hands its leases back. scrapyd would leave them running."""
+    """Each flushes what it has and releases its leases. scrapyd would leave them running."""
     import requests
 
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
@@ -93,7 +93,7 @@ def _stop_crawls(settings: _Settings) -> None:
     url = f"http://{address}:{settings.scrapyd_http_port}/listjobs.json"
     deadline = time.monotonic() + settings.scrapix_stop_seconds
     told: set[int] = set()
-    # If scrapyd does not answer, the leases of its crawls run out instead.
+    # If scrapyd does not answer, the leases of its crawls expire instead.
     with requests.Session() as session, suppress(requests.RequestException):
         session.trust_env = False
         session.auth = settings.scrapyd_username, settings.scrapyd_password

@@ -26,13 +26,13 @@ class Browser(Section):
     wait_for: CssSelector | None = None
     """An element that a rendered page must have before it is read."""
     settle_ms: Annotated[int, Field(ge=0, le=10_000)] = 500
-    """A page is read once it has fetched nothing and its text has stood still for this long."""
+    """A page is read once it has fetched nothing and its text has not changed for this long."""
     block: list[Literal["image", "font", "media", "stylesheet"]] = Field(
         default=["image", "font", "media"]
     )
     """What is not fetched."""
     hash_routes: bool = False
-    """Take `/app#/one` and `/app#!/two` for pages of their own."""
+    """Treat `/app#/one` and `/app#!/two` as separate pages."""
 
 
 def find_chromium(chrome_path: str | None) -> str:

@@ -124,7 +124,7 @@ class Embeddings(Feature):
 
 
 class Features(Section):
-    """A feature that is absent is off, but for `dedup`."""
+    """A feature that is absent is off, except `dedup`."""
 
     metadata: Feature | None = None
     """Meta tags, as a flat map."""

@@ -68,7 +68,7 @@ class RateLimit(Section):
 
 
 class Proxy(Section):
-    """Forward proxies. With these, no request of the crawl goes out directly."""
+    """Forward proxies. With these, no request of the crawl is sent directly."""
 
     urls: list[ProxyUrl] = Field(default=[], repr=False)
     """Each is `http://host:port` or `http://user:password@host:port`."""

@@ -39,7 +39,7 @@ def load_config(
 ) -> LoadedConfig:
     """Read a config. `overrides` win over it, and it wins over the environment.
 
-    Variables are filled in in the config alone.
+    Variables are expanded in the config only, and not in `overrides`.
     """
     given = expand_variables(read_config(source), ())
     current, warnings = upgrade(given)

@@ -7,8 +7,8 @@ from scrapix_scrapy import __version__
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.urls.identity import short_hash
 
-# Secrets, rates and limits: changing one carries the same job on.
-_NOT_THE_JOB: dict[str, Any] = {
+# Secrets, rates and limits: changing one continues the same job.
+_NOT_IN_JOB_DIGEST: dict[str, Any] = {
     "max_pages": True,
     "max_query_variants": True,
     "max_removed_fraction": True,
@@ -23,7 +23,7 @@ _NOT_THE_JOB: dict[str, Any] = {
     "meilisearch": {"api_key", "batch_size"},
     "index_backend": {"options"},
 }
-_THE_RESULT = {
+_IN_EXTRACTION_HASH = {
     "source",
     "crawler_type",
     "browser",
@@ -40,12 +40,12 @@ _THE_RESULT = {
 
 def job_digest(config: CrawlConfig, spider: str) -> str:
     """Equal for configs that share a job."""
-    return _digest(spider, config.model_dump(exclude=_NOT_THE_JOB, exclude_defaults=True))
+    return _digest(spider, config.model_dump(exclude=_NOT_IN_JOB_DIGEST, exclude_defaults=True))
 
 
 def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
-    return _digest(__version__, spider, config.model_dump(include=_THE_RESULT))
+    return _digest(__version__, spider, config.model_dump(include=_IN_EXTRACTION_HASH))
 
 
 def site_id(config: CrawlConfig) -> str:

@@ -1,4 +1,4 @@
-"""Who is told about a job."""
+"""Webhooks: the endpoints that receive a job's events."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -28,7 +28,7 @@ _OURS = (
 )
 
 
-def _not_ours(name: str) -> str:
+def _not_reserved(name: str) -> str:
     if name.lower() in _OURS:
         raise ValueError(f"the header {name} is set by Scrapix")
     return name
@@ -44,7 +44,7 @@ class HmacAuth(Section):
     header: HeaderName = "X-Scrapix-Signature"
     """It holds the algorithm, `=`, and the HMAC of the body in hex."""
 
-    _check_header = field_validator("header")(_not_ours)
+    _check_header = field_validator("header")(_not_reserved)
 
 
 class HeadersAuth(Section):
@@ -53,7 +53,7 @@ class HeadersAuth(Section):
     @field_validator("headers")
     @classmethod
     def _check_names(cls, headers: dict[str, str]) -> dict[str, str]:
-        return {_not_ours(name): value for name, value in headers.items()}
+        return {_not_reserved(name): value for name, value in headers.items()}
 
 
 class WebhookAuth(Section):
@@ -89,7 +89,7 @@ class Webhook(Section):
     timeout_ms: Annotated[int, Field(ge=1, le=600_000)] = 30_000
     """For one try."""
     max_retries: Annotated[int, Field(ge=0, le=20)] = 5
-    """Further tries after a passing failure."""
+    """Further tries after a transient failure."""
     progress_interval_ms: Annotated[int, Field(ge=100, le=86_400_000)] = 5000
     """Time between two `progress_update` events."""
     payload: JsonValue = Field(default=None, repr=False)

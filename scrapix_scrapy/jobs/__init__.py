@@ -1,1 +1,1 @@
-"""Jobs: their records, and joining, steering and launching them."""
+"""Jobs: their records, and joining, controlling and launching them."""

@@ -1,4 +1,4 @@
-"""Scrapy in a thread of its own, for callers that know nothing of reactors.
+"""Scrapy in a thread of its own, for callers that do not run a reactor.
 
 A Twisted reactor cannot be started twice, so one is started on first use and kept.
 """

@@ -54,7 +54,7 @@ class Diagnostics:
         self._lock = threading.Lock()
 
     def of(self, jobs: list[Job]) -> tuple[list[dict[str, Any]], dict[str, Counter[str]]]:
-        """The errors, newest first, and the tallies by domain of the first RECENT_JOBS jobs."""
+        """The errors, newest first, and the counters by domain of the first RECENT_JOBS jobs."""
         errors: list[dict[str, Any]] = []
         domains: dict[str, Counter[str]] = defaultdict(Counter)
         with self._lock:

@@ -15,7 +15,7 @@ _WORKER = "keeper"
 
 @contextmanager
 def exclusive(state: State, site: str) -> Iterator[None]:
-    """The lock belongs to jobs, so this poses as one that has no record and no tasks."""
+    """Only a job can hold the lock, so this opens a temporary one, with no record or tasks."""
     frontier, rules, done = (
         state.frontier(site, f"upkeep-{uuid.uuid4()}"),
         Rules(),
@@ -24,7 +24,7 @@ def exclusive(state: State, site: str) -> Iterator[None]:
 
     def renew() -> None:
         if blocked_by := frontier.sync(_WORKER, SyncRequest(), rules).blocked_by:
-            raise ScrapixError(f"job {blocked_by[0]} is at work on this site: try again after it")
+            raise ScrapixError(f"job {blocked_by[0]} is running on this site: try again after it")
 
     def keep_renewing() -> None:
         while not done.wait(rules.lease_seconds / 4):

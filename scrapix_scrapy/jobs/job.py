@@ -25,7 +25,7 @@ PAGE_STATUSES = (
     "failed",
 )
 PARTIAL = "indexed without "
-"""How the reason starts for a page that is in the index, less a field or some scanned pages."""
+"""The prefix of the reason for a page that is indexed but lacks a field or some scanned pages."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def rfc3339(seconds: float) -> str:
 
 
 def is_capped(state: JobState) -> bool:
-    """Whether a job that has run dry left pages out because of a limit."""
+    """Whether a job with no more work left pages out because of a limit."""
     return bool(state.queued or state.counters.get("variants_refused"))
 
 
@@ -76,7 +76,7 @@ class Job:
         crawled = counters.get("crawled", 0)
         pages = {name: counters.get(name, 0) for name in PAGE_STATUSES}
         rate = crawled / duration
-        is_moving = state.status == "running" and workers and rate
+        is_progressing = state.status == "running" and workers and rate
         status = {
             "job_id": self.id,
             "status": _shown_status(state, workers),
@@ -91,7 +91,7 @@ class Job:
             "duration_seconds": round(duration, 2),
             "error_message": metadata.get("error") or None,
             "warning": split_warning(metadata),
-            "eta_seconds": round((state.queued + state.leased) / rate) if is_moving else None,
+            "eta_seconds": round((state.queued + state.leased) / rate) if is_progressing else None,
             "start_urls": record.config["start_urls"],
             "max_pages": record.config.get("max_pages"),
             "config": record.config,
@@ -110,23 +110,23 @@ class Job:
         return {name: value for name, value in status.items() if value is not None}
 
     def remove_dead_workers(self) -> None:
-        """Take back the work of those that died on this machine."""
+        """Release the leases of workers that died on this machine."""
         for worker in presence.dead_here(self._state_dir, self.state().workers):
             self.frontier.leave(worker, died=True)
             presence.forget(self._state_dir, worker)
 
     def pause(self) -> None:
-        self._steer("paused", ("running",), "job_paused")
+        self._set_status("paused", ("running",), "job_paused")
 
     def resume(self) -> None:
-        self._steer("running", ("paused",), "job_resumed")
+        self._set_status("running", ("paused",), "job_resumed")
 
     def cancel(self) -> None:
-        self._steer("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
+        self._set_status("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
         self.frontier.drop_queue()
         self.robots.clear()
 
-    def _steer(
+    def _set_status(
         self, status: JobStatus, allowed_from: tuple[JobStatus, ...], kind: str, **metadata: str
     ) -> None:
         if not self.frontier.steer(status, allowed_from, metadata, [event(kind, self.id)]):

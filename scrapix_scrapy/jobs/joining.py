@@ -23,7 +23,7 @@ class JobOptions:
     job: str | None = None
     """Work on this job and no other. It is created if it does not exist."""
     join_only: bool = False
-    """Refuse to create it: a node that cannot see the job must not crawl the site alone."""
+    """Refuse to create it: a node that cannot see the job must not crawl the site separately."""
     resume: bool = False
     retry_failed: bool = False
     fresh: bool = False
@@ -37,7 +37,9 @@ class JobOptions:
         if self.join_only and not self.job:
             raise ConfigError("join_only needs the id of a job")
         if self.fresh and (self.resume or self.retry_failed):
-            raise ConfigError("fresh starts a new job, so it cannot go with resume or retry_failed")
+            raise ConfigError(
+                "fresh starts a new job, so it cannot be combined with resume or retry_failed"
+            )
         if self.dry_run and (self.resume or self.retry_failed):
             raise ConfigError("a dry run is a job of its own: it cannot resume or retry another")
 
@@ -70,7 +72,7 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
         job = state.find_job(options.job) if options.job else last
         if job and job.record.digest != digest:
             raise ConfigError(f"job {job.id} was started with another config or spider")
-        if job and _carries_on(job, options):
+        if job and _should_join(job, options):
             break
         if options.join_only:
             raise ConfigError(
@@ -92,8 +94,8 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
         )
         if latest.swap(digest, pointer, job.id.encode()):
             if last and last.id != job.id:
-                _retire(last)
-            state.tidy(site)
+                _cancel_superseded(last)
+            state.prune_old_jobs(site)
             break
         if not options.job:
             state.remove_job(job)
@@ -104,29 +106,29 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
     return job
 
 
-def _carries_on(job: Job, options: JobOptions) -> bool:
+def _should_join(job: Job, options: JobOptions) -> bool:
     """Whether the job is the one to work on. It is reopened if the options ask for that."""
     current = job.frontier.state()
     if current is None or current.status in UNFINISHED:
         if current and options.resume:
             job.frontier.steer("running", ["paused"], events=[event("job_resumed", job.id)])
-        # With workers at it, this is the same command again, from another machine.
+        # If it has workers, this is the same command again, from another machine.
         if current and options.retry_failed and not job.status()["workers"]:
             retrying = {"retry_failed": "1"}
             job.frontier.steer(current.status, [current.status], retrying, seed_again=True)
         return bool(options.job) or not options.fresh
-    goes_on = options.resume and current.status == "completed" and current.queued > 0
+    resumes = options.resume and current.status == "completed" and current.queued > 0
     retries = options.retry_failed and current.status != "cancelled"
-    if goes_on or retries:
+    if resumes or retries:
         metadata = {"completed_at": "", "error": "", "reviews": "0"}
         metadata["retry_failed"] = "1" if retries else ""
-        if goes_on:
+        if resumes:
             metadata["charged_before"] = str(current.charged)
         job.frontier.steer("running", ("completed", "failed"), metadata, seed_again=True)
-    return bool(options.job) or goes_on or retries
+    return bool(options.job) or resumes or retries
 
 
-def _retire(job: Job) -> None:
+def _cancel_superseded(job: Job) -> None:
     if job.frontier.state():
         metadata = {"completed_at": str(time.time())}
         job.frontier.steer("cancelled", UNFINISHED, metadata, [event("job_cancelled", job.id)])

@@ -39,7 +39,7 @@ def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Cr
 
 
 def start_process(launch: Launch) -> "subprocess.Popen[bytes]":
-    """A worker in a process of its own. SIGTERM stops it cleanly, and so does our own death."""
+    """A worker in a process of its own. SIGTERM stops it cleanly, and so does our own exit."""
     # The child inherits this, so that a Ctrl-C waits until it is ready for one.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
@@ -56,13 +56,13 @@ def start_process(launch: Launch) -> "subprocess.Popen[bytes]":
     return process
 
 
-def _stop_with_the_starter() -> None:
+def _stop_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _heed_one_signal(_: Job) -> None:
-    """A signal to the whole group comes again from the starter, and Scrapy takes two for force."""
+def _handle_first_signal_only(_: Job) -> None:
+    """The parent repeats a signal to the process group, and two make Scrapy stop uncleanly."""
     stop_cleanly = signal.getsignal(signal.SIGTERM)
     assert callable(stop_cleanly)
 
@@ -77,12 +77,12 @@ def _heed_one_signal(_: Job) -> None:
 def _work() -> int:
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
-    # Whoever started this process tells how the job ended.
+    # The parent process reports how the job ended.
     handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
     logging.basicConfig(handlers=[handler], format=line_format("worker %(process)d: %(message)s"))
     launch = Launch.from_json(json.loads(sys.stdin.readline()))
-    threading.Thread(target=_stop_with_the_starter, daemon=True).start()
-    error = error_of(run_here(launch, _heed_one_signal))
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    error = error_of(run_here(launch, _handle_first_signal_only))
     return error.exit_code if error else 0
 
 

@@ -1,4 +1,4 @@
-"""Reading what jobs have made, and tidying their archive."""
+"""Reading the documents and changes of jobs, and pruning their archive."""
 
 from collections.abc import Iterator
 from contextlib import closing

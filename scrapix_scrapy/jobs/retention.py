@@ -1,4 +1,4 @@
-"""Dropping what the server keeps for jobs that nobody can ask about any more."""
+"""Deletes the server's data for jobs that have expired or been removed."""
 
 import time
 
@@ -14,8 +14,8 @@ from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 _SITE_TABLES = (LEDGER_TABLE, "history", "latest", "deletions", "answers", "tokens")
 
 
-def sweep(state: State, environment: Environment, kept_seconds: float) -> None:
-    """A batch or an extraction has an index and a site of its own, which go with it."""
+def remove_expired(state: State, environment: Environment, kept_seconds: float) -> None:
+    """A batch or an extraction has an index and a site of its own, which are deleted with it."""
     submitted_jobs = SubmittedJobs(state)
     for job_id in submitted_jobs.ids():
         job, submitted = state.find_job(job_id), submitted_jobs.get(job_id)

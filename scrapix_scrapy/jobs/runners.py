@@ -19,7 +19,7 @@ from scrapix_scrapy.spiders.ordered import OrderedSpider
 logger = logging.getLogger(__name__)
 
 Runs = dict[str, str]
-"""What each place that was given a job calls its run."""
+"""The id of a job's run, by the name of the node or server process that started it."""
 
 _START_SECONDS = 60
 _STOP_SECONDS = 20
@@ -31,7 +31,8 @@ class Runner(Protocol):
     def is_active(self, runs: Runs, age: float) -> bool:
         """Whether a worker may yet join the job. Another server may have started the runs."""
 
-    def tidy(self) -> None: ...
+    def reap(self) -> None:
+        """Collect the worker processes that have exited."""
 
     def close(self) -> None: ...
 
@@ -56,7 +57,7 @@ class LocalRunner:
             return runs[self._presence.name] in self._processes
         return age < _START_SECONDS and not dead_here(self._state_dir, runs)
 
-    def tidy(self) -> None:
+    def reap(self) -> None:
         for pid, process in list(self._processes.items()):
             if process.poll() is not None:
                 process.communicate()
@@ -87,7 +88,7 @@ class ScrapydRunner:
             try:
                 runs[node.name] = node.schedule(OrderedSpider.name, {"job": job_id})
             except ScrapixError as error:
-                logger.warning("Job %s goes without a node: %s", job_id, error)
+                logger.warning("Job %s runs without a node: %s", job_id, error)
         if not runs:
             raise UnavailableError("no scrapyd node takes jobs")
         return runs
@@ -100,8 +101,8 @@ class ScrapydRunner:
                     return True
         return False
 
-    def tidy(self) -> None:
-        """The nodes look after their own processes."""
+    def reap(self) -> None:
+        """The nodes manage their own processes."""
 
     def close(self) -> None:
-        """Jobs go on without the server."""
+        """Jobs keep running without the server."""

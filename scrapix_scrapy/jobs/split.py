@@ -1,4 +1,4 @@
-"""Noticing that the workers of one job keep its results in different places."""
+"""Detects that the workers of one job keep its results in different places."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ from scrapix_scrapy.config.indexes import backend_of
 from scrapix_scrapy.config.services import EMBEDDED
 from scrapix_scrapy.stores.index import Index
 
-_HOME = "home:"
+_STATE_DIR_PREFIX = "home:"
 
 
 def local_parts(config: CrawlConfig, index: Index | None = None) -> str:
@@ -24,14 +24,14 @@ def local_parts(config: CrawlConfig, index: Index | None = None) -> str:
 
 def home_metadata(config: CrawlConfig, home: str, index: Index | None = None) -> dict[str, str]:
     parts = local_parts(config, index)
-    return {_HOME + home: parts} if parts else {}
+    return {_STATE_DIR_PREFIX + home: parts} if parts else {}
 
 
 def split_warning(metadata: Mapping[str, str]) -> str | None:
-    homes = [parts for name, parts in metadata.items() if name.startswith(_HOME)]
-    if len(homes) < 2:
+    directories = [parts for name, parts in metadata.items() if name.startswith(_STATE_DIR_PREFIX)]
+    if len(directories) < 2:
         return None
     return (
-        f"RESULTS ARE SPLIT: this job's workers use {len(homes)} state directories, "
-        f"and each holds only a part of {homes[0]}"
+        f"RESULTS ARE SPLIT: this job's workers use {len(directories)} state directories, "
+        f"and each holds only a part of {directories[0]}"
     )

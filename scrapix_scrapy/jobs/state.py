@@ -1,4 +1,4 @@
-"""The way in to all jobs and ledgers, on whichever back end is configured."""
+"""Access to all jobs and ledgers, on whichever back end is configured."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -58,7 +58,7 @@ class State:
         return cls(store, partial(SqliteFrontier, store), directory)
 
     def dry_run_copy(self, site: str) -> "State":
-        """Swap this state for a private copy of what it remembers of a site, for a dry run."""
+        """Close this state, and return a private copy of one site's data, for a dry run."""
         copy = self._embedded(None, self.directory)
         with closing(self):
             for batch in self.store.table(site, LEDGER_TABLE).scan():
@@ -118,7 +118,7 @@ class State:
     def webhooks_table(self, job: Job) -> Table:
         return self.store.table(job.record.site, f"{job.id}:webhooks")
 
-    def tidy(self, site: str) -> None:
+    def prune_old_jobs(self, site: str) -> None:
         """Drop what older finished jobs of a site no longer need."""
         newest_first = self.history(site)[::-1]
         for age in (*range(JOBS_WITH_DETAILS, 2 * JOBS_WITH_DETAILS), JOBS_WITH_RECORDS):

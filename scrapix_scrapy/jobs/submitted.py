@@ -1,4 +1,4 @@
-"""What API callers have asked for. An order holds their secrets, and is never shown."""
+"""Jobs that API callers have submitted. They hold secrets, and are never shown."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -42,8 +42,8 @@ class SubmittedJob:
         given = with_index_secrets(self.given, environment) if self.uses_own_index else self.given
         return CrawlConfig.model_validate(given)
 
-    def spent(self) -> "SubmittedJob":
-        """All that reading a finished job's results takes."""
+    def without_fetch_secrets(self) -> "SubmittedJob":
+        """Keeps only what is needed to read a finished job's results."""
         kept = {key: value for key, value in self.given.items() if key not in _ONLY_FOR_FETCHING}
         return replace(self, given=kept)
 

@@ -31,7 +31,7 @@ def failure_of(status: dict[str, Any]) -> ScrapixError | None:
 
 
 def shell_advice(status: dict[str, Any]) -> str | None:
-    """For a plain crawl in which at least half of the pages were left for scripts to fill."""
+    """For a plain crawl in which at least half of the pages need JavaScript to show their text."""
     shells, crawled = status["empty_shells"], status["pages_crawled"]
     if not shells or 2 * shells < crawled or status["config"].get("crawler_type", "http") != "http":
         return None

@@ -8,7 +8,7 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-/** Leaves equal text alone, as a screen reader would read it out again. */
+/** Does not replace equal text, as a screen reader would read it out again. */
 export function setText(node, text = "") {
   if (node.textContent !== text) node.textContent = text;
 }

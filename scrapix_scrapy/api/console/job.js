@@ -1,4 +1,4 @@
-// One job's progress, and the buttons that steer it.
+// One job's progress, and the buttons that control it.
 
 import { call, isAtWork, jobPath } from "./api.js";
 import { byId, element, setText, showingErrors } from "./dom.js";

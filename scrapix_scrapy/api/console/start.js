@@ -33,7 +33,7 @@ function startOnSubmit(form, errorPlace, config) {
 }
 
 startOnSubmit(byId("start"), byId("start-error"), () => JSON.stringify(configFromFields()));
-// The text goes as it was written: the server says what is wrong with it.
+// The text is sent as it was written: the server says what is wrong with it.
 startOnSubmit(byId("config-form"), byId("config-error"), () => text.value);
 
 byId("config-open").addEventListener("click", () => {

@@ -53,7 +53,7 @@ def _config(kind: str, urls: list[str], *, renders: bool) -> dict[str, Any]:
 
 @router.post("/batch/scrape", response_model=models.Created)
 def batch_scrape(service: Served, asked: BatchRequest) -> dict[str, Any]:
-    """Scrape pages as a job, which keeps to robots.txt. Read them from /job/{job_id}/results."""
+    """Scrape pages as a job, which obeys robots.txt. Read them from /job/{job_id}/results."""
     if "screenshot" in asked.formats:
         raise ConfigError("formats: only /scrape takes a screenshot")
     service.admission.check_urls("urls", asked.urls)
@@ -66,7 +66,7 @@ def batch_scrape(service: Served, asked: BatchRequest) -> dict[str, Any]:
 
 @router.post("/extract", response_model=models.Created)
 def extract(service: Served, asked: ExtractRequest) -> dict[str, Any]:
-    """Put a prompt to each page, as a job. It needs the server to have an AI endpoint."""
+    """Run a prompt on each page, as a job. It needs the server to have an AI endpoint."""
     service.admission.check_urls("urls", asked.urls)
     starts = [url.rstrip("*") for url in asked.urls]
     config = _config("extract", starts, renders=asked.render_js)
@@ -118,7 +118,7 @@ def _gaps(status: dict[str, Any]) -> list[str]:
 
 
 def _merged(answers: list[Any]) -> Any:
-    """Objects merge by key and lists are joined, less repeats. Of other values the first wins."""
+    """Objects merge by key and lists are joined without repeats. Otherwise the first wins."""
     given = [each for each in answers if each not in (None, "")]
     if given and all(isinstance(each, dict) for each in given):
         names = dict.fromkeys(name for each in given for name in each)

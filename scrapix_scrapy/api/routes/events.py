@@ -27,7 +27,7 @@ _KEEP_ALIVE_SECONDS = 15
 _MAX_ID = 10**12
 
 
-def _news(job: Job, after: int) -> list[tuple[int, str]] | None:
+def _new_events(job: Job, after: int) -> list[tuple[int, str]] | None:
     """None once the job has ended and all has been read."""
     state = job.frontier.state()
     events = job.frontier.events(after, 500) if state and state.last_event > after else []
@@ -35,10 +35,10 @@ def _news(job: Job, after: int) -> list[tuple[int, str]] | None:
 
 
 async def _follow(service: Service, job: Job, after: int) -> AsyncIterator[list[tuple[int, str]]]:
-    """An empty batch tells that time has passed."""
+    """Yields an empty batch while idle, so that the caller can send a keep-alive."""
     while (
         not service.is_stopping
-        and (batch := await run_in_threadpool(_news, job, after)) is not None
+        and (batch := await run_in_threadpool(_new_events, job, after)) is not None
     ):
         yield batch
         if batch:
@@ -63,7 +63,7 @@ def job_events(
 ) -> Response:
     """Server-sent events, each with an id. A browser may give the key as `?api_key=`."""
     job, after = service.job(job_id), last_event_id or after
-    if _news(job, after) is None:
+    if _new_events(job, after) is None:
         return Response(status_code=204)
 
     async def stream() -> AsyncIterator[str]:
@@ -115,7 +115,7 @@ class _Session:
 
     async def _answer(self, text: str | bytes) -> None:
         try:
-            await self._obey(_Message.model_validate_json(text))
+            await self._handle(_Message.model_validate_json(text))
         except ValidationError as error:
             first = error.errors()[0]
             message = ": ".join([*map(str, first["loc"]), first["msg"]])
@@ -125,7 +125,7 @@ class _Session:
         except ScrapixError as error:
             await self._send("error", message=printable(error), code="queue_error")
 
-    async def _obey(self, message: _Message) -> None:
+    async def _handle(self, message: _Message) -> None:
         if message.type == "ping":
             await self._send("pong", timestamp=time.time_ns() // 1_000_000)
             return

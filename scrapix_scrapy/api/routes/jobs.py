@@ -1,4 +1,4 @@
-"""Starting, watching and steering jobs."""
+"""Starting, watching and controlling jobs."""
 
 import asyncio
 import time
@@ -27,7 +27,7 @@ from scrapix_scrapy.jobs.submitted import SubmittedJob
 router = new_router("jobs")
 
 SYNC_SECONDS = 3600
-AT_WORK = ("pending", "running", "paused")
+ACTIVE = ("pending", "running", "paused")
 _POLL_SECONDS = 0.1
 
 Config = Annotated[Any, PlainValidator(lambda given: given, json_schema_input_type=CrawlConfig)]
@@ -36,9 +36,9 @@ Config = Annotated[Any, PlainValidator(lambda given: given, json_schema_input_ty
 
 async def _options(
     fresh: Annotated[bool, Query(description="Drop an unfinished job, and refetch all")] = False,
-    resume: Annotated[bool, Query(description="Carry on a job that met max_pages")] = False,
+    resume: Annotated[bool, Query(description="Continue a job that reached max_pages")] = False,
     retry_failed: Annotated[bool, Query(description="Try the last job's failures again")] = False,
-    force: Annotated[bool, Query(description="Remove pages past the guard")] = False,
+    force: Annotated[bool, Query(description="Override the removal guard")] = False,
 ) -> JobOptions:
     return JobOptions(fresh=fresh, resume=resume, retry_failed=retry_failed, force=force)
 
@@ -75,14 +75,16 @@ def crawl(service: Served, config: Annotated[Config, Body()], options: Options) 
 async def crawl_sync(
     request: Request, service: Served, config: Annotated[Config, Body()], options: Options
 ) -> dict[str, Any]:
-    """Start a job and wait for its end, an hour at most. The job goes on if the caller leaves."""
+    """Start a job and wait for its end, an hour at most. A disconnect does not stop it."""
     job_id = (await run_in_threadpool(crawl, service, config, options))["job_id"]
     deadline = time.monotonic() + SYNC_SECONDS
-    while (status := await run_in_threadpool(job_status, service, job_id))["status"] in AT_WORK:
+    while (status := await run_in_threadpool(job_status, service, job_id))["status"] in ACTIVE:
         if service.is_stopping or await request.is_disconnected():
-            raise UnavailableError(f"the server is stopping; job {job_id} goes on when it is back")
+            raise UnavailableError(
+                f"the server is stopping; job {job_id} continues when it is back"
+            )
         if time.monotonic() > deadline:
-            raise ApiError(500, f"job {job_id} is still at work after an hour", "timeout")
+            raise ApiError(500, f"job {job_id} is still running after an hour", "timeout")
         await asyncio.sleep(_POLL_SECONDS)
     return status
 
@@ -128,21 +130,21 @@ def job_status(service: Served, job_id: str) -> dict[str, Any]:
 @router.delete("/job/{job_id}", response_model=models.JobStatus)
 def cancel_job(service: Served, job_id: str) -> dict[str, Any]:
     """End a job, removing nothing from its index."""
-    return _steer(service, job_id, Job.cancel, AT_WORK)
+    return _change_status(service, job_id, Job.cancel, ACTIVE)
 
 
 @router.post("/job/{job_id}/pause", response_model=models.JobStatus)
 def pause_job(service: Served, job_id: str) -> dict[str, Any]:
     """Pages in flight finish, and queue their links."""
-    return _steer(service, job_id, Job.pause, ("running",))
+    return _change_status(service, job_id, Job.pause, ("running",))
 
 
 @router.post("/job/{job_id}/resume", response_model=models.JobStatus)
 def resume_job(service: Served, job_id: str) -> dict[str, Any]:
-    return _steer(service, job_id, Job.resume, ("paused",))
+    return _change_status(service, job_id, Job.resume, ("paused",))
 
 
-def _steer(
+def _change_status(
     service: Service, job_id: str, change: Callable[[Job], None], allowed_from: tuple[str, ...]
 ) -> dict[str, Any]:
     job = service.job(job_id)

@@ -35,7 +35,7 @@ export interface paths {
         put?: never;
         /**
          * Crawl Sync
-         * @description Start a job and wait for its end, an hour at most. The job goes on if the caller leaves.
+         * @description Start a job and wait for its end, an hour at most. A disconnect does not stop it.
          */
         post: operations["crawl_sync"];
         delete?: never;
@@ -289,7 +289,7 @@ export interface paths {
         put?: never;
         /**
          * Batch Scrape
-         * @description Scrape pages as a job, which keeps to robots.txt. Read them from /job/{job_id}/results.
+         * @description Scrape pages as a job, which obeys robots.txt. Read them from /job/{job_id}/results.
          */
         post: operations["batch_scrape"];
         delete?: never;
@@ -309,7 +309,7 @@ export interface paths {
         put?: never;
         /**
          * Extract
-         * @description Put a prompt to each page, as a job. It needs the server to have an AI endpoint.
+         * @description Run a prompt on each page, as a job. It needs the server to have an AI endpoint.
          */
         post: operations["extract"];
         delete?: never;
@@ -815,7 +815,7 @@ export interface components {
         };
         /**
          * Block
-         * @description It also has `h1` to `h6`: the headings that it stands under.
+         * @description It also has `h1` to `h6`: the headings above it.
          */
         Block: {
             /** Index */
@@ -840,7 +840,7 @@ export interface components {
             wait_for?: string | null;
             /**
              * Settle Ms
-             * @description A page is read once it has fetched nothing and its text has stood still for this long.
+             * @description A page is read once it has fetched nothing and its text has not changed for this long.
              * @default 500
              */
             settle_ms?: number;
@@ -856,7 +856,7 @@ export interface components {
             block?: ("image" | "font" | "media" | "stylesheet")[];
             /**
              * Hash Routes
-             * @description Take `/app#/one` and `/app#!/two` for pages of their own.
+             * @description Treat `/app#/one` and `/app#!/two` as separate pages.
              * @default false
              */
             hash_routes?: boolean;
@@ -1349,7 +1349,7 @@ export interface components {
         };
         /**
          * Features
-         * @description A feature that is absent is off, but for `dedup`.
+         * @description A feature that is absent is off, except `dedup`.
          */
         Features: {
             /** @description Meta tags, as a flat map. */
@@ -1421,7 +1421,7 @@ export interface components {
         };
         /**
          * Hits
-         * @description Meilisearch's reply as it is. The embedded index answers in the same shape.
+         * @description Meilisearch's reply as it is. Other back ends answer in the same shape.
          */
         Hits: {
             /** Hits */
@@ -1902,7 +1902,7 @@ export interface components {
         };
         /**
          * Proxy
-         * @description Forward proxies. With these, no request of the crawl goes out directly.
+         * @description Forward proxies. With these, no request of the crawl is sent directly.
          */
         Proxy: {
             /**
@@ -2355,7 +2355,7 @@ export interface components {
             timeout_ms?: number;
             /**
              * Max Retries
-             * @description Further tries after a passing failure.
+             * @description Further tries after a transient failure.
              * @default 5
              */
             max_retries?: number;
@@ -2395,11 +2395,11 @@ export interface operations {
             query?: {
                 /** @description Drop an unfinished job, and refetch all */
                 fresh?: boolean;
-                /** @description Carry on a job that met max_pages */
+                /** @description Continue a job that reached max_pages */
                 resume?: boolean;
                 /** @description Try the last job's failures again */
                 retry_failed?: boolean;
-                /** @description Remove pages past the guard */
+                /** @description Override the removal guard */
                 force?: boolean;
             };
             header?: never;
@@ -2475,7 +2475,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -2484,7 +2484,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -2500,11 +2500,11 @@ export interface operations {
             query?: {
                 /** @description Drop an unfinished job, and refetch all */
                 fresh?: boolean;
-                /** @description Carry on a job that met max_pages */
+                /** @description Continue a job that reached max_pages */
                 resume?: boolean;
                 /** @description Try the last job's failures again */
                 retry_failed?: boolean;
-                /** @description Remove pages past the guard */
+                /** @description Override the removal guard */
                 force?: boolean;
             };
             header?: never;
@@ -2580,7 +2580,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -2589,7 +2589,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -2605,11 +2605,11 @@ export interface operations {
             query?: {
                 /** @description Drop an unfinished job, and refetch all */
                 fresh?: boolean;
-                /** @description Carry on a job that met max_pages */
+                /** @description Continue a job that reached max_pages */
                 resume?: boolean;
                 /** @description Try the last job's failures again */
                 retry_failed?: boolean;
-                /** @description Remove pages past the guard */
+                /** @description Override the removal guard */
                 force?: boolean;
             };
             header?: never;
@@ -2685,7 +2685,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -2694,7 +2694,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -2781,7 +2781,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -2790,7 +2790,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -2875,7 +2875,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -2884,7 +2884,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -2969,7 +2969,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -2978,7 +2978,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3063,7 +3063,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3072,7 +3072,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3157,7 +3157,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3166,7 +3166,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3254,7 +3254,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3263,7 +3263,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3354,7 +3354,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3363,7 +3363,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3460,7 +3460,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3469,7 +3469,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3556,7 +3556,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3565,7 +3565,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3660,7 +3660,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3669,7 +3669,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3756,7 +3756,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3765,7 +3765,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3852,7 +3852,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3861,7 +3861,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -3948,7 +3948,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -3957,7 +3957,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4042,7 +4042,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4051,7 +4051,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4138,7 +4138,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4147,7 +4147,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4234,7 +4234,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4243,7 +4243,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4326,7 +4326,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4335,7 +4335,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4418,7 +4418,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4427,7 +4427,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4510,7 +4510,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4519,7 +4519,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4605,7 +4605,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4614,7 +4614,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4701,7 +4701,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4710,7 +4710,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;
@@ -4800,7 +4800,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The site could not be fetched, or the server met a fault */
+            /** @description The site could not be fetched, or the server had an internal error */
             500: {
                 headers: {
                     [name: string]: unknown;
@@ -4809,7 +4809,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description A service that the server needs is away: try again */
+            /** @description A service that the server needs is unavailable: try again */
             503: {
                 headers: {
                     [name: string]: unknown;

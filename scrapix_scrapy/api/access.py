@@ -1,4 +1,4 @@
-"""What every request passes before a route sees it: the rate limit, the key and the size limit."""
+"""ASGI middleware that enforces the rate limit, the API key and the body size limit."""
 
 import hmac
 import time
@@ -14,13 +14,13 @@ from scrapix_scrapy.api.settings import MAX_BODY_BYTES, Settings
 _FORM_BYTES = 64 * 1024
 
 
-class Gate:
+class AccessMiddleware:
     def __init__(self, app: ASGIApp, settings: Settings, open_paths: Collection[str]) -> None:
         assert settings.scrapix_api_key
         self._app, self._open_paths = app, open_paths
         self._key, self._rate = settings.scrapix_api_key.encode(), settings.scrapix_rate_limit
         self._upload_bytes = int(settings.document_max_size_mb * 2**20) + _FORM_BYTES
-        self._allowances: LocalCache[tuple[str, bool], tuple[float, float]] = LocalCache(100_000)
+        self._buckets: LocalCache[tuple[str, bool], tuple[float, float]] = LocalCache(100_000)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -47,14 +47,14 @@ class Gate:
     def _refusal(self, request: HTTPConnection, limit: int) -> ApiError | None:
         if request.scope["path"] in self._open_paths:
             return None
-        stranger = self._stranger(request)
-        # Those without the key have an allowance of their own, and cannot use up a caller's.
-        if not self._take_turn((request.client.host if request.client else "", bool(stranger))):
+        auth_error = self._auth_error(request)
+        # Unauthenticated requests have a separate token bucket, so they cannot drain a caller's.
+        if not self._take_token((request.client.host if request.client else "", bool(auth_error))):
             return ApiError(429, f"over {self._rate:g} requests a second")
         is_too_large = int(request.headers.get("content-length", 0)) > limit
-        return stranger or (_too_large(limit) if is_too_large else None)
+        return auth_error or (_too_large(limit) if is_too_large else None)
 
-    def _stranger(self, request: HTTPConnection) -> ApiError | None:
+    def _auth_error(self, request: HTTPConnection) -> ApiError | None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         given = {
             "invalid_api_key": request.headers.get("x-api-key", "").encode("latin-1"),
@@ -70,11 +70,11 @@ class Gate:
         message = "send the API key as `Authorization: Bearer KEY` or `X-API-Key: KEY`"
         return ApiError(401, message, "not_authenticated")
 
-    def _take_turn(self, who: tuple[str, bool]) -> bool:
+    def _take_token(self, client: tuple[str, bool]) -> bool:
         now, burst = time.monotonic(), max(self._rate, 1)
-        left, at = self._allowances.pop(who, (burst, now))
+        left, at = self._buckets.pop(client, (burst, now))
         left = min(burst, left + (now - at) * self._rate)
-        self._allowances[who] = left - (left >= 1), now
+        self._buckets[client] = left - (left >= 1), now
         return left >= 1
 
 
