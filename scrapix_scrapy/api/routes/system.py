@@ -122,7 +122,7 @@ def stats(service: Served) -> dict[str, Any]:
     jobs = service.state.jobs()
     counts = Counter(service.status(job)["status"] for job in jobs)
     errors, domains = service.diagnostics.of(jobs)
-    counts = sum(domains.values(), Counter[str]())
+    totals = sum(domains.values(), Counter[str]())
     names = ("running", "completed", "failed", "pending", "paused", "cancelled")
     return {
         "meilisearch": {
@@ -133,9 +133,9 @@ def stats(service: Served) -> dict[str, Any]:
         "diagnostics": {
             "recent_errors_count": len(errors),
             "tracked_domains": len(domains),
-            "total_requests": counts["successes"] + counts["failures"],
-            "total_successes": counts["successes"],
-            "total_failures": counts["failures"],
+            "total_requests": totals["successes"] + totals["failures"],
+            "total_successes": totals["successes"],
+            "total_failures": totals["failures"],
         },
         "collected_at": rfc3339(time.time()),
     }
