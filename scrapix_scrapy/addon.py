@@ -13,7 +13,7 @@ from scrapix_scrapy import logs
 class Addon:
     """Adds the `site` and `reextract` spiders, and a faster event loop.
 
-    Scrapix spiders get the scheduler, middlewares and pipelines. Other spiders are left alone,
+    Scrapix spiders get the scheduler, middlewares and pipelines. Other spiders are unchanged,
     unless SCRAPIX_CONFIG is set: then their items go through the pipelines.
     """
 
@@ -33,11 +33,9 @@ class Addon:
             settings.set("ASYNCIO_EVENT_LOOP", "uvloop.Loop", "addon")
 
     def update_settings(self, settings: BaseSettings) -> None:
-        from scrapix_scrapy.spiders.base import ScrapixSpider
         from scrapix_scrapy.wiring import PIPELINES, add_components
+        from scrapix_scrapy.worker.attachment import attachment_of
 
-        # A Scrapix spider has wired itself by now, since its config decides some settings.
-        if settings["SCRAPIX_CONFIG"] is not None and not isinstance(
-            self._crawler.spider, ScrapixSpider
-        ):
+        # A Scrapix spider has attached its job by now, since its config decides some settings.
+        if settings["SCRAPIX_CONFIG"] is not None and not attachment_of(self._crawler):
             add_components(settings, "ITEM_PIPELINES", PIPELINES)

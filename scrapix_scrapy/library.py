@@ -16,7 +16,8 @@ from scrapix_scrapy.config.loading import ConfigSource, load_config
 from scrapix_scrapy.jobs import background, results
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
-from scrapix_scrapy.spiders.base import worker_of
+from scrapix_scrapy.worker.attachment import worker_of
+from scrapix_scrapy.worker.page.reader import ItemConsumer
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +111,7 @@ class _Run:
         progress: Progress | None,
         options: dict[str, Any],
         on_item: Callable[[Document], None] | None = None,
-        is_behind: Callable[[], bool] | None = None,
+        is_behind: Callable[[], bool] = lambda: False,
     ) -> None:
         is_url = isinstance(source, str) and source.startswith(("http://", "https://"))
         loaded = load_config({"start_urls": [source]} if is_url else source)
@@ -119,17 +120,17 @@ class _Run:
         self._launch, self._progress = Launch(loaded.config, JobOptions(**options)), progress
         self._crawler: Crawler | None = None
         self._is_stopping = False
-        hooks = {"_extract": extract, "_wants_unchanged": bool(on_item), "_is_behind": is_behind}
-        self.ended = background.submit(self._crawl(hooks, on_item))
+        consumer = ItemConsumer(extract, bool(on_item), is_behind)
+        self.ended = background.submit(self._crawl(consumer, on_item))
 
     async def _crawl(
-        self, hooks: dict[str, Any], on_item: Callable[[Document], None] | None
+        self, consumer: ItemConsumer, on_item: Callable[[Document], None] | None
     ) -> None:
         runner = AsyncCrawlerRunner(base_settings())
         self._crawler = runner.create_crawler(self._launch.spider)
         if on_item:
             self._crawler.signals.connect(on_item, signals.item_scraped)
-        crawling = runner.crawl(self._crawler, **self._launch.arguments, **hooks)
+        crawling = runner.crawl(self._crawler, **self._launch.arguments, _consumer=consumer)
         while not (await asyncio.wait([crawling], timeout=0.1))[0]:
             if self._is_stopping:
                 await runner.stop()

@@ -18,7 +18,7 @@ from twisted.internet.defer import Deferred
 
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier import json_requests
-from scrapix_scrapy.spiders.base import worker_of
+from scrapix_scrapy.worker.attachment import worker_of
 from scrapix_scrapy.worker.fetch.requests import PARENT_KEY
 from scrapix_scrapy.worker.loop import WorkerLoop
 from scrapix_scrapy.worker.page.context import page_of
@@ -100,7 +100,7 @@ class FrontierScheduler(Scheduler):  # type: ignore[misc]
         return True
 
     def has_pending_requests(self) -> bool:
-        """Only the frontier knows when the job is over, and then the shift closes the spider."""
+        """Only the frontier knows when the job is over. Then WorkerLoop closes the spider."""
         return True
 
     def close(self, reason: str) -> Deferred[None]:

@@ -86,6 +86,14 @@ def wire_job(settings: BaseSettings, config: CrawlConfig) -> None:
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _RENDERING)
 
 
+def has_index_pipeline(settings: BaseSettings) -> bool:
+    """Whether IndexPipeline or a subclass is enabled, once the job's pipelines have been added."""
+    add_components(settings, "ITEM_PIPELINES", PIPELINES)
+    ours = load_object("scrapix_scrapy.pipelines.IndexPipeline")
+    enabled = (path for path, order in settings["ITEM_PIPELINES"].items() if order is not None)
+    return any(isinstance(it, type) and issubclass(it, ours) for it in map(load_object, enabled))
+
+
 def wire_extensions(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
     """One that is off is not even imported."""
     wanted = {

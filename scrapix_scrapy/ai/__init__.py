@@ -18,7 +18,7 @@ class CallFailedError(PageRefusedError):
     """One call gave no usable answer. Other calls, or a later retry, may still succeed."""
 
 
-class UnwantedError(Exception):
+class CallCancelledError(Exception):
     """The call was not made, because its result was no longer needed when a slot became free."""
 
 

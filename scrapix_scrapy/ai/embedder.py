@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from scrapix_scrapy.ai import CallContext, CallFailedError, UnwantedError
+from scrapix_scrapy.ai import CallContext, CallFailedError, CallCancelledError
 from scrapix_scrapy.ai.cache import key_of
 from scrapix_scrapy.ai.models import Models
 from scrapix_scrapy.ai.questions import estimated_tokens
@@ -58,7 +58,7 @@ class Embedder:
             # The model uses every core for one text.
             async with self._local_lock:
                 if not call_context.is_wanted():
-                    raise UnwantedError
+                    raise CallCancelledError
                 return await asyncio.to_thread(lambda: [local.embed(t, prefix) for t in texts])
         inputs, dimensions = [prefix + text for text in texts], self._options.dimensions
         reply = await self._models.call(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import orjson
 
-from scrapix_scrapy.ai import CallContext, CallFailedError, UnwantedError
+from scrapix_scrapy.ai import CallContext, CallFailedError, CallCancelledError
 from scrapix_scrapy.ai.budget import Budget
 from scrapix_scrapy.ai.cache import CACHE_TABLE, Cache, key_of
 from scrapix_scrapy.ai.questions import Question
@@ -78,7 +78,7 @@ class Models:
             raise CallFailedError("a dry run makes no call")
         async with self._slots:
             if not call_context.is_wanted():
-                raise UnwantedError
+                raise CallCancelledError
             if self._budget:
                 await self._budget.reserve(max_tokens)
             used = 0

@@ -32,7 +32,7 @@ def serve(arguments: Namespace) -> None:
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     # The caller of /map is told how it ended.
-    handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
+    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
     logging.basicConfig(
         handlers=[handler], format=line_format("%(asctime)s %(levelname)s %(message)s")
     )

@@ -37,7 +37,7 @@ class _StderrHandler(logging.Handler):
         self._silent = silent
 
     def emit(self, record: logging.LogRecord) -> None:
-        if hasattr(record, "is_last_word"):
+        if hasattr(record, "is_final_error"):
             return
         if record.levelno >= (logging.ERROR if self._silent else logging.WARNING):
             label = "" if logs.wants_json() else f"{record.levelname.lower()}: "

@@ -14,14 +14,15 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from scrapix_scrapy import signals as job_signals
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.monitoring.clickhouse import ClickHouse
-from scrapix_scrapy.spiders.base import worker_of
+from scrapix_scrapy.worker.attachment import worker_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import media
-from scrapix_scrapy.worker.observer import Observer
 from scrapix_scrapy.worker.page.context import PageContext, page_of
+from scrapix_scrapy.worker.page.entries import FinishedPage
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ class _Fetch(NamedTuple):
     was_rendered: bool = False
 
 
-class Analytics(Observer):
+class Analytics:
     def __init__(self, crawler: Crawler, context: JobContext) -> None:
         self._context, self._stats = context, crawler.stats
         self._server = ClickHouse(Environment.read())
@@ -46,7 +47,8 @@ class Analytics(Observer):
         self._is_prepared = False
         self._fault = ""
         self._is_closing = asyncio.Event()
-        context.observers.append(self)
+        crawler.signals.connect(self._retried, job_signals.page_retried)
+        crawler.signals.connect(self._finished, job_signals.page_finished)
         crawler.signals.connect(self._open, signals.spider_opened)
         crawler.signals.connect(self._fetched, signals.response_received)
         crawler.signals.connect(self._close, signals.spider_closed)
@@ -62,14 +64,15 @@ class Analytics(Observer):
             kind, was_rendered = media.media_type(response), "rendered" in response.flags
             self._fetches[page] = _Fetch(time.monotonic(), len(response.body), kind, was_rendered)
 
-    def retried(self, page: PageContext, reason: str) -> None:
-        self._add_fetch(page, printable(reason)[:500])
+    def _retried(self, page: PageContext, reason: str) -> None:
+        self._add_fetch(page, reason, None)
 
-    def concluded(self, page: PageContext) -> None:
-        if page.http_status or page.status == "failed":
-            self._add_fetch(page, page.reason if page.status == "failed" else "")
-        if page.writes and page.entry and page.status != "failed":
-            features, writes = self._context.config.features, page.writes
+    def _finished(self, finished: FinishedPage) -> None:
+        page, has_failed = finished.page, finished.status == "failed"
+        if page.download.http_status or has_failed:
+            self._add_fetch(page, finished.reason if has_failed else "", finished)
+        if finished.writes and finished.entry and not has_failed:
+            features, writes = self._context.config.features, finished.writes
             used = [
                 name for name in ("ai_extraction", "ai_summary") if any(name in d for d in writes)
             ]
@@ -77,8 +80,8 @@ class Analytics(Observer):
             self._add(
                 "content_events",
                 page,
-                content_hash=page.entry.text_hash,
-                title=page.entry.title,
+                content_hash=finished.entry.text_hash,
+                title=finished.entry.title,
                 word_count=sum(len(str(each.get("content") or "").split()) for each in writes),
                 language=str(writes[0].get("language") or ""),
                 ai_extracted=int(bool(used)),
@@ -88,24 +91,24 @@ class Analytics(Observer):
                 extracted_at=int(time.time()),
             )
 
-    def _add_fetch(self, page: PageContext, error: str) -> None:
+    def _add_fetch(self, page: PageContext, error: str, finished: FinishedPage | None) -> None:
         if page.task.kind != "page" or page.task.capture:
             return
         fetch = self._fetches.get(page, _Fetch(time.monotonic()))
         self._add(
             "crawl_events",
             page,
-            status_code=page.http_status,
+            status_code=page.download.http_status,
             response_time_ms=round(1000 * (fetch.ended_at - (page.began_at or fetch.ended_at))),
             content_length=fetch.size,
             content_type=fetch.media_type[:100],
             js_rendered=int(fetch.was_rendered),
             depth=page.task.depth,
             worker_id=self._context.presence.name,
-            crawled_at=int(page.fetched_at.timestamp()),
+            crawled_at=int(page.download.fetched_at.timestamp()),
             error=error,
-            links_extracted=len(page.entry.links or ()) if page.entry else 0,
-            content_changed=int(page.status in ("new", "changed")),
+            links_extracted=len(finished.entry.links or ()) if finished and finished.entry else 0,
+            content_changed=int(finished is not None and finished.status in ("new", "changed")),
         )
 
     def _add(self, table: str, page: PageContext, **columns: object) -> None:

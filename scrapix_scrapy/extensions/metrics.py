@@ -12,14 +12,14 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
+from scrapix_scrapy import signals as job_signals
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import UnavailableError
-from scrapix_scrapy.frontier.messages import SyncReply, SyncRequest
 from scrapix_scrapy.monitoring import metrics
 from scrapix_scrapy.monitoring.counters import CounterStore, Series
-from scrapix_scrapy.spiders.base import worker_of
-from scrapix_scrapy.worker.observer import Observer
+from scrapix_scrapy.worker.attachment import worker_of
 from scrapix_scrapy.worker.page.context import PageContext, page_of
+from scrapix_scrapy.worker.page.entries import FinishedPage
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ SAVE_SECONDS = 1.0
 _OUTCOMES = {"new": "success", "changed": "success", "failed": "failure", "duplicate": "duplicate"}
 
 
-class Metrics(Observer):
+class Metrics:
     """Whichever process of the machine has WAKE_PORT serves the numbers of all."""
 
     def __init__(self, crawler: Crawler, worker: Worker) -> None:
@@ -40,7 +40,10 @@ class Metrics(Observer):
         self._server: WSGIServer | None = None
         self._is_closing = asyncio.Event()
         self._has_warned = False
-        worker.context.observers.append(self)
+        crawler.signals.connect(self._synced, job_signals.frontier_synced)
+        crawler.signals.connect(self._retried, job_signals.page_retried)
+        crawler.signals.connect(self._committed, job_signals.batch_committed)
+        crawler.signals.connect(self._finished, job_signals.page_finished)
         crawler.signals.connect(self._open, signals.spider_opened)
         crawler.signals.connect(self._fetched, signals.response_received)
         # After spider_closed, at which the analytics count their last rows.
@@ -52,31 +55,32 @@ class Metrics(Observer):
             raise NotConfigured
         return cls(crawler, worker)
 
-    def synced(self, request: SyncRequest, reply: SyncReply) -> None:
-        self._counts["frontier_admissions", "admitted"] += reply.admitted
-        self._counts["frontier_admissions", "duplicate"] += len(request.admit) - reply.admitted
-        self._counts["frontier_dispatched", ""] += len(reply.leases)
+    def _synced(self, offered: int, admitted: int, leased: int) -> None:
+        self._counts["frontier_admissions", "admitted"] += admitted
+        self._counts["frontier_admissions", "duplicate"] += offered - admitted
+        self._counts["frontier_dispatched", ""] += leased
 
-    def retried(self, page: PageContext, reason: str) -> None:
+    def _retried(self, page: PageContext) -> None:
         if page.task.kind == "page":
             self._counts["crawler_fetches", "retry"] += 1
 
-    def flushed(self, documents: int, seconds: float) -> None:
+    def _committed(self, seconds: float) -> None:
         self._observe("content_flush_duration_seconds", seconds)
 
-    def concluded(self, page: PageContext) -> None:
+    def _finished(self, finished: FinishedPage, status: str, http_status: int) -> None:
+        page = finished.page
         if page.task.kind != "page":
             return
         was_crawled = bool(page.counters.get("crawled"))
         if was_crawled:
-            outcome = "not_modified" if page.http_status == 304 else "crawled"
+            outcome = "not_modified" if http_status == 304 else "crawled"
             self._counts["crawler_fetches", outcome] += 1
             self._counts["crawler_bytes", ""] += page.counters.get("bytes", 0)
-        if page.status == "failed" and not was_crawled:
+        if status == "failed" and not was_crawled:
             self._counts["crawler_fetches", "failed"] += 1
-        # A page that waits is counted at its second look.
-        elif (was_crawled or page.task.recheck) and page.status != "waiting":
-            self._counts["content_documents", _OUTCOMES.get(page.status, "skipped")] += 1
+        # A held page is counted at its recheck.
+        elif (was_crawled or page.task.recheck) and status != "waiting":
+            self._counts["content_documents", _OUTCOMES.get(status, "skipped")] += 1
 
     def _fetched(self, request: Request) -> None:
         page = page_of(request)
@@ -95,7 +99,7 @@ class Metrics(Observer):
         while not self._is_closing.is_set():
             gauges: dict[Series, float] = {
                 ("leased", ""): len(client.pages),
-                ("unflushed", ""): sum(page.settled for page in client.pages.values()),
+                ("unflushed", ""): sum(page.is_processed for page in client.pages.values()),
             }
             if client.reply.status == "running":
                 gauges["queued", self._worker.context.job.id] = client.reply.queued

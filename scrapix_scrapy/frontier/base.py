@@ -14,18 +14,18 @@ from scrapix_scrapy.frontier.messages import (
 )
 
 HORIZON = 0.5
-"""Turns at a host are handed out up to this many seconds ahead, so that claims come in batches."""
+"""A task is leased up to this many seconds before its host allows it, so leases come in batches."""
 ISOLATE_AFTER_DEATHS = 3
-"""After this many deaths of its holders a task is tried alone, to tell poison from bad luck."""
+"""After this many deaths of its holders a task is leased on its own, to see if it is the cause."""
 KEPT_EVENTS = 50_000
 
 
 class Frontier(ABC):
     """The queue, counters and events of one job. Each method is one atomic change, and blocks.
 
-    A task is queued, delayed, leased or done. A lease lasts while its worker keeps exchanging.
+    A task is queued, delayed, leased or done. A lease lasts while its worker keeps syncing.
 
-    When nothing is queued, delayed or leased, and first of all, one worker becomes the steward.
+    When nothing is queued, delayed or leased, and first of all, one worker becomes the leader.
     No lease is given out until it has taken its step; if it dies, another takes the step again.
 
     The live workers of a site all belong to one job: that is the lock on an index and owner.
@@ -37,18 +37,18 @@ class Frontier(ABC):
 
     @abstractmethod
     def sync(self, worker: str, request: SyncRequest, rules: Rules) -> SyncReply:
-        """Renew the worker's leases, take back those of the dead, apply the report, and claim.
+        """Renew the worker's leases, requeue dead workers', apply the request, and lease.
 
-        A finished job ignores reports.
+        A finished job ignores requests.
         """
 
     @abstractmethod
     def update_as_leader(self, worker: str, update: LeaderUpdate, rules: Rules) -> bool:
-        """Apply it, and return True, only if the worker is the steward of an unfinished job."""
+        """Apply it, and return True, only if the worker is the leader of an unfinished job."""
 
     @abstractmethod
     def release(self, worker: str, keep: Collection[int]) -> None:
-        """Queue again the worker's leases, but for these tokens. It mends a lost reply."""
+        """Queue again the worker's leases, but for these tokens: those of a reply that was lost."""
 
     @abstractmethod
     def leave(self, worker: str, *, died: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""What workers and the frontier tell each other."""
+"""The messages between workers and the frontier."""
 
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -46,7 +46,7 @@ class Task:
     suspect: bool = False
     """Reached from a page that may be a login wall."""
     recheck: bool = False
-    """Judged again at the end of the job, when nothing more will hold it back."""
+    """Read again at the end of the job, and not held back this time."""
     capture: list[str | int] | None = None
     """Read from this position in the archive, not from the site."""
 
@@ -71,13 +71,15 @@ class Task:
 
 @dataclass(frozen=True)
 class Lease:
+    """A task that one worker holds until it acknowledges it, gives it back or dies."""
+
     task: Task
     token: int
     """Tells this lease from an earlier or later one of the same task."""
     deaths: int
     """How many workers died while they were fetching or reading it."""
     start_in: float
-    """Seconds until its turn at the host."""
+    """Seconds until politeness allows the request."""
     gap: float
     """The seconds that politeness puts between it and the next request."""
     ledger_entry: bytes | None
@@ -138,7 +140,7 @@ def too_many_variants(task: Task) -> Outcome:
 
 
 class Ack(NamedTuple):
-    """Ends a lease. Its tally and events count only if the lease was still ours."""
+    """Ends a lease. Its counters and events count only if the lease was still ours."""
 
     token: int
     outcome: Outcome
@@ -169,10 +171,10 @@ class Rules:
 
 @dataclass
 class SyncRequest:
-    """All that a worker has to say since its last exchange. Applied in the order of its fields."""
+    """A worker's changes since its last sync, applied in this order, and the leases it wants."""
 
     metadata: dict[str, str] = field(default_factory=dict)
-    """For all workers to know."""
+    """Shared with all the job's workers."""
     admit: list[Task] = field(default_factory=list)
     """Queued unless the job has had them."""
     notes: list[Outcome] = field(default_factory=list)
@@ -182,8 +184,8 @@ class SyncRequest:
     pauses: dict[str, float] = field(default_factory=dict)
     fetched: list[tuple[str, int]] = field(default_factory=list)
     """The key and token of leases that no longer take up a slot at their host."""
-    settled: list[tuple[str, int]] = field(default_factory=list)
-    """Those that only wait to be written. Should the worker die, they are not to blame."""
+    processed: list[tuple[str, int]] = field(default_factory=list)
+    """Those that only wait to be written. Should the worker die, it does not count against them."""
     retries: list[Retry] = field(default_factory=list)
     acks: list[Ack] = field(default_factory=list)
     events: list[str] = field(default_factory=list)
@@ -196,36 +198,38 @@ class SyncRequest:
     holds_no_lease: bool = False
     """It holds no lease, so it can try a task that is suspected of killing workers."""
     seeding: bool = False
-    """It still has requests to give, so the job has not run dry."""
+    """It still has requests to give, so an empty queue does not end the job."""
     metadata_version: int = -1
 
 
 @dataclass(frozen=True)
 class SyncReply:
+    """The frontier's answer to a sync: new leases, and the state of the job."""
+
     status: JobStatus
     leases: list[Lease] = field(default_factory=list)
     step: Step | None = None
-    """The worker is the steward, and must take this step."""
+    """The worker is the leader, and must take this step."""
     metadata: dict[str, str] | None = None
-    """None if they have not changed."""
+    """None if it has not changed."""
     metadata_version: int = -1
     queued: int = 0
     """Tasks that wait and that the budget allows."""
     wait: float | None = None
-    """Seconds until the next of them has its turn, if time is all it waits for."""
+    """Seconds until the next of them may be leased, if time is all it waits for."""
     drain: bool = False
-    """A suspect task is next, and waits for a worker that holds nothing else."""
+    """An isolated task is next, and waits for a worker that holds no other lease."""
     rejoined: bool = False
-    """The worker was new, or taken for dead: any lease it had is void."""
+    """The worker was new, or taken for dead: any lease it had is lost."""
     admitted: int = field(default=0, compare=False)
-    """How many of the report's tasks were queued. It is only for metrics."""
+    """How many of the request's tasks were queued. It is only for metrics."""
     blocked_by: tuple[str, float] | None = None
     """The job that holds the site's lock, and until when. Nothing else was done."""
 
 
 @dataclass
 class LeaderUpdate:
-    """What the steward has decided."""
+    """Changes that only the job's leader may make."""
 
     metadata: dict[str, str] = field(default_factory=dict)
     admit: list[Task] = field(default_factory=list)
@@ -238,17 +242,19 @@ class LeaderUpdate:
     """End the job, unless work has turned up."""
     closing_metadata: dict[str, str] = field(default_factory=dict)
     closing_events: list[str] = field(default_factory=list)
-    """These and the closing facts are stored only if the job does end."""
+    """These and the closing metadata are stored only if the job does end."""
 
 
 @dataclass(frozen=True)
 class JobState:
+    """A snapshot of a job, for any process that can reach the frontier."""
+
     status: JobStatus
     charged: int
     queued: int
     leased: int
     counters: dict[str, int]
-    """The number of URLs with each status, and the tallies."""
+    """The number of URLs with each status, and the sums of the pages' counters."""
     metadata: dict[str, str]
     workers: list[str]
     """Those whose lease still runs."""

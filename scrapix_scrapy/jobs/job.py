@@ -115,6 +115,10 @@ class Job:
             self.frontier.leave(worker, died=True)
             presence.forget(self._state_dir, worker)
 
+    def clear_temporary_data(self) -> None:
+        """Drop what only an unfinished job needs."""
+        self.robots.clear()
+
     def pause(self) -> None:
         self._set_status("paused", ("running",), "job_paused")
 
@@ -124,7 +128,7 @@ class Job:
     def cancel(self) -> None:
         self._set_status("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
         self.frontier.drop_queue()
-        self.robots.clear()
+        self.clear_temporary_data()
 
     def _set_status(
         self, status: JobStatus, allowed_from: tuple[JobStatus, ...], kind: str, **metadata: str

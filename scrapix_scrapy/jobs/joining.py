@@ -133,4 +133,4 @@ def _cancel_superseded(job: Job) -> None:
         metadata = {"completed_at": str(time.time())}
         job.frontier.steer("cancelled", UNFINISHED, metadata, [event("job_cancelled", job.id)])
         job.frontier.drop_queue()
-    job.robots.clear()
+    job.clear_temporary_data()

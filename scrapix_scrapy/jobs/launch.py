@@ -10,9 +10,10 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
-from scrapix_scrapy.spiders.base import ScrapixSpider, worker_of
+from scrapix_scrapy.spiders.base import ScrapixSpider
 from scrapix_scrapy.spiders.ordered import OrderedSpider
 from scrapix_scrapy.spiders.site import ReextractSpider, SiteSpider
+from scrapix_scrapy.worker.attachment import attachment_of, worker_of
 
 
 @dataclass(frozen=True)
@@ -61,5 +62,6 @@ def job_of(crawler: Crawler) -> Job | None:
 
 def error_of(crawler: Crawler) -> ScrapixError | None:
     """Once the crawler has stopped: None if its job completed."""
-    assert isinstance(crawler.spider, ScrapixSpider)
-    return crawler.spider._error
+    attachment = attachment_of(crawler)
+    assert attachment
+    return attachment.error

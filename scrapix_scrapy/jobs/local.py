@@ -78,7 +78,7 @@ def _work() -> int:
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     # The parent process reports how the job ended.
-    handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
+    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
     logging.basicConfig(handlers=[handler], format=line_format("worker %(process)d: %(message)s"))
     launch = Launch.from_json(json.loads(sys.stdin.readline()))
     threading.Thread(target=_stop_with_parent, daemon=True).start()

@@ -98,7 +98,7 @@ class State:
 
     def remove_job(self, job: Job) -> None:
         job.frontier.destroy()
-        job.robots.clear()
+        job.clear_temporary_data()
         self.webhooks_table(job).clear()
         self._records.delete_many([job.id])
 
@@ -111,9 +111,6 @@ class State:
 
     def _history(self, site: str) -> Table:
         return self.store.table(site, "history")
-
-    def robots_table(self, job: Job) -> Table:
-        return job.robots
 
     def webhooks_table(self, job: Job) -> Table:
         return self.store.table(job.record.site, f"{job.id}:webhooks")

@@ -75,7 +75,7 @@ def _serve() -> None:
     handler = logging.StreamHandler()
     handler.setLevel(logging.WARNING)
     # A job's final error reaches the agent in the tool's result, so it is not logged.
-    handler.addFilter(lambda record: not hasattr(record, "is_last_word"))
+    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
     logging.basicConfig(handlers=[handler], format=line_format("%(levelname)s %(message)s"))
     try:
         serve(Settings.read(), on_ready)

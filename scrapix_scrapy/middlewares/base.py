@@ -5,7 +5,7 @@ from typing import Self
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from scrapix_scrapy.spiders.base import worker_of
+from scrapix_scrapy.worker.attachment import worker_of
 from scrapix_scrapy.worker.worker import Worker
 
 

@@ -3,16 +3,20 @@
 from scrapy import Request
 
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
-from scrapix_scrapy.worker.fetch.failures import Settled
 from scrapix_scrapy.worker.page.context import page_of
+from scrapix_scrapy.worker.page.results import PageDecided
 
 
 class ConditionalMiddleware(WorkerMiddleware):
     def process_request(self, request: Request) -> None:
         page = page_of(request)
-        if page and self.worker.outcomes.repeat_from_ledger(page):
-            raise Settled
-        if page is None or request.method != "GET" or not self.worker.takes_validators(page):
+        if page and (result := self.worker.handler.repeat_from_ledger(page)):
+            raise PageDecided(result)
+        if (
+            page is None
+            or request.method != "GET"
+            or not self.worker.reader.may_use_validators(page)
+        ):
             return
         validators = {
             "If-None-Match": page.previous.etag,
@@ -21,4 +25,4 @@ class ConditionalMiddleware(WorkerMiddleware):
         for name, value in validators.items():
             if value:
                 request.headers[name] = value.encode("latin-1")
-                page.conditional = True
+                page.download.is_conditional = True

@@ -10,6 +10,7 @@ from scrapy.http import Response
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.worker.page.callbacks import child_of
 from scrapix_scrapy.worker.page.context import page_of
+from scrapix_scrapy.worker.page.results import Requeue
 
 
 class OutputMiddleware(WorkerMiddleware):
@@ -34,17 +35,16 @@ class OutputMiddleware(WorkerMiddleware):
             async for output in result:
                 if isinstance(output, Request):
                     # Queued here and now, so that it is reported before its page's acknowledgement.
-                    worker.spider.crawler.engine.crawl(child_of(page, output))
-                elif output is not None and not page.settled:
-                    worker.items.entered(page, output)
+                    worker.crawler.engine.crawl(child_of(page, output))
+                elif output is not None and worker.items.admit(page, output):
                     yield output
         except CloseSpider:
-            worker.client.retry(page, page.task)
+            worker.outcomes.record(page, Requeue(page.task))
             raise
         except Exception as error:  # noqa: BLE001 - one bad page never stops a crawl
             worker.on_error(page, error)
         finally:
-            worker.items.output_ended(page)
+            worker.items.finish_one(page)
 
     def process_spider_exception(
         self, response: Response, exception: Exception

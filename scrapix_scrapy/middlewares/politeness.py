@@ -1,4 +1,4 @@
-"""Sending each request at the turn that the frontier gave it."""
+"""Sending each request at the time that the frontier gave it."""
 
 import asyncio
 import time
@@ -6,8 +6,8 @@ import time
 from scrapy import Request
 
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
-from scrapix_scrapy.worker.fetch.failures import Settled
 from scrapix_scrapy.worker.page.context import page_of
+from scrapix_scrapy.worker.page.results import PageDecided, Requeue
 
 MIN_LATENESS = 0.01
 LATENESS_SHARE = 0.15
@@ -24,8 +24,7 @@ class PolitenessMiddleware(WorkerMiddleware):
         # A request that goes out late would come too close before the next one.
         is_late = gap and time.monotonic() - page.start_at > max(MIN_LATENESS, LATENESS_SHARE * gap)
         if is_late or page.lease_lost or self.worker.pacer.is_paused(task.host):
-            self.worker.client.retry(page, task)
-            raise Settled
-        page.began_at = time.monotonic()
+            raise PageDecided(Requeue(task))
+        page.start_timer()
         if task.capture or not self.worker.context.config.rate_limit.respect_robots_txt:
-            self.worker.pacer.meet(task)
+            self.worker.pacer.set_delay(task)

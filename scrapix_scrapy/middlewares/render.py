@@ -1,7 +1,6 @@
 """Putting the rendered page in the place of the fetched one."""
 
 import asyncio
-import time
 from typing import TYPE_CHECKING
 
 from scrapy import Request, signals
@@ -18,8 +17,8 @@ from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.urls.identity import route_of, site_host
 from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.admission import FORBIDDEN
-from scrapix_scrapy.worker.fetch.failures import Settled
 from scrapix_scrapy.worker.page.context import PageContext, page_of
+from scrapix_scrapy.worker.page.results import PageDecided, Requeue
 from scrapix_scrapy.worker.worker import Worker
 
 if TYPE_CHECKING:
@@ -29,8 +28,8 @@ if TYPE_CHECKING:
 class RenderMiddleware(WorkerMiddleware):
     def __init__(self, worker: Worker) -> None:
         super().__init__(worker)
-        self._config, self._crawler = worker.context.config, worker.spider.crawler
-        self._turns = asyncio.Semaphore(self._config.concurrency.browser_pool_size)
+        self._config, self._crawler = worker.context.config, worker.crawler
+        self._free_tabs = asyncio.Semaphore(self._config.concurrency.browser_pool_size)
         self._renderer: Renderer | None = None
 
     async def process_response(self, request: Request, response: Response) -> Response:
@@ -41,11 +40,11 @@ class RenderMiddleware(WorkerMiddleware):
             return response
         # Scrapy's response has lost the route.
         fetched = response.replace(url=page.task.url, request=request)
-        rendering = await self._render_in_turn(page, fetched)
+        rendering = await self._render(page, fetched)
         if rendering.moved_to:
             return Response(fetched.url, status=302, headers={"Location": rendering.moved_to})
-        await self._refuse_if_starved(page, rendering)
-        page.unrendered = fetched
+        await self._refuse_if_incomplete(page, rendering)
+        page.download.unrendered = fetched
         return media.as_rendered(fetched, rendering.html)
 
     async def _needs_browser(self, page: PageContext, response: Response) -> bool:
@@ -54,15 +53,15 @@ class RenderMiddleware(WorkerMiddleware):
         content_type = media.header(response, "Content-Type")
         return await self.worker.pool.run(Parser.is_shell, response.body, content_type)
 
-    async def _render_in_turn(self, page: PageContext, fetched: Response) -> "Rendering":
-        # The wait for a turn is no fault of the page's, so its clock stops.
-        taken, page.began_at = time.monotonic() - (page.began_at or page.start_at), None
-        async with self._turns:
+    async def _render(self, page: PageContext, fetched: Response) -> "Rendering":
+        with page.timer_paused():
+            await self._free_tabs.acquire()
+        try:
             if page.lease_lost or self.worker.error or not self._crawler.crawling:
-                self.worker.client.retry(page, page.task)
-                raise Settled
-            page.began_at = time.monotonic() - taken
+                raise PageDecided(Requeue(page.task))
             return await self._made_renderer().render(fetched)
+        finally:
+            self._free_tabs.release()
 
     def _made_renderer(self) -> "Renderer":
         if self._renderer is None:
@@ -78,17 +77,17 @@ class RenderMiddleware(WorkerMiddleware):
             self._crawler.signals.connect(self._renderer.close, signals.engine_stopped)
         return self._renderer
 
-    async def _refuse_if_starved(self, page: PageContext, rendering: "Rendering") -> None:
+    async def _refuse_if_incomplete(self, page: PageContext, rendering: "Rendering") -> None:
         """A page whose scripts or data did not come has not lost its text: it failed to load."""
         if not rendering.misses:
             return
         for miss in rendering.misses:
             if miss.response and miss.is_transient and site_host(miss.url) == page.task.host:
-                self.worker.responses.heed(page, miss.response)
+                self.worker.responses.obey_retry_after(page, miss.response)
         length = await self.worker.pool.run(Parser.own_text_length, rendering.html)
         is_on_site = self.worker.context.scope.is_on_site
         for miss in sorted(rendering.misses, key=lambda each: not is_on_site(each.url)):
-            # A 404 is an answer. Others' trackers often fail, and a short page is none the worse.
+            # A 404 is an answer. Others' trackers often fail, and do not explain a short page.
             is_answer = miss.response is not None and not miss.is_transient
             if not is_answer and length < (LITTLE_TEXT if is_on_site(miss.url) else 1):
                 reason = f"the page needs {miss.url.partition('?')[0]}: {miss.reason}"

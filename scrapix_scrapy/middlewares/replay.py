@@ -9,9 +9,9 @@ from scrapy.responsetypes import responsetypes
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.stores.archive import Position
-from scrapix_scrapy.worker.fetch.failures import Settled
 from scrapix_scrapy.worker.fetch.media import as_rendered
 from scrapix_scrapy.worker.page.context import PageContext, page_of
+from scrapix_scrapy.worker.page.results import NoDocuments, PageDecided, Requeue, Untouched
 
 
 class ReplayMiddleware(WorkerMiddleware):
@@ -28,9 +28,8 @@ class ReplayMiddleware(WorkerMiddleware):
         except PageRefusedError:
             if context.from_archive:
                 raise
-            self.worker.client.retry(page, replace(task, capture=None))
-            raise Settled from None
-        page.fetched_at = capture.fetched_at
+            raise PageDecided(Requeue(replace(task, capture=None))) from None
+        page.download.fetched_at = capture.fetched_at
         headers = Headers()
         for name, value in capture.headers:
             headers.appendlist(name.encode("latin-1"), value.encode("latin-1", errors="replace"))
@@ -39,10 +38,8 @@ class ReplayMiddleware(WorkerMiddleware):
         return response if capture.rendered is None else as_rendered(response, capture.rendered)
 
     def _apply_patterns(self, page: PageContext) -> None:
-        """A page that the config now excludes fares as it would in a crawl."""
+        """A page that the config now excludes is treated as it would be in a crawl."""
         context, task = self.worker.context, page.task
         if reason := context.scope.pattern_refusal(task.url, needs_include=task.request is None):
-            if context.config.index_strategy == "replace":
-                self.worker.outcomes.give_nothing(page, "skipped", reason)
-            self.worker.outcomes.end(page, "skipped", reason)
-            raise Settled
+            removes = context.config.index_strategy == "replace"
+            raise PageDecided((NoDocuments if removes else Untouched)("skipped", reason))

@@ -8,15 +8,16 @@ from scrapy.exceptions import IgnoreRequest
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.urls.identity import origin
 from scrapix_scrapy.worker.fetch.admission import FORBIDDEN
-from scrapix_scrapy.worker.fetch.failures import Settled, describe
+from scrapix_scrapy.worker.fetch.failures import describe
 from scrapix_scrapy.worker.fetch.pacing import back_off, retry_after
 from scrapix_scrapy.worker.fetch.responses import is_transient
 from scrapix_scrapy.worker.page.context import PageContext, page_of
+from scrapix_scrapy.worker.page.results import Failed, PageDecided, Requeue, Result, Untouched
 from scrapix_scrapy.worker.worker import Worker
 
 UNAVAILABLE_SECONDS = 60
 """How long pages fail at once, after their robots.txt has used up its tries."""
-_ALONE_SECONDS = 0.2
+_WAIT_FOR_ROBOTS_SECONDS = 0.2
 
 
 class RobotsMiddleware(WorkerMiddleware):
@@ -32,49 +33,43 @@ class RobotsMiddleware(WorkerMiddleware):
             return
         task = page.task
         if not await worker.robots.look_up(task.url):
-            await self._spend_turn_on_robots(page)
-            raise Settled
-        worker.pacer.meet(task, worker.robots.crawl_delay(task.url))
+            raise PageDecided(await self._fetch_in_place_of(page))
+        worker.pacer.set_delay(task, worker.robots.crawl_delay(task.url))
         if worker.robots.forbids(task.url):
-            worker.outcomes.forbid(page, FORBIDDEN)
-            raise Settled
+            status = "skipped" if task.kind == "page" else "sitemap"
+            raise PageDecided(Untouched(status, FORBIDDEN, is_unreached=True))
 
-    async def _spend_turn_on_robots(self, page: PageContext) -> None:
-        """The page gives up its turn, so that fetching robots.txt keeps to the limits too."""
+    async def _fetch_in_place_of(self, page: PageContext) -> Result:
+        """robots.txt takes the page's slot at the host, so that it keeps to the limits too."""
         worker, task, site = self.worker, page.task, origin(page.task.url)
         until, reason = self._unavailable.get(site, (0, ""))
         if until > time.monotonic():
-            worker.outcomes.fail(page, reason)
-            return
+            return Failed(reason)
         if site in self._fetching:
-            worker.client.retry(page, task, _ALONE_SECONDS)
-            return
+            return Requeue(task, _WAIT_FOR_ROBOTS_SECONDS)
         self._fetching.add(site)
         try:
             problem, asked_wait = await self._fetch(page, site)
         finally:
             self._fetching.discard(site)
         if problem is None:
-            worker.pacer.meet(task, worker.robots.crawl_delay(task.url))
-            worker.client.retry(page, task)
-            return
+            worker.pacer.set_delay(task, worker.robots.crawl_delay(task.url))
+            return Requeue(task)
         reason, tries = f"robots.txt is unavailable: {problem}", self._failed_tries.get(site, 0)
         self._failed_tries[site] = tries + 1
-        if tries < worker.outcomes.retries:
-            worker.client.pending.pauses[task.host] = (
-                back_off(tries) if asked_wait is None else asked_wait
-            )
-            worker.client.retry(page, task)
-        else:
-            del self._failed_tries[site]
-            reason += f" after {tries + 1} tries"
-            self._unavailable[site] = time.monotonic() + UNAVAILABLE_SECONDS, reason
-            worker.outcomes.fail(page, reason)
+        if tries < worker.context.retries:
+            wait = back_off(tries) if asked_wait is None else asked_wait
+            worker.client.pending.pauses[task.host] = wait
+            return Requeue(task)
+        del self._failed_tries[site]
+        reason += f" after {tries + 1} tries"
+        self._unavailable[site] = time.monotonic() + UNAVAILABLE_SECONDS, reason
+        return Failed(reason)
 
     async def _fetch(self, page: PageContext, site: str) -> tuple[str | None, float | None]:
         """What went wrong, if anything did, and how long the site asks us to wait."""
         meta = {"dont_retry": True, "download_slot": page.task.host}
-        engine = self.worker.spider.crawler.engine
+        engine = self.worker.crawler.engine
         try:
             response = await engine.download_async(Request(f"{site}/robots.txt", meta=meta))
         except IgnoreRequest:

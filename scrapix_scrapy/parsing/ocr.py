@@ -6,7 +6,7 @@ import subprocess
 from hashlib import blake2b
 from tempfile import NamedTemporaryFile
 
-from scrapix_scrapy.ai import CallContext, UnwantedError
+from scrapix_scrapy.ai import CallContext, CallCancelledError
 from scrapix_scrapy.ai.cache import key_of
 from scrapix_scrapy.ai.models import Models
 from scrapix_scrapy.ai.questions import transcription
@@ -38,7 +38,7 @@ class Scanner:
         async def fill(path: str, number: int) -> None:
             async with slots:
                 if not call_context.is_wanted():
-                    raise UnwantedError
+                    raise CallCancelledError
                 try:
                     text = await self._read(path, number, call_context)
                 except PageRefusedError as failure:

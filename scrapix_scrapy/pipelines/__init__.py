@@ -1,4 +1,4 @@
-"""Item pipelines. Each works in a Scrapix job, or alone in any Scrapy project on any item type."""
+"""Item pipelines. Each works in a job, or standalone in any Scrapy project on any item type."""
 
 from scrapix_scrapy.pipelines.ai import AiPipeline
 from scrapix_scrapy.pipelines.archive import ArchivePipeline

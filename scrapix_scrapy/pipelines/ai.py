@@ -24,7 +24,7 @@ from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.vectors import EMBEDDER
-from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.items import PageItems
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -76,40 +76,38 @@ class AiPipeline(Pipeline):
         return item
 
     async def _in_job(self, worker: Worker, item: Any) -> None:
-        page = worker.items.page_of(item)
-        # With no entry, the item was read back from the index, for a feed.
-        if page.entry is None or page.settled:
+        items = worker.items.of(item)
+        if items.is_from_index or items.page.is_processed:
             return
-        with worker.enrichment.call_context(page) as call_context:
-            lacks = await self._enrich(ItemAdapter(item), page.task.url, call_context, page)
-        page.lacks += [each for each in lacks if each not in page.lacks]
-        page.is_incomplete |= bool(lacks)
+        with worker.enrichment.call_context(items.page) as call_context:
+            url = items.page.task.url
+            items.add_missing(await self._enrich(ItemAdapter(item), url, call_context, items))
 
     async def _standalone(self, item: Any) -> None:
         fields, call_context = ItemAdapter(item), CallContext()
         url = str(fields.get("url") or "")
         try:
-            lacks = await self._enrich(fields, url or "http://localhost/", call_context, None)
+            missing = await self._enrich(fields, url or "http://localhost/", call_context, None)
         except ScrapixError as error:
             if self._closing is None:
                 self._stop(error)
             raise DropItem(str(error), log_level="DEBUG") from None
-        for lack in lacks:
-            logger.warning("%s goes without %s", printable(url or "An item"), printable(lack))
-        for name, count in (call_context.counters | {"ai_failures": len(lacks)}).items():
+        for field in missing:
+            logger.warning("%s lacks %s", printable(url or "An item"), printable(field))
+        for name, count in (call_context.counters | {"ai_failures": len(missing)}).items():
             self.crawler.stats.inc_value(f"scrapix/{name}", count)
 
     async def _enrich(
-        self, fields: ItemAdapter, url: str, call_context: CallContext, page: PageContext | None
+        self, fields: ItemAdapter, url: str, call_context: CallContext, items: PageItems | None
     ) -> list[str]:
-        """Fill the item in. Returns what it has to go without, and why."""
+        """Fill the item in. Returns what it could not get, and why."""
         features, document = self.config.features, dict(fields)
         work: dict[str, Awaitable[Any]] = {}
 
         def wants(feature: Feature, name: str) -> bool:
             return fields.get(name) is None and applies(feature, url, self.config)
 
-        if whole := _page_text(document, page):
+        if whole := _page_text(document, items):
             if (summary := features.ai_summary) and wants(summary, "ai_summary"):
                 work["ai_summary"] = self._models.ask(
                     questions.summary(summary, whole), call_context
@@ -118,43 +116,43 @@ class AiPipeline(Pipeline):
                 question = questions.extraction(extraction, whole)
                 work["ai_extraction"] = self._models.ask(question, call_context)
         if wants(self._embeddings(), "_vectors") and (text := _text_to_embed(document)):
-            work["_vectors"] = self._vectors(text, call_context, page)
+            work["_vectors"] = self._vectors(text, call_context, items)
 
-        lacks = []
+        missing = []
         results = await asyncio.gather(*work.values(), return_exceptions=True)
         for name, result in zip(work, results, strict=True):
             if isinstance(result, CallFailedError):
-                lacks.append(f"{name} ({result})")
+                missing.append(f"{name} ({result})")
             elif isinstance(result, BaseException):
                 raise result
             elif result is not None:
                 fields[name] = result
-        return lacks
+        return missing
 
     async def _vectors(
-        self, text: str, call_context: CallContext, page: PageContext | None
+        self, text: str, call_context: CallContext, items: PageItems | None
     ) -> Document:
         """A page's items come one at a time, so the first fetches the vectors of them all."""
         known = {}
-        if page and len(page.documents) > 1:
-            if page.vectors is None:
-                texts = filter(None, map(_text_to_embed, page.documents))
-                page.vectors = asyncio.ensure_future(
+        if items and len(items.extracted.documents) > 1:
+            if items.vectors is None:
+                texts = filter(None, map(_text_to_embed, items.extracted.documents))
+                items.vectors = asyncio.ensure_future(
                     self._embedder.of_documents(texts, call_context)
                 )
-            known = await page.vectors
+            known = await items.vectors
         if text not in known:
             known = await self._embedder.of_documents([text], call_context)
         return {EMBEDDER: known[text]}
 
 
-def _page_text(document: Document, page: PageContext | None) -> str:
+def _page_text(document: Document, items: PageItems | None) -> str:
     """Nothing for the later parts of a split page."""
     whole = IndexedPage([document])
-    if page and page.documents and is_part(document):
+    if items and items.extracted.documents and is_part(document):
         if document.get("page_block"):
             return ""
-        whole = IndexedPage(page.documents)
+        whole = IndexedPage(items.extracted.documents)
     text = whole.markdown.strip()
     return _encodable(f"{whole.title}\n\n{text}".strip()) if text else ""
 

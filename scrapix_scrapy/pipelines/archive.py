@@ -15,6 +15,7 @@ from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.fetch.requests import without_credentials
 from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.results import Archived
 
 _RESPONSES_IN_A_SEGMENT = 1000
 
@@ -26,7 +27,7 @@ class ArchivePipeline(Pipeline):
         super().__init__(crawler)
         self._batcher: Batcher[Capture] | None = None
         if self.worker:
-            self.worker.on_page = self._capture_for_job
+            self.worker.reader.archive = self._capture_for_job
 
     def open_standalone(self) -> None:
         if self.config.archive.enabled:
@@ -49,11 +50,11 @@ class ArchivePipeline(Pipeline):
             key = request_key(response.url, request.method, request.body)
             self._batcher.add(_capture(key, response, request, {}), len(response.body))
 
-    def _capture_for_job(self, page: PageContext, response: Response) -> None:
+    def _capture_for_job(self, page: PageContext, response: Response) -> Archived:
         assert self.worker and response.request
         task = page.task
         if not (self.worker.context.writes_archive or task.capture):
-            return
+            return Archived()
         request = without_credentials(task)
         # Besides the body, these decide what re-extraction makes of the capture.
         deciding = [
@@ -61,11 +62,14 @@ class ArchivePipeline(Pipeline):
             response.status,
             *map(response.headers.getlist, ("Content-Type", "X-Robots-Tag")),
         ]
-        page.payload_hash = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
-        if not task.capture and page.payload_hash != page.previous.payload_hash:
-            details = {"request": request} if request else {}
-            capture = _capture(task.key, page.unrendered or response, response.request, details)
-            page.capture = replace(capture, rendered=response.body) if page.unrendered else capture
+        payload_hash = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
+        if task.capture or payload_hash == page.previous.payload_hash:
+            return Archived(payload_hash)
+        details, unrendered = {"request": request} if request else {}, page.download.unrendered
+        capture = _capture(task.key, unrendered or response, response.request, details)
+        return Archived(
+            payload_hash, replace(capture, rendered=response.body) if unrendered else capture
+        )
 
 
 def _capture(key: str, response: Response, request: Request, task: dict[str, Any]) -> Capture:

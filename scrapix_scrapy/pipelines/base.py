@@ -16,8 +16,8 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import load_config, read_config
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ScrapixError
 from scrapix_scrapy.parsing.pool import ParserPool
-from scrapix_scrapy.spiders.base import make_pool, worker_of
 from scrapix_scrapy.stores.outage import retry_during_outage
+from scrapix_scrapy.worker.attachment import make_pool, worker_of
 from scrapix_scrapy.worker.batcher import Batcher
 
 logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class Pipeline:
-    """In a job, `worker` stores what the pipeline hands it. Alone, the pipeline stores it."""
+    """In a job, `worker` stores what the pipeline hands it. Standalone, it stores it itself."""
 
     def __init__(self, crawler: Crawler) -> None:
         self.crawler, self.worker = crawler, worker_of(crawler)

@@ -16,7 +16,7 @@ from scrapix_scrapy.worker.worker import Worker
 
 
 class DedupPipeline(Pipeline):
-    """Alone, it judges an item by its `content`, `title` and `url`, among those of this run."""
+    """Standalone, it compares an item's `content` and `title` with the earlier ones of the run."""
 
     def open_standalone(self) -> None:
         self._store = SqliteStore(None)
@@ -24,12 +24,12 @@ class DedupPipeline(Pipeline):
         self._unnamed = 0
 
     async def process_item(self, item: Any) -> Any:
-        kept = await (_judge_page(self.worker, item) if self.worker else self._judge_item(item))
+        kept = await (_check_page(self.worker, item) if self.worker else self._check_item(item))
         if kept:
             raise DropItem(f"duplicate of {kept.url or 'an earlier item'}", log_level="DEBUG")
         return item
 
-    async def _judge_item(self, item: Any) -> KeptPage | None:
+    async def _check_item(self, item: Any) -> KeptPage | None:
         fields = ItemAdapter(item)
         text, url = fields.get("content"), str(fields.get("url") or "")
         if not text or fields.get("key") is not None or not self.config.features.dedup.enabled:
@@ -42,13 +42,14 @@ class DedupPipeline(Pipeline):
         return self._duplicates.check_and_add(key, url, fingerprint)
 
 
-async def _judge_page(worker: Worker, item: Any) -> KeptPage | None:
-    """All the items of a page share one verdict."""
-    page, context = worker.items.page_of(item), worker.context
-    if page.fingerprint is None:
+async def _check_page(worker: Worker, item: Any) -> KeptPage | None:
+    """All the items of a page share one check."""
+    items, context = worker.items.of(item), worker.context
+    reading, task = items.extracted.reading, items.page.task
+    if not (items.extracted.checks_duplicates and reading and reading.fingerprint):
         return None
-    if page.kept_instead is None:
-        url = page_url(context.config.rewriter.public(page.task.url))
-        check = partial(context.duplicates.check_and_add, page.task.key, url, page.fingerprint)
-        page.kept_instead = asyncio.ensure_future(context.on_state(check))
-    return await page.kept_instead
+    if items.duplicate_check is None:
+        url = page_url(context.config.rewriter.public(task.url))
+        check = partial(context.duplicates.check_and_add, task.key, url, reading.fingerprint)
+        items.duplicate_check = asyncio.ensure_future(context.on_state(check))
+    return await items.duplicate_check

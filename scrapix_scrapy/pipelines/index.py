@@ -1,11 +1,10 @@
-"""Indexing, in Meilisearch or in SQLite."""
+"""Writing items to the config's index."""
 
 import logging
 import time
 from typing import Any
 
 import orjson
-from itemadapter import ItemAdapter
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem
 
@@ -16,29 +15,27 @@ from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.batcher import Batcher
-from scrapix_scrapy.worker.committer import batch_size
-from scrapix_scrapy.worker.page.outcomes import as_json
+from scrapix_scrapy.worker.page.items import as_json, indexed_fields
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
 
 
 class IndexPipeline(Pipeline):
-    """Every field of an item is indexed but `html`. Alone, an item needs a `url`."""
+    """Every field of an item is indexed but `html`. Standalone, an item needs a `url`."""
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
         self._batcher: Batcher[Document] | None = None
 
     def open_standalone(self) -> None:
-        self._index = open_index(self.config, self.environment.state_dir)
+        self._index = open_index(self.config, self.environment.state_dir, self.crawler.settings)
         self._index.check()
         self._index.prepare()
-        self._batcher = self.batcher(self._write, batch_size(self.config))
+        self._batcher = self.batcher(self._write, self._index.batch_size)
 
     async def process_item(self, item: Any) -> Any:
-        fields = dict(item) if type(item) is dict else ItemAdapter(item).asdict()
-        fields.pop("html", None)
+        fields = indexed_fields(item)
         if self.worker:
             _hand_over(self.worker, item, fields)
         elif self._batcher:
@@ -74,9 +71,8 @@ class IndexPipeline(Pipeline):
 
 
 def _hand_over(worker: Worker, item: Any, document: Document) -> None:
-    page = worker.items.page_of(item)
-    if page.entry is None:
-        # Read back from the index, for a feed.
+    items = worker.items.of(item)
+    if items.is_from_index:
         return
-    if not worker.outcomes.accept(page, document) and worker.context.options.changes_only:
+    if not items.add_document(document) and worker.context.options.changes_only:
         raise DropItem("unchanged", log_level="DEBUG")

@@ -6,10 +6,10 @@ import time
 import uuid
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from typing import Any
+from typing import Any, Self
 
 from scrapy import signals
-from scrapy.crawler import AsyncCrawlerRunner
+from scrapy.crawler import AsyncCrawlerRunner, Crawler
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
@@ -19,10 +19,9 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.messages import Task
 from scrapix_scrapy.jobs.launch import base_settings, error_of
 from scrapix_scrapy.scrape.scraper import FetchError
-from scrapix_scrapy.spiders.base import worker_of
 from scrapix_scrapy.spiders.site import SiteSpider
 from scrapix_scrapy.urls.identity import request_key
-from scrapix_scrapy.worker.worker import Worker
+from scrapix_scrapy.worker.attachment import worker_of
 
 Link = dict[str, Any]
 
@@ -32,7 +31,7 @@ _SPARE = 100
 """Listed beyond the limit, to stand in for links that turn out to be broken."""
 
 
-class _Survey:
+class _LinkCollector:
     def __init__(self, asked: MapRequest) -> None:
         self._asked = asked
         self._room = MAX_SEARCHED if asked.search else asked.limit + min(asked.limit, _SPARE)
@@ -91,13 +90,15 @@ def _priority(text: str) -> float | None:
 
 
 class _MapSpider(SiteSpider):
-    survey: _Survey
+    collector: _LinkCollector
 
-    def _join(self, arguments: Mapping[str, Any]) -> Worker:
-        worker = super()._join(arguments)
-        worker.admission.screen = self.survey.screen
-        worker.admission.on_sitemap_entry = self.survey.on_sitemap_entry
-        return worker
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        if worker := worker_of(crawler):
+            worker.admission.screen = spider.collector.screen
+            worker.admission.on_sitemap_entry = spider.collector.on_sitemap_entry
+        return spider
 
 
 def map_config(asked: MapRequest, environment: Environment) -> CrawlConfig:
@@ -118,13 +119,13 @@ def map_config(asked: MapRequest, environment: Environment) -> CrawlConfig:
 
 async def map_site(asked: MapRequest, environment: Environment) -> dict[str, Any]:
     """To be run where Scrapy runs."""
-    began, survey, settings = time.monotonic(), _Survey(asked), base_settings()
+    began, collector, settings = time.monotonic(), _LinkCollector(asked), base_settings()
     settings.set("SCRAPIX_PARSERS", 1)
     runner = AsyncCrawlerRunner(settings)
     crawler = runner.create_crawler(_MapSpider)
-    crawler.signals.connect(survey.on_item, signals.item_scraped)
+    crawler.signals.connect(collector.on_item, signals.item_scraped)
     config = map_config(asked, environment)
-    crawling = runner.crawl(crawler, config=config, dry_run=True, survey=survey)
+    crawling = runner.crawl(crawler, config=config, dry_run=True, collector=collector)
     is_whole = bool((await asyncio.wait([crawling], timeout=asked.timeout_ms / 1000))[0])
     while not crawling.done():
         await runner.stop()
@@ -140,7 +141,7 @@ async def map_site(asked: MapRequest, environment: Environment) -> dict[str, Any
         dead = {
             it.key for it in outcomes if it.status == "redirected" or it.http_status in (404, 410)
         }
-    links = survey.links(dead)
+    links = collector.links(dead)
     took = round(1000 * (time.monotonic() - began))
     result = {"success": True, "links": links, "total": len(links), "duration_ms": took}
     if not is_whole:

@@ -1,10 +1,11 @@
-"""The spider for jobs that API callers have ordered."""
+"""The spider for jobs that API callers have submitted."""
 
 from collections.abc import Mapping
-from contextlib import closing
-from typing import Any
+from contextlib import closing, suppress
+from typing import Any, Self
 
 import orjson
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 
 from scrapix_scrapy import guard
@@ -16,8 +17,8 @@ from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import BATCH_FIELD, SPIDER, SubmittedJobs
 from scrapix_scrapy.scrape.view import view_response
 from scrapix_scrapy.spiders.base import ScrapixSpider
+from scrapix_scrapy.worker.attachment import JobSpec, attachment_of, worker_of
 from scrapix_scrapy.worker.page.callbacks import Method
-from scrapix_scrapy.worker.worker import Worker
 
 
 class OrderedSpider(ScrapixSpider):
@@ -25,33 +26,46 @@ class OrderedSpider(ScrapixSpider):
 
     name = "ordered"
     _reads_archive_of = SPIDER
+    _has_job = False
+    _view: ViewOptions | None = None
 
-    def _join(self, arguments: Mapping[str, Any]) -> Worker:
-        environment, job_id = Environment.read(), str(arguments.get("job"))
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        attachment = attachment_of(crawler)
+        assert attachment
+        if attachment.error and spider._has_job:
+            # The attachment logs its error, which may be that the state cannot be reached.
+            with suppress(ScrapixError):
+                spider._store_error(str(kwargs.get("job")), attachment.error)
+        elif attachment.worker and spider._view:
+            attachment.worker.callbacks.route(["**"], Method(spider._scrape, follows=False))
+        return spider
+
+    def _describe_job(self, arguments: Mapping[str, Any], environment: Environment) -> JobSpec:
+        job_id = str(arguments.get("job"))
         with closing(State.open(environment, self.settings)) as state:
             job, submitted = state.find_job(job_id), SubmittedJobs(state).get(job_id)
             if job is None or submitted is None:
                 raise ConfigError(f"the API server has no job {job_id} in {state.store.location}")
-            guard.enforce(submitted.guard)
-            self.config = submitted.config(environment)
-            self._view = (
-                ViewOptions.model_validate(submitted.view) if submitted.kind == "batch" else None
-            )
-            if submitted.timeout_ms:
-                self.settings.set("DOWNLOAD_TIMEOUT", submitted.timeout_ms / 1000, "spider")
-            try:
-                return super()._join({"job": job_id, "force": submitted.force})
-            except ScrapixError as error:
-                if (status := job.state().status) in UNFINISHED:
-                    job.frontier.steer(status, (status,), {"error": printable(error)})
-                raise
+        self._has_job = True
+        guard.enforce(submitted.guard)
+        self.config = submitted.config(environment)
+        if submitted.kind == "batch":
+            self._view = ViewOptions.model_validate(submitted.view)
+        if submitted.timeout_ms:
+            self.settings.set("DOWNLOAD_TIMEOUT", submitted.timeout_ms / 1000, "spider")
+        return super()._describe_job({"job": job_id, "force": submitted.force}, environment)
 
-    def _method_for(self, url: str) -> Method | None:
-        return Method(self._scrape, follows=False) if self._view else None
+    def _store_error(self, job_id: str, error: ScrapixError) -> None:
+        """So that the server can tell its caller why the job did not start."""
+        with closing(State.open(Environment.read(), self.settings)) as state:
+            job = state.job(job_id)
+            if (status := job.state().status) in UNFINISHED:
+                job.frontier.steer(status, (status,), {"error": printable(error)})
 
     async def _scrape(self, response: Response) -> dict[str, Any]:
-        assert self._worker and self._view
-        result = await view_response(
-            self._worker.pool, response, self._view, self._worker.context.environment
-        )
+        worker = worker_of(self.crawler)
+        assert worker and self._view
+        result = await view_response(worker.pool, response, self._view, worker.context.environment)
         return {BATCH_FIELD: orjson.dumps(result).decode()}

@@ -1,4 +1,4 @@
-"""What is remembered of each page between crawls."""
+"""The ledger: what is stored about each page between crawls."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -35,7 +35,7 @@ class Entry:
     """Uids that the page no longer gives, to delete when a job ends."""
 
     extraction_hash: str = ""
-    """The config that the page was read under. Empty, the page must be read again."""
+    """Of the config that the page was read under. See `require_rereading`."""
     etag: str = ""
     last_modified: str = ""
     title: str = ""
@@ -65,6 +65,10 @@ class Entry:
     """Uids that the index has for this URL under another owner, or under none."""
     holder: str = ""
     """That other owner."""
+
+    def require_rereading(self) -> None:
+        """The next crawl must fetch and read the page, and not accept a 304."""
+        self.extraction_hash = ""
 
     @property
     def links(self) -> list[str] | None:

@@ -1,1 +1,1 @@
-"""One process's part in a job: claiming, judging pages, committing, and a turn as steward."""
+"""One process's part in a job: leasing requests, reading pages, committing, and leading."""

@@ -12,6 +12,8 @@ MAX_IN_FLIGHT = 2
 
 
 class Batcher(Generic[T]):
+    """Collects items, and calls `write` with each batch when it is full or old enough."""
+
     def __init__(
         self,
         write: Callable[[list[T]], Awaitable[None]],
@@ -29,7 +31,7 @@ class Batcher(Generic[T]):
 
     @property
     def is_full(self) -> bool:
-        """The producer should hold off: a whole batch waits behind those in flight."""
+        """The producer should wait: a whole batch waits behind those in flight."""
         return self._count >= self._max_count or self._bytes >= MAX_BYTES
 
     def add(self, item: T, size: int, count: int = 1) -> None:

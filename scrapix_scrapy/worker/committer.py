@@ -1,119 +1,130 @@
-"""Making visits durable: the archive, then the index, then the ledger, and only then the ack."""
+"""The commit order: the archive, then the index, then the ledger, and only then the ack."""
 
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapy.signalmanager import SignalManager
+
+from scrapix_scrapy import signals
 from scrapix_scrapy.frontier.messages import Ack, Outcome
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.frontier_client import FrontierClient
-from scrapix_scrapy.worker.page.context import PageContext
-
-
-def batch_size(config: CrawlConfig) -> int:
-    return config.meilisearch.batch_size if config.meilisearch else 1000
+from scrapix_scrapy.worker.page.entries import FinishedPage
 
 
 class Committer:
+    """Stores finished pages in batches. Each write is safe to repeat after a crash."""
+
     def __init__(
-        self, context: JobContext, client: FrontierClient, on_error: Callable[[Exception], None]
+        self,
+        context: JobContext,
+        client: FrontierClient,
+        signal_manager: SignalManager,
+        on_error: Callable[[Exception], None],
     ) -> None:
-        self._context, self._client = context, client
+        self._context, self._client, self._signals = context, client, signal_manager
         self.batcher = Batcher(
             self._commit,
             on_error,
-            max_count=batch_size(context.config),
+            max_count=context.index.batch_size,
             max_age=context.settings.getfloat("SCRAPIX_FLUSH_SECONDS"),
         )
 
-    def add(self, page: PageContext) -> None:
-        if page.settled or page.lease_lost:
-            return
-        page.settled = True
-        self._client.free_slot(page)
-        if page.entry is None:
-            self._acknowledge(page)
+    def add(self, finished: FinishedPage) -> None:
+        if finished.entry is None:
+            self._acknowledge(finished)
         else:
-            size = page.size + (len(page.capture.body) if page.capture else 0)
-            self.batcher.add(page, size, count=max(len(page.writes), 1))
-            self._client.mark_processed(page)
+            self._client.mark_processed(finished.page)
+            size = finished.size + (len(finished.capture.body) if finished.capture else 0)
+            self.batcher.add(finished, size, count=max(len(finished.writes), 1))
 
-    async def _commit(self, pages: list[PageContext]) -> None:
+    async def _commit(self, batch: list[FinishedPage]) -> None:
         began = time.monotonic()
-        for stage in (self._archive, self._index, self._remember):
+        for write in (self._write_archive, self._write_index, self._write_ledger):
             await self._client.confirm_leases()
-            pages = [page for page in pages if not page.lease_lost]
-            if pages:
-                await self._context.on_stores(partial(stage, pages))
-        for observer in self._context.observers:
-            documents = sum(page.counters["documents"] for page in pages)
-            observer.flushed(documents, time.monotonic() - began)
-        for page in pages:
-            self._acknowledge(page)
+            if batch := [each for each in batch if not each.page.lease_lost]:
+                batch = await self._context.on_stores(partial(write, batch))
+        documents = sum(each.page.counters["documents"] for each in batch)
+        self._signals.send_catch_log(
+            signals.batch_committed, documents=documents, seconds=time.monotonic() - began
+        )
+        for finished in batch:
+            self._acknowledge(finished)
         self._client.wake()
 
-    def _archive(self, pages: list[PageContext]) -> None:
-        captured = [(page.entry, page.capture) for page in pages if page.entry and page.capture]
+    def _write_archive(self, batch: list[FinishedPage]) -> list[FinishedPage]:
+        captured = [(each.entry, each.capture) for each in batch if each.entry and each.capture]
         positions = self._context.write_archive([capture for _, capture in captured])
         for (entry, _), position in zip(captured, positions, strict=True):
             entry.capture = list(position)
-        for page in pages:
-            page.capture = None
+        return batch
 
-    def _index(self, pages: list[PageContext]) -> None:
-        refused = self._context.write_documents([doc for page in pages for doc in page.writes])
-        for page in pages:
-            uids = [document["uid"] for document in page.writes]
-            page.counters["documents"] = sum(uid not in refused for uid in uids)
-            for uid in filter(refused.__contains__, uids):
-                _mark_refused(page, uid, refused[uid])
+    def _write_index(self, batch: list[FinishedPage]) -> list[FinishedPage]:
+        refused = self._context.write_documents([doc for each in batch for doc in each.writes])
+        for each in batch:
+            each.page.counters["documents"] = sum(doc["uid"] not in refused for doc in each.writes)
+        return [_without_refused(each, refused) for each in batch] if refused else batch
 
-    def _remember(self, pages: list[PageContext]) -> None:
-        self._context.ledger.put_many({page.task.key: page.entry for page in pages if page.entry})
+    def _write_ledger(self, batch: list[FinishedPage]) -> list[FinishedPage]:
+        entries = {each.page.task.key: each.entry for each in batch if each.entry}
+        self._context.ledger.put_many(entries)
+        return batch
 
-    def _acknowledge(self, page: PageContext) -> None:
-        task, job = page.task, self._context.job.id
-        retry = replace(task, tries=0, recheck=False).to_json() if page.status == "failed" else ""
+    def _acknowledge(self, finished: FinishedPage) -> None:
+        page, task, has_failed = finished.page, finished.page.task, finished.status == "failed"
         outcome = Outcome(
             key=task.key,
             url=task.url,
-            status=page.status,
-            reason=page.reason,
-            http_status=page.http_status,
+            status=finished.status,
+            reason=finished.reason,
+            http_status=page.download.http_status,
             referrer=task.referrer,
             depth=task.depth,
-            probed=task.probe or page.unreached,
-            retry=retry,
+            probed=task.probe or finished.is_unreached,
+            retry=replace(task, tries=0, recheck=False).to_json() if has_failed else "",
         )
-        if page.status == "failed":
-            fields = {"url": task.url, "error": outcome.reason, "retry_count": task.tries}
-            page.events.append(event("page_failed", job, **fields))
-        elif page.status in ("skipped", "duplicate"):
-            page.events.append(event("page_skipped", job, url=task.url, reason=outcome.reason))
-        elif page.writes:
-            first = page.writes[0]
-            parent = first.get("parent_document_id")
-            document_id = f"{parent}-blocks" if parent else first["uid"]
-            page.events.append(
-                event("document_indexed", job, url=task.url, document_id=document_id)
-            )
-        for observer in self._context.observers:
-            observer.concluded(page)
-        page.writes = []
-        self._client.acknowledge(page, Ack(page.lease.token, outcome, page.counters, page.events))
+        self._signals.send_catch_log(
+            signals.page_finished,
+            url=task.url,
+            status=finished.status,
+            reason=finished.reason,
+            http_status=outcome.http_status,
+            documents=finished.writes,
+            finished=finished,
+        )
+        events = [*page.events, *_events(finished, self._context.job.id)]
+        self._client.acknowledge(page, Ack(page.lease.token, outcome, page.counters, events))
 
 
-def _mark_refused(page: PageContext, uid: str, reason: str) -> None:
-    """The index still has the old version, if there was one."""
-    assert page.entry
-    page.status = page.entry.status = "failed"
-    page.reason = f"refused by the index: {reason}"
-    page.entry.extraction_hash = ""
-    if old := page.previous.documents.get(uid):
-        page.entry.documents[uid] = old
-    else:
-        page.entry.documents.pop(uid, None)
+def _events(finished: FinishedPage, job: str) -> list[str]:
+    task, reason = finished.page.task, finished.reason
+    if finished.status == "failed":
+        return [event("page_failed", job, url=task.url, error=reason, retry_count=task.tries)]
+    if finished.status in ("skipped", "duplicate"):
+        return [event("page_skipped", job, url=task.url, reason=reason)]
+    if not finished.writes:
+        return []
+    first = finished.writes[0]
+    parent = first.get("parent_document_id")
+    document_id = f"{parent}-blocks" if parent else first["uid"]
+    return [event("document_indexed", job, url=task.url, document_id=document_id)]
+
+
+def _without_refused(finished: FinishedPage, refused: dict[str, str]) -> FinishedPage:
+    """For a refused document, the index still has the old version, if there was one."""
+    entry, previous = finished.entry, finished.page.previous
+    uids = [document["uid"] for document in finished.writes if document["uid"] in refused]
+    if not (entry and uids):
+        return finished
+    entry.status = "failed"
+    entry.require_rereading()
+    for uid in uids:
+        if old := previous.documents.get(uid):
+            entry.documents[uid] = old
+        else:
+            entry.documents.pop(uid, None)
+    return replace(finished, status="failed", reason=f"refused by the index: {refused[uids[-1]]}")

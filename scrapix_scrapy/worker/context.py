@@ -1,4 +1,4 @@
-"""Everything that a worker works with."""
+"""A job's config, stores and shared metadata, as one worker sees them."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
@@ -23,13 +23,15 @@ from scrapix_scrapy.stores.ledger import Ledger
 from scrapix_scrapy.stores.outage import OutageRetry
 from scrapix_scrapy.urls import scope
 from scrapix_scrapy.urls.identity import resolve
-from scrapix_scrapy.worker.observer import Observer
 
 T = TypeVar("T")
 
 
 class JobContext:
-    """Opening one checks every service and joins the job. The writes here respect a dry run."""
+    """What every stage of a worker shares. Making one checks every service and joins the job.
+
+    Its write methods do nothing in a dry run.
+    """
 
     def __init__(
         self,
@@ -40,11 +42,14 @@ class JobContext:
         spider: str,
         *,
         from_archive: bool = False,
+        is_indexed: bool = True,
     ) -> None:
         self.config, self.options, self.settings = config, options, settings
         self.environment, self.from_archive = environment, from_archive
         self.max_depth = environment.max_depth if config.max_depth is None else config.max_depth
         self.extraction_hash = extraction_hash(config, spider)
+        self.is_indexed, self.writes_index = is_indexed, is_indexed and not options.dry_run
+        self.retries = settings.getint("RETRY_TIMES") * settings.getbool("RETRY_ENABLED")
         self.outage_seconds = settings.getfloat("SCRAPIX_OUTAGE_SECONDS")
         self.rules = Rules(
             per_host=settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN"),
@@ -54,26 +59,28 @@ class JobContext:
             exact_depth=config.max_depth is not None,
         )
         self.metadata: dict[str, str] = {}
-        self.observers: list[Observer] = []
         self._scope_rules = _scope_rules(config)
         self.scope = scope.Scope(self._scope_rules)
 
         self.local_model = local_model(config.features.embeddings)
-        self.index = open_index(config, environment.state_dir)
-        self.index.check()
+        self.index = open_index(config, environment.state_dir, settings)
+        if is_indexed:
+            self.index.check()
         wants_archive = from_archive or (config.archive.enabled and not options.dry_run)
         self.archive = open_archive(config, environment.state_dir) if wants_archive else None
         self.writes_archive = wants_archive and not from_archive
         if self.archive and self.writes_archive:
             self.archive.check()
 
+        if not is_indexed:
+            # Its pages get a ledger of their own, so that the index's ledger stays true.
+            config = config.model_copy(update={"index_uid": f"{config.index}-unindexed"})
+        self.site = site_id(config)
         self.state = State.open(environment, settings)
         if options.dry_run:
-            self.state = self.state.dry_run_copy(site_id(config))
-        self.ledger = Ledger(self.state.store, site_id(config))
-        self.duplicates = Duplicates(
-            self.state.store.buckets(site_id(config)), config.features.dedup
-        )
+            self.state = self.state.dry_run_copy(self.site)
+        self.ledger = Ledger(self.state.store, self.site)
+        self.duplicates = Duplicates(self.state.store.buckets(self.site), config.features.dedup)
         self.presence = Presence(environment.state_dir)
         self.job = join_job(
             self.state, config, spider + " from the archive" * from_archive, options
@@ -91,11 +98,13 @@ class JobContext:
     def forced(self) -> bool:
         return self.options.force or bool(self.metadata.get("force"))
 
-    def learn(self, metadata: Mapping[str, str]) -> None:
-        """Take in what some worker of the job has found out."""
-        news = {name: value for name, value in metadata.items() if self.metadata.get(name) != value}
-        self.metadata = self.metadata | news
-        if any(name.startswith("root:") for name in news):
+    def update_metadata(self, metadata: Mapping[str, str]) -> None:
+        """Merge in what the job's workers have stored, and move the scope if that says so."""
+        changed = {
+            name: value for name, value in metadata.items() if self.metadata.get(name) != value
+        }
+        self.metadata = self.metadata | changed
+        if any(name.startswith("root:") for name in changed):
             roots = {name[5:]: at for name, at in self.metadata.items() if name.startswith("root:")}
             self.scope = scope.Scope(self._scope_rules, roots)
 
@@ -110,10 +119,10 @@ class JobContext:
         return await loop.run_in_executor(self._slow_threads, self._store_retry, call)
 
     def write_documents(self, documents: Sequence[Document]) -> dict[str, str]:
-        return self.index.write(documents) if documents and not self.options.dry_run else {}
+        return self.index.write(documents) if documents and self.writes_index else {}
 
     def delete_documents(self, urls_by_uid: Mapping[str, str]) -> None:
-        if urls_by_uid and not self.options.dry_run:
+        if urls_by_uid and self.writes_index:
             self.index.delete(list(urls_by_uid))
             self.ledger.log_deletions(urls_by_uid, self.job.id)
 

@@ -1,4 +1,4 @@
-"""The loop that exchanges reports for orders with the frontier."""
+"""A worker's connection to the frontier."""
 
 import asyncio
 import logging
@@ -6,6 +6,9 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from scrapy.signalmanager import SignalManager
+
+from scrapix_scrapy import signals
 from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import (
     ARCHIVE_HOST,
@@ -21,28 +24,28 @@ from scrapix_scrapy.worker.page.context import PageContext
 
 logger = logging.getLogger(__name__)
 
+_UNLIMITED = 1000
+"""The leases that a worker takes when CONCURRENT_REQUESTS is 0, which means no limit."""
 POLL_SECONDS = 0.3
 LINGER_SECONDS = 0.015
-"""The least time between two exchanges of a busy worker, so that each carries several pages."""
+"""The least time between two syncs of a busy worker, so that each carries several pages."""
 
 
 class FrontierClient:
-    """Holds the worker's leases. Whatever is put in `report` goes out with the next exchange."""
+    """Holds the worker's leases. Whatever is put in `pending` is sent with the next sync."""
 
-    def __init__(self, context: JobContext) -> None:
-        self._context, self._frontier, self._name = (
-            context,
-            context.job.frontier,
-            context.presence.name,
-        )
-        self._concurrency = context.settings.getint("CONCURRENT_REQUESTS")
+    def __init__(self, context: JobContext, signal_manager: SignalManager) -> None:
+        self._context, self._signals = context, signal_manager
+        self._frontier, self._name = context.job.frontier, context.presence.name
+        self._concurrency = context.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
         self.pending = SyncRequest()
         self.pages: dict[int, PageContext] = {}
         self.reply = SyncReply("running")
         self.seeding = True
+        """The spider's `start()` has not ended."""
         self.is_leading = False
         self.is_last = False
-        """One more exchange is to be made, and no other."""
+        """One more sync is to be made, and no other."""
         self._renewed_at = self._answered_at = 0.0
         self._must_release = False
         """The frontier may count leases as ours that we know nothing of, or have dropped."""
@@ -53,68 +56,78 @@ class FrontierClient:
 
     @property
     def open_pages(self) -> list[PageContext]:
-        return [page for page in self.pages.values() if not page.settled]
+        return [page for page in self.pages.values() if not page.is_processed]
 
     @property
     def should_commit_now(self) -> bool:
         """Nothing more will join the batch until it is written, so its age need not run out."""
         if self.open_pages or self.pending.admit or self.pending.retries:
             return False
-        is_alone = any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values())
+        is_isolated = any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values())
         return (
-            is_alone or self.reply.drain or self.reply.status != "running" or not self.reply.queued
+            is_isolated
+            or self.reply.drain
+            or self.reply.status != "running"
+            or not self.reply.queued
         )
 
     def wake(self) -> None:
         self._wake.set()
 
-    def nudge(self, page: PageContext) -> None:
-        """Exchange soon, unless the visit's host is paced and its turns are all that is awaited."""
+    def _sync_soon(self, page: PageContext) -> None:
+        """Unless the host has a delay, and the next lease only waits for that to pass."""
         if not page.lease.gap or self._wants_more or not self.reply.queued:
             self.wake()
 
     def free_slot(self, page: PageContext) -> None:
-        if not page.fetched:
-            page.fetched = True
+        """The download is over, so the host may be sent another request."""
+        if page.holds_slot:
+            page.holds_slot = False
             self.pending.fetched.append((page.task.key, page.lease.token))
             if self.reply.queued:
-                self.nudge(page)
+                self._sync_soon(page)
 
     def mark_processed(self, page: PageContext) -> None:
-        """The visit has come through, and only waits to be written."""
-        self.pending.settled.append((page.task.key, page.lease.token))
-        self.nudge(page)
+        """The page only waits to be committed. If the worker dies now, it was not the cause."""
+        page.is_processed, page.holds_slot = True, False
+        self.pending.processed.append((page.task.key, page.lease.token))
+        self._sync_soon(page)
 
     def acknowledge(self, page: PageContext, ack: Ack) -> None:
+        page.is_processed = True
         if self.pages.pop(page.lease.token, None):
             self.pending.acks.append(ack)
-            self.nudge(page)
+            self._sync_soon(page)
 
-    def retry(self, page: PageContext, task: Task, wait: float = 0) -> None:
-        page.settled = True
+    def requeue(self, page: PageContext, task: Task, wait: float = 0) -> None:
+        page.is_processed = True
         if self.pages.pop(page.lease.token, None):
             self.pending.retries.append(Retry(page.lease.token, task, wait))
             self.wake()
 
+    def abandon(self, page: PageContext) -> None:
+        """Store nothing for the page. Its lease is given back when the worker leaves."""
+        page.lease_lost = True
+
     async def sent(self) -> None:
-        """Return once all that is in the report now has reached the frontier."""
+        """Return once all that is pending now has reached the frontier."""
         self.wake()
         await self._next_sync.wait()
 
     async def confirm_leases(self) -> None:
-        """After a freeze or an outage, learn whether the leases stand before acting on them."""
+        """After a freeze or an outage, check that the leases are still ours before using them."""
         if time.monotonic() - self._renewed_at > self._context.rules.lease_seconds / 2:
             await self.sent()
 
     def stop(self) -> None:
-        """No exchange will follow, so the leases are void and nobody may wait for one."""
+        """No sync will follow, so the leases are lost and nobody may wait for one."""
         self._drop_leases()
         self._next_sync.set()
 
-    async def rest(self) -> None:
+    async def wait_for_next_sync(self) -> None:
         seconds = POLL_SECONDS
         if (wait := self.reply.wait) is not None:
-            # A host's turn is given out ahead of time, but a delayed task is not.
+            # A task that waits for its host is leased ahead of time, but a delayed one is not.
             ahead = HORIZON / 4 if wait > HORIZON else 0
             seconds = min(HORIZON, max(wait - ahead, LINGER_SECONDS))
         with suppress(TimeoutError):
@@ -124,17 +137,18 @@ class FrontierClient:
             await asyncio.sleep(self._answered_at + LINGER_SECONDS - time.monotonic())
 
     async def sync(self, has_room: bool) -> list[PageContext]:
-        """Send the report, and return the visits to make."""
+        """Send what is pending, and return the newly leased pages."""
         self._wake.clear()
         request, self.pending = self.pending, SyncRequest()
         done, self._next_sync = self._next_sync, asyncio.Event()
         under_way = self.open_pages
-        request.fetching = Counter(page.task.host for page in under_way if not page.fetched)
+        request.fetching = Counter(page.task.host for page in under_way if page.holds_slot)
         request.want = self._room(len(under_way), sum(request.fetching.values())) if has_room else 0
         # A slow host would come to fill every slot, so some are kept for the others.
         request.host_limit = max(self._concurrency * 3 // 4, 1) if len(self._hosts) > 1 else 0
-        # A steward that was deposed must not be elected again before it has noticed.
-        request.holds_no_lease, request.seeding = not self.pages, self.seeding or self.is_leading
+        request.holds_no_lease = not self.pages
+        # A worker that lost the leadership must not be elected again before it has noticed.
+        request.seeding = self.seeding or self.is_leading
         request.metadata_version = self.reply.metadata_version
         held = [*self.pages, *(a.token for a in request.acks), *(r.token for r in request.retries)]
         try:
@@ -145,31 +159,36 @@ class FrontierClient:
             done.set()
         self.reply = reply
         if reply.blocked_by:
-            self._keep(request)
+            self._send_again(request)
         else:
-            for observer in self._context.observers:
-                observer.synced(request, reply)
+            self._signals.send_catch_log(
+                signals.frontier_synced,
+                offered=len(request.admit),
+                admitted=reply.admitted,
+                leased=len(reply.leases),
+                queued=reply.queued,
+            )
         self._wants_more = len(reply.leases) >= request.want
         if reply.metadata is not None:
-            self._context.learn(reply.metadata | self.pending.metadata)
-        claimed = {
+            self._context.update_metadata(reply.metadata | self.pending.metadata)
+        leased = {
             lease.token: PageContext.of(lease, self._answered_at, takes_over=self._context.forced)
             for lease in reply.leases
         }
-        self.pages |= claimed
+        self.pages |= leased
         if len(self._hosts) < 2:
             self._hosts |= {lease.task.host for lease in reply.leases} - {ARCHIVE_HOST}
-        return list(claimed.values())
+        return list(leased.values())
 
     def _check_leases(self, reply: SyncReply, asked_at: float) -> None:
-        """A lapse voids them even if nobody took them: another job may have had the site since."""
-        has_lapsed = time.monotonic() - self._renewed_at > self._context.rules.lease_seconds
+        """Expired leases are lost even if nobody took them: another job may have run since."""
+        has_expired = time.monotonic() - self._renewed_at > self._context.rules.lease_seconds
         # What a cancelled job has fetched is still written, while its lock on the site lasts.
         is_over = reply.status in ("completed", "failed")
         if reply.status in UNFINISHED and not reply.blocked_by:
             self._renewed_at = asked_at
-        self._must_release = bool(reply.blocked_by or (has_lapsed and self.pages))
-        if self.pages and (has_lapsed or is_over or reply.rejoined or reply.blocked_by):
+        self._must_release = bool(reply.blocked_by or (has_expired and self.pages))
+        if self.pages and (has_expired or is_over or reply.rejoined or reply.blocked_by):
             logger.warning("This worker was taken for dead, and its pages are fetched again")
             self._drop_leases()
 
@@ -186,7 +205,7 @@ class FrontierClient:
         reply = self._frontier.sync(self._name, request, self._context.rules)
         return asked_at, reply, time.monotonic()
 
-    def _keep(self, refused: SyncRequest) -> None:
+    def _send_again(self, refused: SyncRequest) -> None:
         self.pending.admit[:0] = refused.admit
         self.pending.notes[:0] = refused.notes
         self.pending.events[:0] = refused.events

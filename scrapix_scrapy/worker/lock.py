@@ -5,7 +5,7 @@ from scrapix_scrapy.worker.context import JobContext
 
 
 class LockWait:
-    """Waits out a dead job's hold on the site, and gives up at the first sign of a live one."""
+    """Waits for a dead job's lock on the site to expire. Raises if the lock is being renewed."""
 
     def __init__(self, context: JobContext) -> None:
         self._context = context

@@ -1,4 +1,4 @@
-"""A worker's time in a job, from joining to leaving."""
+"""A worker's background tasks, from joining a job to leaving it."""
 
 import asyncio
 import logging
@@ -13,11 +13,12 @@ from scrapix_scrapy.jobs import presence
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.split import home_metadata, split_warning
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
-from scrapix_scrapy.worker.leader.finalize import review
+from scrapix_scrapy.worker.leader.finalize import finalize
 from scrapix_scrapy.worker.leader.leadership import LostLeadershipError, update_as_leader
 from scrapix_scrapy.worker.leader.seed import seed
 from scrapix_scrapy.worker.lock import LockWait
 from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.results import Failed
 from scrapix_scrapy.worker.worker import Worker
 
 if TYPE_CHECKING:
@@ -26,19 +27,21 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MAX_DEATHS = ISOLATE_AFTER_DEATHS + 4
-"""A task that has been alone with this many workers more as they died is given up."""
+"""A task fails for good once this many workers have died while they held it."""
 HOUSEKEEPING_SECONDS = 2.0
 
 
 class WorkerLoop:
+    """Syncs with the frontier, starts leased requests, takes the leader's steps and leaves."""
+
     def __init__(self, worker: Worker) -> None:
         self._worker, self._context, self._client = worker, worker.context, worker.client
-        self._crawler = worker.spider.crawler
+        self._crawler = worker.crawler
         self._is_leaving = self._has_warned_of_split = False
         self._leading: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._pushed = self._pushed_urls()
-        self._last_claim = time.monotonic()
+        self._last_lease = time.monotonic()
         settings = self._context.settings
         self._idle_seconds = settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE") if self._pushed else 0
         self._page_seconds = 2 * settings.getfloat("DOWNLOAD_TIMEOUT") + 5 * settings.getfloat(
@@ -94,7 +97,7 @@ class WorkerLoop:
                     self._warn_of_split(reply.metadata)
                 if reply.blocked_by and not self._is_leaving:
                     await context.on_state(lambda: lock.check(client.reply.blocked_by or ("", 0)))
-                # Orders that were given while a step was under way may be out of date.
+                # A reply to a sync that was sent during a step may be out of date.
                 if reply.step and not was_leading and not self._is_leaving:
                     self._leading = self._spawn(self._take_step(reply.step))
                     client.is_leading = True
@@ -102,7 +105,7 @@ class WorkerLoop:
                     self._close_spider()
                 if client.should_commit_now:
                     batcher.flush()
-                await client.rest()
+                await client.wait_for_next_sync()
             await client.sync(has_room=False)
         finally:
             client.stop()
@@ -128,16 +131,19 @@ class WorkerLoop:
             logger.error("%s", warning)
 
     def _start(self, page: PageContext) -> None:
-        self._last_claim = time.monotonic()
+        self._last_lease = time.monotonic()
         if page.lease.deaths >= MAX_DEATHS:
-            self._worker.outcomes.fail(page, f"{page.lease.deaths} workers died while they held it")
+            self._fail(page, f"{page.lease.deaths} workers died while they held it")
             return
         try:
             request = self._worker.request_for(page)
         except (ValueError, TypeError) as error:
-            self._worker.outcomes.fail(page, f"cannot be requested: {error}")
+            self._fail(page, f"cannot be requested: {error}")
         else:
             self._crawler.engine.crawl(request)
+
+    def _fail(self, page: PageContext, reason: str) -> None:
+        self._worker.outcomes.record(page, Failed(reason))
 
     async def _take_step(self, step: Step) -> None:
         context, pending = self._context, self._client.pending
@@ -153,12 +159,12 @@ class WorkerLoop:
                         lambda: update_as_leader(context, LeaderUpdate(step_done=True))
                     )
                     return
-                if time.monotonic() - self._last_claim >= self._idle_seconds:
+                if time.monotonic() - self._last_lease >= self._idle_seconds:
                     break
                 await asyncio.sleep(0.3)
             if not self._is_leaving:
                 await context.on_stores(
-                    lambda: seed(context) if step == "seed" else review(context)
+                    lambda: seed(context) if step == "seed" else finalize(context)
                 )
         except LostLeadershipError:
             logger.info("Left the step %r to another worker", step)
@@ -196,10 +202,10 @@ class WorkerLoop:
             }
             for page, age in ages.items():
                 if age > self._page_seconds:
-                    self._worker.outcomes.fail(page, f"not done after {self._page_seconds:g} s")
+                    self._fail(page, f"not done after {self._page_seconds:g} s")
 
     async def end(self) -> None:
-        """Flush what is done, and hand back the rest."""
+        """Commit the pages that are processed, and give back the other leases."""
         self._is_leaving = True
         context, worker = self._context, self._worker
         self._housekeeping.cancel()
@@ -222,6 +228,6 @@ class WorkerLoop:
             frontier.steer("running", ["running"], {"error": printable(error)})
         if self._client.reply.status == "cancelled":
             # A request that was under way may have stored one since.
-            context.job.robots.clear()
+            context.job.clear_temporary_data()
         frontier.leave(context.presence.name)
         presence.forget(context.state.directory, context.presence.name)

@@ -21,7 +21,7 @@ _AT_ONCE = 1000
 
 
 class PushedUrls:
-    """Entries are removed only once they are in the frontier, so a crash loses none."""
+    """Reads that key. Entries are removed only once in the frontier, so a crash loses none."""
 
     def __init__(self, context: JobContext, store: RedisStore, spider: str) -> None:
         self._context, self._store = context, store

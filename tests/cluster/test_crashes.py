@@ -228,7 +228,7 @@ def test_a_page_that_kills_every_worker_is_given_up_and_the_rest_are_not(site, b
             leases = frontier.sync("w", SyncRequest(want=9, holds_no_lease=True), rules).leases
             if all(lease.task.key != tasks[0].key for lease in leases):
                 read = [(lease.task.key, lease.token) for lease in leases]
-                frontier.sync("w", SyncRequest(settled=read), rules)
+                frontier.sync("w", SyncRequest(processed=read), rules)
             frontier.leave("w", died=True)
     crawled = Crawled(config)
     assert crawled.paths == site.pages.keys() - {"/p1"} and crawled.error is None

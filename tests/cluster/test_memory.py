@@ -4,7 +4,7 @@ import tracemalloc
 from collections import Counter
 
 from scrapix_scrapy.frontier.messages import Rules, SyncRequest, Task
-from scrapix_scrapy.worker import intake
+from scrapix_scrapy.worker.fetch import admission
 from tests.support.fleet import open_state
 from tests.support.running import config_for, crawl
 from tests.support.site import html
@@ -27,7 +27,7 @@ def test_admitting_urls_keeps_none_in_memory(back_end):
 
 
 def test_a_worker_that_forgets_its_links_fetches_nothing_twice(site, monkeypatch):
-    monkeypatch.setattr(intake, "REMEMBERED_LINKS", 5)
+    monkeypatch.setattr(admission, "REMEMBERED_LINKS", 5)
     paths = ["/", *(f"/{n}" for n in range(30))]
     site.pages = {path: html(path, *paths) for path in paths}
     crawl(config_for(site))

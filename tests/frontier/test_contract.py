@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 from scrapy.settings import Settings
+from scrapy.signalmanager import SignalManager
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS
@@ -46,7 +47,7 @@ def acks(leases):
 
 
 @pytest.mark.parametrize(("budget", "expected"), [(None, 300), (137, 137)])
-def test_racing_workers_share_out_the_tasks_and_elect_one_steward(connect, budget, expected):
+def test_racing_workers_share_out_the_tasks_and_elect_one_leader(connect, budget, expected):
     seeded(connect(), tasks("a", 300), budget=budget, delays={"a": 0})
 
     def work(name, frontier):
@@ -157,13 +158,12 @@ def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
         presence=SimpleNamespace(name="waiter"),
         settings=Settings(),
         rules=RULES,
-        observers=[],
         on_state=asyncio.to_thread,
-        learn=dict,
+        update_metadata=dict,
     )
 
     async def wait_and_go():
-        client = FrontierClient(crawl)
+        client = FrontierClient(crawl, SignalManager())
         client.pending.events.append("an event")
         for _ in range(3):
             await client.sync(has_room=True)

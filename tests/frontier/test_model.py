@@ -44,7 +44,7 @@ tasks = st.builds(
 )
 notes = st.builds(lambda url: Outcome(url, url, "skipped", "a reason"), urls)
 seldom = st.sampled_from([False] * 7 + [True])
-ENDINGS = ["fetched", "settled", "ack", "ack", "ack", "retry", "late retry"]
+ENDINGS = ["fetched", "processed", "ack", "ack", "ack", "retry", "late retry"]
 job_numbers = count()
 
 

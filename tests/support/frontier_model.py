@@ -74,7 +74,7 @@ class Model:
         each.rank = lane, -each.task.priority, self.depths[each.task.key], next(self._sequence)
 
     def _requeue(self, each, *, died=False, delayed=False):
-        each.deaths = 0 if each.stage == "settled" else each.deaths + died
+        each.deaths = 0 if each.stage == "processed" else each.deaths + died
         each.worker = each.token = None
         each.free, each.stage = True, "delayed" if delayed else "queued"
         self._rank(each)
@@ -110,9 +110,9 @@ class Model:
         for key, token in report.fetched:
             for each in self._held(key, token):
                 each.stage = "reading" if each.stage == "fetching" else each.stage
-        for key, token in report.settled:
+        for key, token in report.processed:
             for each in self._held(key, token):
-                each.stage = "settled"
+                each.stage = "processed"
         for token, task, wait in report.retries:
             for each in self._held(task.key, token):
                 self._requeue(each, delayed=wait > 0)

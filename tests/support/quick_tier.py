@@ -18,6 +18,7 @@ PATHS = (
     "examples/test_docs.py",
     "exports",
     "frontier",
+    "incremental/test_plan.py",
     "incremental/test_recrawls.py",
     "stores/test_archive.py",
     "stores/test_index.py",

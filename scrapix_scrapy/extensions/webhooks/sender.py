@@ -1,7 +1,7 @@
-"""Carrying a job's log to one webhook.
+"""Sending a job's event log to one webhook.
 
-Every worker has a courier, and the one that holds the bookmark delivers. If its worker dies,
-another goes on from the bookmark, so an event may come twice, with one delivery id.
+Every worker has a sender, and the one that holds the cursor delivers. If its worker dies,
+another goes on from the cursor, so an event may come twice, with one delivery id.
 """
 
 import asyncio
@@ -32,7 +32,7 @@ class WebhookSender:
         context = worker.context
         self._worker, self._job, self._receiver, self._grace = worker, context.job, receiver, grace
         self._messages = Messages(context.config, receiver, context.job.id)
-        self._bookmark = Cursor(
+        self._cursor = Cursor(
             context.state.webhooks_table(context.job),
             receiver.key,
             context.presence.name,
@@ -41,7 +41,7 @@ class WebhookSender:
         self._began_at = time.time()
         self._progress_at = time.monotonic()
         self._done_ahead: set[int] = set()
-        """Events past the bookmark that need no other try."""
+        """Events past the cursor that need no other try."""
         self._slots = asyncio.Semaphore(IN_FLIGHT)
         self._is_finishing = asyncio.Event()
         self._holding = asyncio.ensure_future(self._keep_holding())
@@ -50,16 +50,16 @@ class WebhookSender:
     async def _keep_holding(self) -> None:
         while True:
             with suppress(UnavailableError):
-                await asyncio.to_thread(self._bookmark.hold)
-            await asyncio.sleep(min(self._bookmark.lease_seconds / 4, 2 * POLL_SECONDS))
+                await asyncio.to_thread(self._cursor.hold)
+            await asyncio.sleep(min(self._cursor.lease_seconds / 4, 2 * POLL_SECONDS))
 
     async def _follow(self) -> None:
         """Return once the worker is leaving and there is nothing that it could send."""
         while True:
             is_last = self._is_finishing.is_set()
-            # The worker itself rides out an outage of the state, and reports one that lasts.
+            # The worker itself retries during an outage of the state, and reports one that lasts.
             with suppress(UnavailableError):
-                if self._bookmark.is_held:
+                if self._cursor.is_held:
                     await self._tell_progress()
                     if await self._deliver_window():
                         continue
@@ -71,7 +71,7 @@ class WebhookSender:
     async def _tell_progress(self) -> None:
         hook = self._receiver.hook
         is_due = time.monotonic() - self._progress_at >= hook.progress_interval_ms / 1000
-        if is_due and self._bookmark.position and "progress_update" in hook.events:
+        if is_due and self._cursor.position and "progress_update" in hook.events:
             status = await asyncio.to_thread(self._job.status)
             if status["status"] == "running" and (message := self._messages.progress(status)):
                 await self._receiver.deliver(message)
@@ -91,18 +91,18 @@ class WebhookSender:
 
     async def _deliver_window(self) -> bool:
         """Pages go side by side, but never past an event of the whole job. False if none waits."""
-        start = self._bookmark.position
+        start = self._cursor.position
         messages, last = await self._read_window(start)
         for _, group in groupby(messages, lambda it: it[1].event in JOB_STATUSES and it[0]):
             await asyncio.gather(*(self._deliver(number, message) for number, message in group))
-        if self._bookmark.is_held:
-            self._bookmark.position = max(self._bookmark.position, last)
+        if self._cursor.is_held:
+            self._cursor.position = max(self._cursor.position, last)
         self._done_ahead.clear()
         return last > start
 
     async def _deliver(self, number: int, message: Message) -> None:
         async with self._slots:
-            if self._bookmark.is_held:
+            if self._cursor.is_held:
                 await self._receiver.deliver(message)
                 self._done_ahead.add(number)
 
@@ -112,7 +112,7 @@ class WebhookSender:
             await self._finish()
         except ScrapixError as error:
             logger.warning("Webhook %s may have missed events: %s", self._receiver.name, error)
-            if self._bookmark.is_held and self._worker.error:
+            if self._cursor.is_held and self._worker.error:
                 await _cancel(self._following)
                 await self._tell_stopped(str(self._worker.error))
         finally:
@@ -120,11 +120,11 @@ class WebhookSender:
             await _cancel(self._holding)
 
     async def _finish(self) -> None:
-        bookmark, state = self._bookmark, await asyncio.to_thread(self._job.state)
+        cursor, state = self._cursor, await asyncio.to_thread(self._job.state)
         is_unfinished = state.status in UNFINISHED
         fault = str(self._worker.error or "") if is_unfinished and not state.workers else ""
         is_over = bool(fault) or not is_unfinished
-        while not await asyncio.to_thread(bookmark.hold):
+        while not await asyncio.to_thread(cursor.hold):
             if not is_over:
                 return
             await asyncio.sleep(POLL_SECONDS / 2)
@@ -136,12 +136,12 @@ class WebhookSender:
         else:
             await asyncio.wait([self._following], timeout=HANDOVER_SECONDS)
             await _cancel(self._following)
-        # Of workers that the same fault stops, only the first speaks.
-        if fault and bookmark.is_held and bookmark.stopped_at < self._began_at:
+        # Of workers that the same fault stops, only the first reports it.
+        if fault and cursor.is_held and cursor.stopped_at < self._began_at:
             await self._tell_stopped(fault)
-            bookmark.stopped_at = time.time()
+            cursor.stopped_at = time.time()
         await _cancel(self._holding)
-        await asyncio.to_thread(bookmark.release)
+        await asyncio.to_thread(cursor.release)
 
     async def _wait_for_backlog(self) -> None:
         """For as long as the receiver keeps accepting, within a limit."""
@@ -155,13 +155,13 @@ class WebhookSender:
 
     async def _cut_backlog(self) -> None:
         """Drop the page events that are left, so that the job's own still go out."""
-        position = self._bookmark.position
+        position = self._cursor.position
         kept: list[Message] = []
-        while self._bookmark.is_held:
+        while self._cursor.is_held:
             messages, last = await self._read_window(position)
             if last == position:
                 await self._receiver.deliver_last(kept, self._grace)
-                self._bookmark.position = position
+                self._cursor.position = position
                 return
             position = last
             for _, message in messages:

@@ -23,7 +23,7 @@ local function apply_request()
   for host, delay in pairs(args.delays) do set_delay(host, delay) end
   for host, seconds in pairs(args.pauses) do pause(host, seconds) end
   for _, fetched in ipairs(args.fetched) do free_slot(unpack(fetched)) end
-  for _, settled in ipairs(args.settled) do mark_processed(unpack(settled)) end
+  for _, processed in ipairs(args.processed) do mark_processed(unpack(processed)) end
   for _, again in ipairs(args.retries) do retry(unpack(again)) end
   for _, ack in ipairs(args.acks) do acknowledge(unpack(ack)) end
   log(args.events)

@@ -61,7 +61,10 @@ def _script_text() -> str:
 
 
 class RedisFrontier(Frontier):
-    """A job's keys are `scrapix:{SITE}:JOB:NAME`, so they share a hash tag with its site's."""
+    """The frontier for workers on many machines.
+
+    A job's keys are `scrapix:{SITE}:JOB:NAME`, so they share a hash tag with its site's.
+    """
 
     def __init__(self, store: RedisStore, site: str, job_id: str) -> None:
         self._store, self._id = store, job_id

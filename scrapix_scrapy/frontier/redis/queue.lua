@@ -1,17 +1,18 @@
--- The moves of a task in Redis. sqlite_queue.py is their twin, and redis.py lists the keys.
+-- A task's state changes in Redis, as in sqlite/queue.py. frontier.py lists the keys.
 local JOB, METADATA, COUNTERS, MEMBERS, URLS, EVENTS, TASKS, QUEUE, DELAYED, LEASES, HOSTS, READY,
   PARKED, VARIANTS, WORKERS, LEDGER = unpack(KEYS)
 local call = redis.call
 local args = cjson.decode(ARGV[2])
 local rules = args.rules
 local ISOLATED, FREE, CHARGED = '0', '1', '2'
-local FETCHING, READING, SETTLED = 'f', 'r', 's'
+local FETCHING, READING, PROCESSED = 'f', 'r', 's'
 
 local clock = call('TIME')
 local now = tonumber(clock[1]) + tonumber(clock[2]) / 1e6
 
 local job, stored = {}, {}
 local fields = call('HGETALL', JOB)
+-- 'steward' and 'facts_version' are the stored names of the leader and the metadata's version.
 for at = 1, #fields, 2 do
   local name, value = fields[at], fields[at + 1]
   job[name] = name == 'steward' and value or tonumber(value) or value
@@ -164,7 +165,7 @@ local function put_lease(key, token, stage, worker)
   call('HSET', LEASES, key, string.format('%d %s %s', token, stage, worker))
 end
 
--- Returns the worker, if the lease still stands.
+-- Returns the worker, if the lease is still valid.
 local function free_slot(key, token)
   local its_token, stage, worker = parse_lease(call('HGET', LEASES, key) or '')
   if its_token ~= token then return false end
@@ -179,11 +180,11 @@ end
 
 local function mark_processed(key, token)
   local worker = free_slot(key, token)
-  if worker then put_lease(key, token, SETTLED, worker) end
+  if worker then put_lease(key, token, PROCESSED, worker) end
 end
 
 local function requeue(task, wait)
-  if select(2, parse_lease(call('HGET', LEASES, task.key))) == SETTLED then task.deaths = 0 end
+  if select(2, parse_lease(call('HGET', LEASES, task.key))) == PROCESSED then task.deaths = 0 end
   call('HDEL', LEASES, task.key)
   task.free = 1
   job.leased, job.queued, job.queued_free = job.leased - 1, job.queued + 1, job.queued_free + 1
@@ -248,7 +249,7 @@ local function lease(worker, host, member, start)
     tostring(math.max(delay, rules.interval)), call('HGET', LEDGER, task.key) or ''}
 end
 
--- Returns the leases, the seconds until the next turn, and whether a suspect is waiting.
+-- Returns the leases, the seconds until the next is due, and whether an isolated task waits.
 local function claim(worker, workers)
   for _, key in ipairs(call('ZRANGEBYSCORE', DELAYED, '-inf', now)) do
     call('ZREM', DELAYED, key)

@@ -21,6 +21,8 @@ from scrapix_scrapy.stores.state.sqlite import SCAN_BATCH, SqliteStore, table_na
 
 
 class SqliteFrontier(Frontier):
+    """The frontier for the workers of one machine. Each method is one transaction."""
+
     def __init__(self, store: SqliteStore, site: str, job_id: str) -> None:
         self._store, self._site, self._id = store, site, job_id
 
@@ -231,7 +233,7 @@ def _apply(queue: Queue, request: SyncRequest, rules: Rules) -> int:
         queue.pause(host, seconds)
     for key, token in request.fetched:
         queue.free_slot(key, token)
-    for key, token in request.settled:
+    for key, token in request.processed:
         queue.mark_processed(key, token)
     for retry in request.retries:
         queue.retry(retry)

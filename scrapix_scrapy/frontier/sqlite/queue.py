@@ -1,4 +1,4 @@
-"""The moves of a task in SQLite, within one transaction. queue.lua is their twin in Redis."""
+"""A task's state changes in SQLite. redis/queue.lua does the same in Redis."""
 
 import math
 import sqlite3
@@ -28,6 +28,8 @@ _ISOLATED, _FREE, _CHARGED = "012"
 
 @dataclass
 class JobRow:
+    """A job's row in the table `jobs`."""
+
     n: int
     status: JobStatus
     step: Step
@@ -57,6 +59,8 @@ JOB_COLUMNS = ", ".join(_STORED_NAMES.get(each.name, each.name) for each in fiel
 
 
 class Queue:
+    """One job's tasks, hosts and counters, for the length of one transaction."""
+
     def __init__(self, db: sqlite3.Connection, job: JobRow) -> None:
         self._db, self.job, self.now = db, job, time.time()
 
@@ -181,7 +185,7 @@ class Queue:
         )
 
     def free_slot(self, key: str, token: int) -> bool:
-        """Returns whether the lease still stands."""
+        """Returns whether the lease is still valid."""
         rows = self.run(
             "SELECT host, holds_slot FROM tasks WHERE job = ?1 AND key = ?2 AND token = ?3",
             key,
@@ -251,7 +255,7 @@ class Queue:
     def claim(
         self, worker: str, request: SyncRequest, rules: Rules, workers: int, ledger: str
     ) -> tuple[list[Lease], float | None, bool]:
-        """The leases, the seconds until the next turn, and whether a suspect is waiting."""
+        """The leases, the seconds until the next is due, and whether an isolated task waits."""
         for (key,) in self.run(
             "SELECT key FROM tasks WHERE job = ?1 AND due <= ?2 ORDER BY due", self.now
         ):

@@ -1,4 +1,4 @@
-"""Deciding which URLs become tasks."""
+"""Link admission: deciding which URLs become tasks."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -6,11 +6,13 @@ from typing import Literal
 
 from scrapix_scrapy.content.sitemaps import Location
 from scrapix_scrapy.frontier.messages import Outcome, Task
+from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.urls.identity import origin, request_key, resolve
 from scrapix_scrapy.urls.scope import root_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.robots import Robots
 from scrapix_scrapy.worker.frontier_client import FrontierClient
+from scrapix_scrapy.worker.page.context import PageContext
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +21,8 @@ FORBIDDEN = "forbidden by robots.txt"
 
 
 class LinkAdmission:
+    """Checks links against the scope, the depth limit and robots.txt, and queues them."""
+
     def __init__(self, context: JobContext, client: FrontierClient, robots: Robots) -> None:
         self._context, self._client, self._robots = context, client, robots
         self._rewriter = context.config.rewriter
@@ -27,11 +31,22 @@ class LinkAdmission:
         # Most links of a page are on every page: dropping them here spares all further work.
         self._depths: dict[str, int] = {}
         self.screen: Callable[[Task], bool] | None = None
-        """A map's way to see each page in scope, and to say whether it is fetched."""
+        """`scrapix map` sets it to see each page in scope, and to say whether it is fetched."""
         self.on_sitemap_entry: Callable[[str, Location], None] | None = None
 
     def crawled(self, url: str) -> str:
         return self._rewriter.crawled(url)
+
+    def follow_from(self, page: PageContext, links: list[str], *, suspect: bool = False) -> None:
+        """Admit a page's links, and the site's sitemaps if it is a start page."""
+        task = page.task
+        if task.probe or task.recheck or self._context.from_archive:
+            return
+        if task.start:
+            self._find_sitemaps(task.url)
+        if count := self.follow(links, task.depth + 1, task.url, suspect=suspect):
+            job = self._context.job.id
+            page.events.append(event("urls_discovered", job, source_url=task.url, count=count))
 
     def follow(
         self, links: Iterable[str], depth: int, referrer: str, *, suspect: bool = False
@@ -63,7 +78,11 @@ class LinkAdmission:
             self._client.pending.admit.append(task)
         return not refusal
 
-    def place_start(self, start: str, landed_at: str, links: list[str] | None) -> None:
+    def set_scope_from(self, page: PageContext, links: list[str] | None) -> None:
+        if page.task.start and not page.task.recheck:
+            self.set_scope(page.task.start, page.task.url, links)
+
+    def set_scope(self, start: str, landed_at: str, links: list[str] | None) -> None:
         """Move the scope to where a start URL led. `links` is None while that page is unread."""
         if start not in self._start_urls:
             return
@@ -71,7 +90,7 @@ class LinkAdmission:
         root = root_of(start, landed_at, links and [self.crawled(link) for link in links])
         if root != context.metadata.get(name, root_of(start, start)):
             self._client.pending.metadata[name] = root
-            context.learn({name: root})
+            context.update_metadata({name: root})
         if links is not None and root.partition("/")[2] and not context.config.url_patterns.include:
             logger.info(
                 "Keeping to %s, as the start URL has a path; url_patterns.include widens that",
@@ -79,7 +98,7 @@ class LinkAdmission:
                 extra={"notice": True},
             )
 
-    def find_sitemaps(self, landed_at: str) -> None:
+    def _find_sitemaps(self, landed_at: str) -> None:
         config = self._context.config
         if not config.reads_sitemaps:
             return
@@ -89,6 +108,10 @@ class LinkAdmission:
             self._admit_sitemap(origin(landed_at) + "/robots.txt", "", 0, guessed=True)
         else:
             self.read_listed_sitemaps(listed, landed_at)
+
+    def sitemap_is_absent(self, guessed_url: str) -> None:
+        if guessed_url.endswith("/robots.txt"):
+            self.read_listed_sitemaps([], guessed_url)
 
     def read_listed_sitemaps(self, listed: list[str], site_url: str) -> None:
         """Those that robots.txt lists, or else the usual place."""

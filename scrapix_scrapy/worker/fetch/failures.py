@@ -1,4 +1,4 @@
-"""What a fetch that gave no response means for its visit."""
+"""What a download that gave no response means for its page."""
 
 import re
 
@@ -8,39 +8,37 @@ from twisted.python.failure import Failure
 
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.worker.context import JobContext
-from scrapix_scrapy.worker.frontier_client import FrontierClient
-from scrapix_scrapy.worker.page.context import PageContext
-from scrapix_scrapy.worker.page.outcomes import Outcomes
-
-
-class Settled(IgnoreRequest):
-    """A middleware has dealt with the visit, and there is nothing to fetch."""
+from scrapix_scrapy.worker.page.results import (
+    Failed,
+    PageDecided,
+    Result,
+    TransientFailure,
+    Untouched,
+)
 
 
 class Failures:
-    def __init__(self, context: JobContext, client: FrontierClient, outcomes: Outcomes) -> None:
-        self._client, self._outcomes = client, outcomes
+    """Turns the downloader's exceptions into results."""
+
+    def __init__(self, context: JobContext) -> None:
         self._too_large = "too large: over MAX_BODY_SIZE_MB"
         if context.config.features.reads_files:
             self._too_large += " and DOCUMENT_MAX_SIZE_MB"
-        self._transient = tuple(
-            load_object(kind) for kind in context.settings.getlist("RETRY_EXCEPTIONS")
-        )
+        self._transient = tuple(map(load_object, context.settings.getlist("RETRY_EXCEPTIONS")))
 
-    def settle(self, page: PageContext, error: BaseException) -> None:
+    def result_of(self, error: BaseException) -> Result:
         """Raises the error again if it is the job's, and not the page's."""
-        if isinstance(error, Settled) or page.settled or page.lease_lost:
-            return
+        if isinstance(error, PageDecided):
+            return error.result
         if isinstance(error, ScrapixError) and not isinstance(error, PageRefusedError):
             raise error
-        self._client.free_slot(page)
-        reason = describe(error)
         if isinstance(error, DownloadCancelledError) or "DOWNLOAD_MAXSIZE" in str(error):
-            self._outcomes.fail(page, self._too_large)
-        elif isinstance(error, IgnoreRequest):
-            self._outcomes.end(page, "skipped", f"dropped by a middleware: {error}")
-        elif not (isinstance(error, self._transient) and self._outcomes.try_again(page, reason)):
-            self._outcomes.fail(page, reason)
+            return Failed(self._too_large)
+        if isinstance(error, IgnoreRequest):
+            return Untouched("skipped", f"dropped by a middleware: {error}")
+        if isinstance(error, self._transient):
+            return TransientFailure(describe(error))
+        return Failed(describe(error))
 
 
 def describe(error: BaseException) -> str:

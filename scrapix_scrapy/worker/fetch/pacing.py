@@ -1,4 +1,4 @@
-"""How long to leave a host alone."""
+"""The delay between requests to a host."""
 
 import time
 from datetime import UTC, datetime
@@ -42,7 +42,8 @@ class Pacer:
         self._slowdowns: dict[str, tuple[float, int]] = {}
         self._paused_until: dict[str, float] = {}
 
-    def meet(self, task: Task, crawl_delay: float | None = None) -> None:
+    def set_delay(self, task: Task, crawl_delay: float | None = None) -> None:
+        """For the task's host. Until it has one, the frontier leases one request at a time."""
         configured = self._limits.per_domain_delay_ms
         usual = 0 if is_loopback(task.url) else DEFAULT_DELAY
         if crawl_delay is None:
@@ -52,17 +53,17 @@ class Pacer:
             delay = 0
         if delay > self._delays.get(task.host, -1):
             self._delays[task.host] = delay
-            self._announce(task.host)
+            self._send_delay(task.host)
 
     def is_paused(self, host: str) -> bool:
         return self._paused_until.get(host, 0) > time.monotonic()
 
     def pause(self, host: str, seconds: float) -> None:
-        """The host has asked for less: leave it alone for a while, then come back slower."""
+        """Send the host nothing for a while, and then use a longer delay."""
         if not self.is_paused(host) and host in self._delays:
             current = max(self._slowdowns.get(host, (0, 0))[0], self._delays[host])
             self._slowdowns[host] = min(max(2 * current, _FIRST_SLOWDOWN), _MAX_SLOWDOWN), 0
-            self._announce(host)
+            self._send_delay(host)
         until = max(time.monotonic() + seconds, self._paused_until.get(host, 0))
         self._paused_until[host] = until
         self._client.pending.pauses[host] = until - time.monotonic()
@@ -76,9 +77,9 @@ class Pacer:
             self._slowdowns[host] = slowdown / 2, 0
             if slowdown <= _FIRST_SLOWDOWN:
                 del self._slowdowns[host]
-            self._announce(host)
+            self._send_delay(host)
 
-    def _announce(self, host: str) -> None:
+    def _send_delay(self, host: str) -> None:
         slowdown = self._slowdowns.get(host, (0, 0))[0]
         self._client.pending.delays[host] = max(self._delays[host], slowdown)
         self._client.wake()

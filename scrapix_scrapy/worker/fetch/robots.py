@@ -14,15 +14,19 @@ _LIFETIME_SECONDS = 24 * 3600
 
 
 class _Rules(NamedTuple):
+    """One origin's parsed robots.txt."""
+
     parser: Protego
     fetched_at: float
 
 
 class Robots:
+    """A cache of parsed robots.txt files, over the job's table of their bodies."""
+
     def __init__(self, context: JobContext) -> None:
         self._context = context
         self._agent: str = context.settings["USER_AGENT"]
-        self._shared = context.state.robots_table(context.job)
+        self._shared = context.job.robots
         self._known: LocalCache[str, _Rules] = LocalCache(20_000)
 
     def _parser(self, url: str) -> Protego | None:
@@ -31,25 +35,25 @@ class Robots:
         return rules.parser if rules and is_fresh else None
 
     async def look_up(self, url: str) -> bool:
-        """Whether the rules for this URL are at hand, here or from another worker."""
+        """Whether the rules for this URL are known, here or from another worker."""
         if self._parser(url) is None:
             stored = await self._context.on_state(lambda: self._shared.get(origin(url)))
             if stored:
-                self._learn(url, stored)
+                self._cache(url, stored)
         return self._parser(url) is not None
 
     async def store(self, url: str, body: bytes) -> None:
         stored = b"%d %b" % (time.time(), body[:MAX_ROBOTS_BYTES])
         await self._context.on_state(lambda: self._shared.put_many({origin(url): stored}))
-        self._learn(url, stored)
+        self._cache(url, stored)
 
-    def _learn(self, url: str, stored: bytes) -> None:
+    def _cache(self, url: str, stored: bytes) -> None:
         fetched_at, _, body = stored.partition(b" ")
         parser = Protego.parse(body.decode("utf-8-sig", errors="replace"))
         self._known[origin(url)] = _Rules(parser, float(fetched_at))
 
     def forbids(self, url: str) -> bool:
-        """False also while the rules are not at hand."""
+        """False also while the rules are not known."""
         parser = self._parser(url)
         return parser is not None and not parser.can_fetch(url, self._agent)
 

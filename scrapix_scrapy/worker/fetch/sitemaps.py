@@ -11,47 +11,46 @@ from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
-from scrapix_scrapy.worker.page.outcomes import Outcomes
+from scrapix_scrapy.worker.page.results import Failed, Requeue, Result, Untouched
 
 MAX_SITEMAP_NESTING = 5
 _ENTRIES_AT_ONCE = 1000
 
 
 class Sitemaps:
-    def __init__(
-        self, client: FrontierClient, admission: LinkAdmission, outcomes: Outcomes, *, routes: bool
-    ) -> None:
-        self._routes = routes
-        self._client, self._admission, self._outcomes = client, admission, outcomes
+    """Admits the entries of a sitemap in batches, so that a large one takes little memory."""
+
+    def __init__(self, client: FrontierClient, admission: LinkAdmission, *, routes: bool) -> None:
+        self._client, self._admission, self._routes = client, admission, routes
         self._one_at_a_time = asyncio.Lock()
 
-    async def read(self, page: PageContext, body: bytes) -> None:
+    async def read(self, page: PageContext, body: bytes) -> Result:
         task = page.task
         if task.url.endswith("/robots.txt"):
             listed = Protego.parse(body.decode("utf-8-sig", errors="replace")).sitemaps
             self._admission.read_listed_sitemaps(list(listed), task.url)
-            self._outcomes.end(page, "sitemap", "read for the sitemaps it lists")
-            return
+            return Untouched("sitemap", "read for the sitemaps it lists")
         # Its size is bounded, but not its wait for the others.
-        page.began_at = None
+        with page.timer_paused():
+            async with self._one_at_a_time:
+                return await self._read_entries(page, body)
+
+    async def _read_entries(self, page: PageContext, body: bytes) -> Result:
         valid = entries = 0
         try:
-            async with self._one_at_a_time:
-                for location in read_sitemap(body):
-                    entries += 1
-                    valid += self._admit(task, location)
-                    if entries % _ENTRIES_AT_ONCE == 0:
-                        await self._client.sent()
-                        if page.lease_lost:
-                            return
+            for location in read_sitemap(body):
+                entries += 1
+                valid += self._admit(page.task, location)
+                if entries % _ENTRIES_AT_ONCE == 0:
+                    await self._client.sent()
+                    if page.lease_lost:
+                        return Requeue(page.task)
             if entries and not valid:
                 raise PageRefusedError("not a sitemap")
         except PageRefusedError as refusal:
-            if task.kind == "sitemap" or valid:
-                raise
-            self._outcomes.no_sitemap(page, str(refusal))
-        else:
-            self._outcomes.end(page, "sitemap", f"{valid} entries, {entries - valid} invalid")
+            is_wrong_guess = page.task.kind == "guessed sitemap" and not valid
+            return Untouched("sitemap", str(refusal)) if is_wrong_guess else Failed(str(refusal))
+        return Untouched("sitemap", f"{valid} entries, {entries - valid} invalid")
 
     def _admit(self, task: Task, location: Location) -> bool:
         is_address = location.text.lower().startswith(("http://", "https://", "/"))

@@ -1,1 +1,1 @@
-"""The steps that one worker takes for the whole job: seeding it, reviewing it, and ending it."""
+"""The steps that one worker, the leader, takes for the whole job: seeding and finalizing it."""

@@ -1,4 +1,4 @@
-"""The step that is taken whenever a job runs dry: find what needs another look, or end the job."""
+"""The leader's step when the queue is empty: queue what needs fetching again, or end the job."""
 
 import time
 from dataclasses import replace
@@ -6,55 +6,55 @@ from dataclasses import replace
 from scrapix_scrapy.frontier.messages import JobState, JobStatus, LeaderUpdate, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import is_capped
+from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
-from scrapix_scrapy.worker.leader import removals
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
-from scrapix_scrapy.worker.leader.plan import PageStatus, Survey, Surveyor
+from scrapix_scrapy.worker.leader.plan import (
+    PageGroups,
+    PageStatus,
+    RemovalRules,
+    group_pages,
+    plan_removals,
+)
+from scrapix_scrapy.worker.leader.removals import remove_leftovers, remove_pages
+from scrapix_scrapy.worker.leader.statuses import page_statuses, uids_kept_elsewhere
 
-MAX_REJUDGINGS = 10
+MAX_DUPLICATE_ROUNDS = 10
 
 
-def review(context: JobContext) -> None:
+def finalize(context: JobContext) -> None:
     state = context.job.state()
     if not state.counters.get("starts"):
         _finish(context, state, _why_nothing_was_fetched(context, state))
         return
-    is_complete = not (is_capped(state) or state.metadata.get("incomplete") or context.from_archive)
-    removes_unreached = is_complete and context.config.index_strategy == "replace"
-    survey = Surveyor(context, removes_unreached=removes_unreached).survey()
-    moved = _take_out_moved(context, survey)
-    if not removes_unreached and _probe(context, state, survey):
+    rules = _rules(context, state)
+    groups = group_pages(page_statuses(context), rules)
+    leaving = groups.emptied + groups.unreached
+    uids = (uid for page in leaving for uid in page.entry.documents)
+    plan = plan_removals(groups, uids_kept_elsewhere(context, leaving, uids), rules)
+    if (
+        _probe(context, plan.probe)
+        or _recheck_duplicates(context, state, groups)
+        or _recheck(context, plan.recheck)
+    ):
+        update_as_leader(context, LeaderUpdate(step_done=True))
         return
-    if _rejudge(context, state, survey):
-        return
+    _report_held_back(context, plan.hold_back)
+    remove_leftovers(context, groups.with_leftovers)
+    remove_pages(context, plan.remove)
+    _finish(context, state, plan.objection and _with_advice(context, plan.objection))
 
-    going = (
-        [] if is_capped(state) else survey.going + (survey.unreached if removes_unreached else [])
+
+def _rules(context: JobContext, state: JobState) -> RemovalRules:
+    has_gaps = is_capped(state) or state.metadata.get("incomplete") or context.from_archive
+    return RemovalRules(
+        context.job.id,
+        replaces=context.config.index_strategy == "replace",
+        is_complete=not has_gaps,
+        is_capped=is_capped(state),
+        is_forced=context.forced,
+        max_removed_fraction=context.config.max_removed_fraction,
     )
-    walled = survey.walled()
-    objection = (
-        None
-        if is_capped(state)
-        else removals.guard_objection(context, going + walled, survey.known)
-    )
-    # A capped job has seen too little to tell a wall from a change.
-    left = survey.held if objection else walled if is_capped(state) else []
-    left_keys = {page.key for page in left}
-    if _look_again(context, [page for page in survey.held if page.key not in left_keys]):
-        return
-    for batch in batches(page.outcome for page in left if page.outcome):
-        reason = "left as it was: it may be a login or error page"
-        update_as_leader(
-            context,
-            LeaderUpdate(amend=[replace(each, status="skipped", reason=reason) for each in batch]),
-        )
-    removals.remove_leftovers(context, survey.with_leftovers)
-    if not objection and not is_capped(state):
-        spent = [page for page in survey.spent if page.outcome or is_complete]
-        removals.remove_pages(
-            context, going + moved + [page for page in spent if not page.entry.foreign_uids]
-        )
-    _finish(context, state, objection)
 
 
 def _why_nothing_was_fetched(context: JobContext, state: JobState) -> str:
@@ -63,73 +63,66 @@ def _why_nothing_was_fetched(context: JobContext, state: JobState) -> str:
     return f"no start URL could be fetched: {state.metadata.get('start_error', 'there was none')}"
 
 
-def _take_out_moved(context: JobContext, survey: Survey) -> list[PageStatus]:
-    """Entries whose every document another page gives now. Nothing is lost when they go."""
-    leaving = survey.going + survey.unreached
-    uids = (uid for page in leaving for uid in page.entry.documents)
-    unclaimed = removals.unclaimed_documents(context, leaving, uids)
-    survey.going = [page for page in survey.going if unclaimed & page.entry.documents.keys()]
-    survey.unreached = [
-        page for page in survey.unreached if unclaimed & page.entry.documents.keys()
-    ]
-    moved = [page for page in leaving if not unclaimed & page.entry.documents.keys()]
-    survey.known -= len(moved)
-    return [page._replace(entry=replace(page.entry, documents={})) for page in moved]
+def _with_advice(context: JobContext, objection: str) -> str:
+    force = "If the site really changed that much, run again with --force"
+    return ". ".join(filter(None, (objection, shell_advice(context.job.status()), force)))
 
 
-def _probe(context: JobContext, state: JobState, survey: Survey) -> bool:
-    """Check on the known pages that no link led to."""
+def _probe(context: JobContext, pages: list[PageStatus]) -> bool:
+    """Queue those that are still in scope. Like the next two, returns whether it queued any."""
     scope = context.scope
     tasks = [
         Task(page.key, url, request=page.entry.request, probe=True)
-        for page in survey.unreached
+        for page in ([] if context.from_archive else pages)
         if (scope.was_configured(url := page.entry.url) or scope.is_on_site(url))
         and not scope.pattern_refusal(url, needs_include=False)
     ]
-    if context.from_archive or is_capped(state) or not tasks:
-        return False
     for batch in batches(tasks):
         update_as_leader(context, LeaderUpdate(admit=batch))
-    update_as_leader(context, LeaderUpdate(step_done=True))
-    return True
+    return bool(tasks)
 
 
-def _rejudge(context: JobContext, state: JobState, survey: Survey) -> bool:
+def _recheck_duplicates(context: JobContext, state: JobState, groups: PageGroups) -> bool:
     rounds = int(state.metadata.get("reviews", 0))
-    if not survey.misjudged or rounds >= MAX_REJUDGINGS:
+    if not groups.wrong_duplicates or rounds >= MAX_DUPLICATE_ROUNDS:
         return False
     update_as_leader(context, LeaderUpdate(metadata={"reviews": str(rounds + 1)}))
-    for keys in batches(survey.fallen):
-        # Should such a page come back unchanged, it has to be filed again.
+    for keys in batches(groups.unindexed_originals):
+        # Should such a page come back unchanged, its fingerprint has to be stored again.
         entries = context.ledger.get_many(keys)
-        context.ledger.put_many(
-            {key: replace(entry, extraction_hash="") for key, entry in entries.items()}
-        )
+        for entry in entries.values():
+            entry.require_rereading()
+        context.ledger.put_many(entries)
         context.duplicates.forget(keys)
-    return _look_again(context, survey.misjudged)
+    return _recheck(context, groups.wrong_duplicates)
 
 
-def _look_again(context: JobContext, pages: list[PageStatus]) -> bool:
+def _recheck(context: JobContext, pages: list[PageStatus]) -> bool:
     """From the archive where it has the page, so that the site is not asked twice."""
     tasks = (
         Task(
-            key,
-            entry.url,
-            outcome.depth,
-            referrer=outcome.referrer,
-            request=entry.request,
-            probe=outcome.probed,
+            page.key,
+            page.entry.url,
+            page.outcome.depth,
+            referrer=page.outcome.referrer,
+            request=page.entry.request,
+            probe=page.outcome.probed,
             recheck=True,
-            capture=entry.capture if context.archive else None,
+            capture=page.entry.capture if context.archive else None,
         )
-        for key, entry, outcome in pages
-        if outcome
+        for page in pages
+        if page.outcome
     )
     for batch in batches(tasks):
         update_as_leader(context, LeaderUpdate(readmit=batch))
-    if pages:
-        update_as_leader(context, LeaderUpdate(step_done=True))
     return bool(pages)
+
+
+def _report_held_back(context: JobContext, pages: list[PageStatus]) -> None:
+    reason = "left as it was: it may be a login or error page"
+    outcomes = (replace(it.outcome, status="skipped", reason=reason) for it in pages if it.outcome)
+    for batch in batches(outcomes):
+        update_as_leader(context, LeaderUpdate(amend=batch))
 
 
 def _finish(context: JobContext, state: JobState, error: str | None) -> None:
@@ -149,10 +142,9 @@ def _finish(context: JobContext, state: JobState, error: str | None) -> None:
         )
     metadata = {"completed_at": str(now), "error": error or ""}
     status: JobStatus = "failed" if error else "completed"
-    update_as_leader(
-        context, LeaderUpdate(finish=status, closing_metadata=metadata, closing_events=[last_event])
-    )
+    update = LeaderUpdate(finish=status, closing_metadata=metadata, closing_events=[last_event])
+    update_as_leader(context, update)
     # What max_pages left in the queue is kept for --resume.
     if error or not state.queued:
         job.frontier.drop_queue()
-        context.state.robots_table(job).clear()
+        job.clear_temporary_data()

@@ -1,4 +1,4 @@
-"""Speaking as the steward."""
+"""Updates that only the job's leader may make."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -13,16 +13,16 @@ BATCH = 1000
 
 
 class LostLeadershipError(Exception):
-    """Another worker is the steward now, or the job has been cancelled."""
+    """Another worker is the leader now, or the job has been cancelled."""
 
 
-def update_as_leader(context: JobContext, decision: LeaderUpdate) -> None:
-    if not context.job.frontier.update_as_leader(context.presence.name, decision, context.rules):
+def update_as_leader(context: JobContext, update: LeaderUpdate) -> None:
+    if not context.job.frontier.update_as_leader(context.presence.name, update, context.rules):
         raise LostLeadershipError
 
 
 def confirm_leadership(context: JobContext) -> None:
-    """Before anything is deleted: a steward that was frozen must not act on what it once saw."""
+    """Before anything is deleted: a leader that was frozen may have lost the leadership."""
     update_as_leader(context, LeaderUpdate())
 
 

@@ -20,6 +20,8 @@ _SCHEMA = "CREATE TABLE found (uid PRIMARY KEY, url, title, owner, job, digest, 
 
 
 class _Found(NamedTuple):
+    """A document that the index has."""
+
     uid: str
     url: str
     title: str
@@ -43,7 +45,7 @@ def reconcile(context: JobContext) -> bool:
                     [key for key in repaired if _has_moved(context, entries[key])]
                 )
                 context.ledger.put_many(repaired)
-        return _take_in_the_rest(context, db)
+        return _add_unclaimed(context, db)
 
 
 def _scan(context: JobContext) -> Iterator[_Found]:
@@ -61,10 +63,11 @@ def _repair(context: JobContext, db: sqlite3.Connection, entry: Entry) -> bool:
     """Returns whether the entry had to change."""
     before = entry.to_bytes()
     if _has_moved(context, entry):
-        # Left unclaimed, its documents go to the page's new address, with what is known of them.
+        # Its documents stay unclaimed, and so pass with their digests to the page's new address.
         for uid, (digest, job) in entry.documents.items():
             db.execute("UPDATE found SET digest = ? WHERE uid = ? AND job = ?", (digest, uid, job))
-        entry.documents, entry.extraction_hash = {}, ""
+        entry.documents = {}
+        entry.require_rereading()
     for uid in [*entry.documents, *entry.leftovers]:
         row = db.execute(
             "UPDATE found SET claimed = 1 WHERE uid = ? AND owner = ? RETURNING job",
@@ -75,9 +78,10 @@ def _repair(context: JobContext, db: sqlite3.Connection, entry: Entry) -> bool:
                 entry.leftovers.remove(uid)
         elif row is None:
             del entry.documents[uid]
-            entry.extraction_hash = ""
+            entry.require_rereading()
         elif row[0] != entry.documents[uid][1]:
-            entry.documents[uid], entry.extraction_hash = ["", row[0]], ""
+            entry.documents[uid] = ["", row[0]]
+            entry.require_rereading()
     entry.foreign_uids, entry.holder = [], ""
     return entry.to_bytes() != before
 
@@ -87,7 +91,7 @@ def _has_moved(context: JobContext, entry: Entry) -> bool:
     return context.config.url_rewrite is not None and not context.scope.was_configured(entry.url)
 
 
-def _take_in_the_rest(context: JobContext, db: sqlite3.Connection) -> bool:
+def _add_unclaimed(context: JobContext, db: sqlite3.Connection) -> bool:
     db.create_function("request_key", 1, request_key)
     rows = db.execute(
         "SELECT request_key(url) AS page, uid, url, title, owner, job, digest FROM found "
@@ -104,10 +108,8 @@ def _take_in_the_rest(context: JobContext, db: sqlite3.Connection) -> bool:
             entry = entries.setdefault(key, Entry(documents[0].url, title=documents[0].title[:200]))
             for found in documents:
                 if found.owner == context.config.owner:
-                    entry.documents[found.uid], entry.extraction_hash = (
-                        [found.digest, found.job],
-                        "",
-                    )
+                    entry.documents[found.uid] = [found.digest, found.job]
+                    entry.require_rereading()
                 else:
                     entry.foreign_uids.append(found.uid)
                     entry.holder = entry.holder or found.owner

@@ -9,9 +9,9 @@ from scrapix_scrapy.worker.leader.reconcile import reconcile
 
 
 def seed(context: JobContext) -> None:
-    if not context.options.dry_run:
+    if context.writes_index:
         context.index.prepare()
-    if reconcile(context):
+    if context.is_indexed and reconcile(context):
         update_as_leader(context, LeaderUpdate(metadata={"recovered": "1"}))
     if context.from_archive:
         for tasks in batches(_archived_tasks(context)):

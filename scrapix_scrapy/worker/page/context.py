@@ -1,6 +1,8 @@
-"""One leased task, on its way from claim to acknowledgement."""
+"""One leased task, from its lease to its acknowledgement."""
 
-import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Self
@@ -8,79 +10,82 @@ from typing import Self
 from scrapy import Request
 from scrapy.http import Response
 
-from scrapix_scrapy.content.fingerprints import Fingerprint
 from scrapix_scrapy.frontier.messages import Lease, Task
-from scrapix_scrapy.stores.archive import Capture
-from scrapix_scrapy.stores.duplicates import KeptPage
-from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.ledger import Entry
 
-META_KEY = "scrapix_visit"
+META_KEY = "scrapix_page"
+
+
+@dataclass
+class Download:
+    """What happened in the downloader that the response does not show."""
+
+    fetched_at: datetime = field(default_factory=lambda: datetime.now(UTC))
+    """For a response from the archive, when it was captured."""
+    is_conditional: bool = False
+    """The request carried the ledger's validators, so a 304 means "unchanged"."""
+    unrendered: Response | None = None
+    """What the server sent, if a browser then rendered the page."""
+    http_status: int = 0
+    """0 until there is a response."""
 
 
 @dataclass(eq=False)
 class PageContext:
+    """A lease and its progress. What a stage finds out is its return value: see results.py."""
+
     lease: Lease
     start_at: float
-    """Its turn at the host, on the monotonic clock."""
+    """When politeness allows the request, on the monotonic clock."""
     previous: Entry
-    """Blank for a page that the ledger does not have."""
+    """The page's ledger entry. Blank for a page that the ledger does not have."""
 
+    download: Download = field(default_factory=Download)
     began_at: float | None = None
-    fetched_at: datetime = field(default_factory=lambda: datetime.now(UTC))
-    conditional: bool = False
-    fetched: bool = False
-    settled: bool = False
-    lease_lost: bool = False
-    """The lease was lost, so nothing may be stored for it."""
-
-    status: str = ""
-    reason: str = ""
-    http_status: int = 0
-    unreached: bool = False
+    """When its time limit began. None before that, and while it waits for a shared resource."""
     counters: dict[str, int] = field(default_factory=dict)
     events: list[str] = field(default_factory=list)
-    lacks: list[str] = field(default_factory=list)
-    """What the page's documents have to go without, each with its cause."""
-    is_incomplete: bool = False
-    """The next crawl may get what is lacking, so it must not settle for a 304."""
+    """These and the counters are added to the job's with the acknowledgement, so only once."""
 
-    entry: Entry | None = None
-    """What the ledger should hold from now on. None leaves it as it is."""
-    capture: Capture | None = None
-    unrendered: Response | None = None
-    """What the server sent, if the page was then rendered."""
-    payload_hash: str = ""
-    writes: list[Document] = field(default_factory=list)
-    size: int = 0
-
-    documents: list[Document] = field(default_factory=list)
-    """All that the page gives, for a pipeline that needs more than the one at hand."""
-    fingerprint: Fingerprint | None = None
-    """Set if the page is to be checked for duplicates."""
-    kept_instead: "asyncio.Future[KeptPage | None] | None" = None
-    vectors: "asyncio.Future[dict[str, list[float]]] | None" = None
-    """Those of all its documents, by their text."""
-    digests: dict[str, str] = field(default_factory=dict)
-    """Of each document that has reached the index pipeline."""
-    items_open: int = 0
-    output_ended: bool = False
+    # Only FrontierClient changes these three.
+    holds_slot: bool = True
+    """It counts against its host's limit of concurrent requests."""
+    is_processed: bool = False
+    """It has its outcome, and at most waits to be committed."""
+    lease_lost: bool = False
+    """Another worker may have the task, so nothing may be stored for it."""
 
     @classmethod
-    def of(cls, lease: Lease, claimed_at: float, *, takes_over: bool) -> Self:
-        previous = (
-            Entry.from_bytes(lease.ledger_entry) if lease.ledger_entry else Entry(lease.task.url)
-        )
+    def of(cls, lease: Lease, leased_at: float, *, takes_over: bool) -> Self:
+        """With `takes_over`, another owner's documents for this URL count as the page's own."""
+        stored = lease.ledger_entry
+        previous = Entry.from_bytes(stored) if stored else Entry(lease.task.url)
         if previous.foreign_uids and (takes_over or not previous.holder):
             adopted = {uid: ["", ""] for uid in previous.foreign_uids} | previous.documents
-            previous = replace(
-                previous, documents=adopted, foreign_uids=[], holder="", extraction_hash=""
-            )
-        return cls(lease, claimed_at + lease.start_in, previous)
+            previous = replace(previous, documents=adopted, foreign_uids=[], holder="")
+            previous.require_rereading()
+        return cls(lease, leased_at + lease.start_in, previous)
 
     @property
     def task(self) -> Task:
         return self.lease.task
+
+    @property
+    def is_open(self) -> bool:
+        """Whether it still needs an outcome."""
+        return not (self.is_processed or self.lease_lost)
+
+    def start_timer(self) -> None:
+        self.began_at = time.monotonic()
+
+    @contextmanager
+    def timer_paused(self) -> Iterator[None]:
+        """For a wait that is not the page's fault, or that has a time limit of its own."""
+        used, self.began_at = time.monotonic() - (self.began_at or time.monotonic()), None
+        try:
+            yield
+        finally:
+            self.began_at = time.monotonic() - used
 
 
 def page_of(request: Request | None) -> PageContext | None:

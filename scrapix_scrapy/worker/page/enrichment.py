@@ -1,6 +1,5 @@
-"""A job's use of models: its cache, its budget, and what waiting for one means for a visit."""
+"""A job's use of models: its cache, its budget, and what waiting for one means for a page."""
 
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -9,19 +8,21 @@ from typing import TYPE_CHECKING
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from scrapix_scrapy.ai import CallContext, UnwantedError
+from scrapix_scrapy.ai import CallContext, CallCancelledError
 from scrapix_scrapy.config.views import site_id
-from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.results import PageDecided, Requeue
 
 if TYPE_CHECKING:
     from scrapix_scrapy.ai.models import Models
 
 
 class Enrichment:
+    """Gives AiPipeline and OCR the job's model clients."""
+
     def __init__(
         self,
         context: JobContext,
@@ -67,18 +68,15 @@ class Enrichment:
 
     @contextmanager
     def call_context(self, page: PageContext) -> Iterator[CallContext]:
-        """Each call has its own time limit, so the wait for a turn is not held against the visit.
+        """Each call has its own time limit, so the page's is paused.
 
-        A worker that is stopping makes no further call, and hands the page back.
+        A worker that is stopping makes no further call, and gives the page back.
         """
-        page.began_at = None
         try:
-            yield CallContext(page.counters, lambda: not (page.lease_lost or self._is_stopping))
-        except UnwantedError:
-            self._client.retry(page, page.task)
-            raise PageRefusedError("left for another worker") from None
-        finally:
-            page.began_at = time.monotonic()
+            with page.timer_paused():
+                yield CallContext(page.counters, lambda: not (page.lease_lost or self._is_stopping))
+        except CallCancelledError:
+            raise PageDecided(Requeue(page.task)) from None
 
     @property
     def _is_stopping(self) -> bool:

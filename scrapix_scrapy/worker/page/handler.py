@@ -1,5 +1,6 @@
-"""From a page's response to its links and documents."""
+"""The generic handling of a page: from its response to its links and documents."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from scrapy.http import Response
@@ -9,7 +10,6 @@ from scrapix_scrapy.jobs.job import rfc3339
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.stores.index import Document
-from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.globs import is_selected
 from scrapix_scrapy.urls.identity import page_url, request_key, route_of, site_host
 from scrapix_scrapy.worker.context import JobContext
@@ -17,8 +17,17 @@ from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
 from scrapix_scrapy.worker.fetch.responses import Responses
 from scrapix_scrapy.worker.page.context import PageContext
-from scrapix_scrapy.worker.page.files import Files
-from scrapix_scrapy.worker.page.outcomes import Outcomes
+from scrapix_scrapy.worker.page.entries import unchanged
+from scrapix_scrapy.worker.page.files import FileHandler, Parsed
+from scrapix_scrapy.worker.page.results import (
+    Archived,
+    Extracted,
+    Held,
+    NoDocuments,
+    Reading,
+    Result,
+    Untouched,
+)
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
@@ -28,84 +37,84 @@ UNRELATED_BITS = 16
 """SimHashes of unrelated texts differ in about 32 bits, and those of a page's edits in a few."""
 
 
-class Pages:
+class PageHandler:
+    """Parses a response, follows its links, and decides whether it gives documents."""
+
     def __init__(
         self,
         context: JobContext,
         admission: LinkAdmission,
         responses: Responses,
-        outcomes: Outcomes,
         pool: ParserPool,
-        files: Files,
+        files: FileHandler,
     ) -> None:
         self._context, self._admission, self._responses = context, admission, responses
-        self._outcomes, self._pool = outcomes, pool
-        self._files = files
+        self._pool, self._files = pool, files
         self._user_agent: str = context.settings["USER_AGENT"]
 
-    async def not_modified(
-        self, page: PageContext, response: Response, *, echoes: bool
-    ) -> list[Document]:
-        """Go on from the ledger. With `echoes`, the page's documents are read back, for a feed."""
-        previous = page.previous
-        self._outcomes.place_start(page, previous.links or [])
-        self._outcomes.follow(page, previous.links or [])
-        if previous.documents and "noindex" in self._directives(response):
-            self._outcomes.give_nothing(page, "skipped", "noindex")
-        if page.settled or not echoes or not previous.documents:
-            return []
-        return await self._context.on_stores(
-            lambda: self._context.index.get(list(previous.documents))
-        )
+    def repeat_from_ledger(self, page: PageContext) -> Result | None:
+        """For a shorter path to a page that this job has read: only its links need following."""
+        task, previous = page.task, page.previous
+        is_repeat = previous.job == self._context.job.id and previous.status != "failed"
+        if not is_repeat or task.recheck or task.start or page.lease.deaths:
+            return None
+        if not self._context.rules.exact_depth or (links := previous.links) is None:
+            return None
+        self._admission.follow_from(page, links, suspect=bool(previous.held))
+        return Untouched(previous.status, previous.reason)
 
-    async def documents(self, page: PageContext, response: Response) -> list[Document]:
-        """Read a page that no method of the spider takes."""
-        result = await self.parse(page, response)
-        if result is None:
-            self._begin(page, response, None, False, follows=True)
-            self._outcomes.give_nothing(
-                page, "skipped", f"not a page: {media.media_type(response)}"
-            )
-            return []
-        parsed, fingerprint = result
+    async def not_modified(
+        self, page: PageContext, response: Response, *, gives_items: bool
+    ) -> Result | Extracted:
+        """Follow the ledger's links. With `gives_items`, read the documents from the index."""
+        context, previous = self._context, page.previous
+        self._admission.set_scope_from(page, previous.links or [])
+        self._admission.follow_from(page, previous.links or [])
+        if previous.documents and "noindex" in self._directives(response, None):
+            return NoDocuments("skipped", "noindex")
+        if not gives_items or not previous.documents:
+            return unchanged(page, context.job.id)
+        uids = list(previous.documents)
+        return Extracted(None, await context.on_stores(lambda: context.index.get(uids)))
+
+    async def read(
+        self, page: PageContext, response: Response, archived: Archived
+    ) -> Result | Extracted:
+        if (result := await self.parse(page, response)) is None:
+            reading = self.follow_links(page, response, None, archived)
+            return NoDocuments("skipped", f"not a page: {media.media_type(response)}", reading)
+        parsed, fingerprint = result.page, result.fingerprint
         if parsed.refresh and page_url(parsed.refresh) != page_url(response.url):
-            self._responses.redirect(page, parsed.refresh)
-            return []
-        is_doubtful = self._is_doubtful(page, parsed, fingerprint)
-        self._begin(page, response, parsed, is_doubtful, follows=True)
-        if self._is_refused(page, response, parsed) or self._is_alias(page, parsed):
-            return []
+            return self._responses.redirect(page, parsed.refresh)
+        is_suspect = self._is_suspect(page, parsed, fingerprint)
+        reading = replace(
+            self.follow_links(page, response, parsed, archived, suspect=is_suspect),
+            missing=result.missing,
+            is_repeatable=result.is_repeatable and not page.previous.holder,
+        )
+        if reason := self.refusal(page, response, parsed, any_url=False):
+            return NoDocuments("skipped", reason, reading)
+        if canonical := self._other_canonical(page, parsed):
+            reading = replace(reading, canonical_key=request_key(canonical))
+            # The leader asks for a recheck if the canonical URL turns out not to be indexed.
+            if not page.task.recheck:
+                reason = f"duplicate of {canonical}, its canonical URL"
+                return NoDocuments("duplicate", reason, reading)
         if not parsed.documents:
-            self._outcomes.give_nothing(page, "skipped", NO_TEXT)
-        elif is_doubtful or self._waits_for_recovered_pages(page):
-            retitled = not page.previous.title.startswith(parsed.title)
-            seen: dict[str, str | bool] = {
+            return NoDocuments("skipped", NO_TEXT, reading)
+        if is_suspect or self._waits_for_recovered_pages(page):
+            evidence: dict[str, str | bool] = {
                 "text": fingerprint.text_hash,
-                "retitled": retitled,
+                "retitled": not page.previous.title.startswith(parsed.title),
                 "password": parsed.asks_password,
             }
-            self._outcomes.hold(page, seen)
-        else:
-            await self.note_text(page, parsed.title, fingerprint)
-            page.documents = [self.stamped(page, document) for document in parsed.documents]
-            return page.documents
-        return []
+            return Held(reading, evidence)
+        reading = replace(reading, title=parsed.title[:200], fingerprint=fingerprint)
+        documents = [self.stamped(page, document) for document in parsed.documents]
+        return Extracted(reading, documents, await self.needs_duplicate_check(page, reading))
 
-    async def begin_for_method(
-        self, page: PageContext, response: Response, *, follows: bool
-    ) -> str:
-        """For a page that a spider's method takes. Returns why it may not be indexed, if so."""
-        is_html = media.media_type(response) in media.HTML_TYPES
-        result = await self.parse(page, response) if is_html else None
-        self._begin(page, response, result[0] if result else None, False, follows=follows)
-        assert page.entry
-        # The method may have changed, so its pages are always read again.
-        page.entry.extraction_hash = ""
-        return self._refusal(page, response, result[0] if result else None, any_url=True)
-
-    async def parse(
-        self, page: PageContext, response: Response
-    ) -> tuple["ParsedPage", Fingerprint] | None:
+    async def parse(self, page: PageContext, response: Response) -> Parsed | None:
+        """None for a type of response that the job does not read."""
         media_type, expression = media.media_type(response), self._context.config.response_filter
         if self._files.takes(response, media_type):
             return await self._files.parse(page, response, media_type)
@@ -113,30 +122,27 @@ class Pages:
         if media_type not in media.READABLE_TYPES and not is_chosen:
             return None
         content_type = media.header(response, "Content-Type")
-        return await self._pool.run(
-            Parser.read, response.body, content_type, media_type, response.url
+        return Parsed(
+            *await self._pool.run(
+                Parser.read, response.body, content_type, media_type, response.url
+            )
         )
 
-    def _directives(self, response: Response, parsed: "ParsedPage | None" = None) -> set[str]:
-        found = media.robots_directives(response, self._user_agent) | (
-            parsed.robots if parsed else set()
-        )
-        return found | {"noindex", "nofollow"} if "none" in found else found
-
-    def _begin(
+    def follow_links(
         self,
         page: PageContext,
         response: Response,
         parsed: "ParsedPage | None",
-        suspect: bool,
+        archived: Archived,
         *,
-        follows: bool,
-    ) -> None:
-        """Start the new ledger entry, and follow the links."""
+        suspect: bool = False,
+        follows: bool = True,
+    ) -> Reading:
+        """Admit the page's links, and return them with its validators."""
         links = parsed.links if parsed and follows else []
         if "nofollow" in self._directives(response, parsed):
             links = []
-        self._outcomes.place_start(page, parsed.links if parsed else [])
+        self._admission.set_scope_from(page, parsed.links if parsed else [])
         host, is_on_site = site_host(response.url), self._context.scope.is_on_site
         if parsed and parsed.canonical and follows:
             links = [*links, parsed.canonical]
@@ -145,28 +151,19 @@ class Pages:
             for link in links
             if site_host(link) == host or is_on_site(self._admission.crawled(link))
         ]
-        self._outcomes.follow(page, links, suspect=suspect)
-        entry = self._outcomes.new_entry(page)
-        entry.extraction_hash, entry.packed_links = (
-            self._context.extraction_hash,
-            Entry.pack_links(links),
-        )
+        self._admission.follow_from(page, links, suspect=suspect)
         if parsed and parsed.is_shell and "rendered" not in response.flags:
             page.counters["shells"] = int(not page.task.recheck)
             if not parsed.documents:
-                # With no validators it is seen again, so every job can say what it is.
-                return
-        entry.etag = media.header(response, "ETag")
-        entry.last_modified = media.header(response, "Last-Modified")
+                # With no validators it is fetched again, so that every job counts it as a shell.
+                return Reading(links, is_repeatable=True, archived=archived)
+        etag, modified = media.header(response, "ETag"), media.header(response, "Last-Modified")
+        return Reading(links, etag, modified, is_repeatable=True, archived=archived)
 
-    def _is_refused(self, page: PageContext, response: Response, parsed: "ParsedPage") -> bool:
-        if reason := self._refusal(page, response, parsed, any_url=False):
-            self._outcomes.give_nothing(page, "skipped", reason)
-        return bool(reason)
-
-    def _refusal(
+    def refusal(
         self, page: PageContext, response: Response, parsed: "ParsedPage | None", *, any_url: bool
     ) -> str:
+        """Why the page may not be indexed, or nothing."""
         config, scope, url = self._context.config, self._context.scope, response.url
         patterns = config.url_patterns
         if "noindex" in self._directives(response, parsed):
@@ -178,78 +175,61 @@ class Pages:
         if config.response_filter and not media.passes_filter(config.response_filter, response):
             return "refused by response_filter"
         if page.previous.holder:
-            assert page.entry
-            page.entry.extraction_hash = ""
             return f"held by the owner {page.previous.holder!r}; --force takes it over"
         return ""
 
-    def _is_alias(self, page: PageContext, parsed: "ParsedPage") -> bool:
-        """It stands aside for its canonical URL, and gets a second look if that is not indexed."""
-        assert page.entry
-        target = self._admission.crawled(parsed.canonical or page.task.url)
-        key, scope = request_key(target), self._context.scope
-        is_itself = key in (page.task.key, request_key(page.task.url))
-        # All the routes of an application share its head, and so its canonical URL.
-        if is_itself or route_of(page.task.url):
+    async def needs_duplicate_check(self, page: PageContext, reading: Reading) -> bool:
+        """Not for unchanged text. A page that dedup no longer applies to leaves its records."""
+        context, previous, config = self._context, page.previous, self._context.config
+        assert reading.fingerprint
+        text = reading.title, reading.fingerprint.text_hash
+        is_current = previous.documents and previous.extraction_hash == context.extraction_hash
+        if is_current and text == (previous.title, previous.text_hash):
             return False
-        if not (self._context.from_archive or scope.is_on_site(target)):
-            return False
-        page.entry.same_as = key
-        if page.task.recheck:
-            return False
-        self._outcomes.give_nothing(page, "duplicate", f"duplicate of {target}, its canonical URL")
-        return True
+        dedup, url = config.features.dedup, config.rewriter.public(page.task.url)
+        if dedup.enabled and is_selected(url, dedup.include_pages, dedup.exclude_pages):
+            return True
+        if previous.text_hash:
+            await context.on_state(lambda: context.duplicates.forget([page.task.key]))
+        return False
 
-    def _is_doubtful(
-        self, page: PageContext, parsed: "ParsedPage", fingerprint: Fingerprint
-    ) -> bool:
+    def stamped(self, page: PageContext, document: Document) -> Document:
+        return document | {
+            "crawled_at": rfc3339(page.download.fetched_at.timestamp()),
+            "_crawl_job_id": self._context.job.id,
+            "_owner": self._context.config.owner,
+        }
+
+    def _directives(self, response: Response, parsed: "ParsedPage | None") -> set[str]:
+        found = media.robots_directives(response, self._user_agent)
+        found |= parsed.robots if parsed else set()
+        return found | {"noindex", "nofollow"} if "none" in found else found
+
+    def _other_canonical(self, page: PageContext, parsed: "ParsedPage") -> str | None:
+        """The page's canonical URL, if that is another page of the site."""
+        task, context = page.task, self._context
+        target = self._admission.crawled(parsed.canonical or task.url)
+        # All the routes of an application share its head, and so its canonical URL.
+        if request_key(target) in (task.key, request_key(task.url)) or route_of(task.url):
+            return None
+        return target if context.from_archive or context.scope.is_on_site(target) else None
+
+    def _is_suspect(self, page: PageContext, parsed: "ParsedPage", text: Fingerprint) -> bool:
         """Whether this may be a login or error page in the place of the real one."""
         previous = page.previous
         if page.task.recheck or self._context.forced:
             return False
         if not previous.documents:
             return page.task.suspect
-        if (
-            parsed.asks_password
-            and fingerprint.text_hash != previous.text_hash
-            and parsed.title != previous.title
-        ):
+        is_other_page = text.text_hash != previous.text_hash and parsed.title != previous.title
+        if parsed.asks_password and is_other_page:
             return True
         if previous.simhash is None:
             return not previous.title.startswith(parsed.title)
-        return fingerprint.simhash.distance(SimHash(previous.simhash)) > UNRELATED_BITS
+        return text.simhash.distance(SimHash(previous.simhash)) > UNRELATED_BITS
 
     def _waits_for_recovered_pages(self, page: PageContext) -> bool:
-        """With the state lost, pages that the index has go first, to stay the kept ones."""
+        """After the state was lost, indexed pages go first, so they win over new duplicates."""
         is_new = not page.previous.documents and not page.task.recheck
-        return (
-            is_new
-            and "recovered" in self._context.metadata
-            and self._context.config.features.dedup.enabled
-        )
-
-    async def note_text(self, page: PageContext, title: str, fingerprint: Fingerprint) -> None:
-        """Remember what the page says, and have it checked for duplicates if that is news."""
-        previous, entry, config = page.previous, page.entry, self._context.config
-        assert entry
-        entry.title, entry.text_hash = title[:200], fingerprint.text_hash
-        entry.simhash = fingerprint.simhash.value
-        is_same = (previous.title, previous.text_hash) == (entry.title, entry.text_hash)
-        if (
-            is_same
-            and previous.documents
-            and previous.extraction_hash == self._context.extraction_hash
-        ):
-            return
-        dedup, url = config.features.dedup, config.rewriter.public(page.task.url)
-        if dedup.enabled and is_selected(url, dedup.include_pages, dedup.exclude_pages):
-            page.fingerprint = fingerprint
-        elif previous.text_hash:
-            await self._context.on_state(lambda: self._context.duplicates.forget([page.task.key]))
-
-    def stamped(self, page: PageContext, document: Document) -> Document:
-        return document | {
-            "crawled_at": rfc3339(page.fetched_at.timestamp()),
-            "_crawl_job_id": self._context.job.id,
-            "_owner": self._context.config.owner,
-        }
+        context = self._context
+        return is_new and "recovered" in context.metadata and context.config.features.dedup.enabled

@@ -1,0 +1,156 @@
+"""Attaching a job to a Scrapy crawler, whatever its spider."""
+
+import logging
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from scrapy import Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
+from scrapy.settings import BaseSettings
+
+from scrapix_scrapy import wiring
+from scrapix_scrapy.config.browser import find_chromium
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.needs import require_needs
+from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
+from scrapix_scrapy.jobs.joining import JobOptions
+from scrapix_scrapy.jobs.summary import failure_of, summary_lines
+from scrapix_scrapy.logs import note_job
+from scrapix_scrapy.parsing.parser import Parser
+from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.page.reader import ItemConsumer
+from scrapix_scrapy.worker.worker import Worker
+
+logger = logging.getLogger(__name__)
+
+_ATTRIBUTE = "_scrapix_attachment"
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    """What a crawler is asked to work on."""
+
+    config: CrawlConfig
+    options: JobOptions
+    spider: str
+    """The name that the job is recorded under."""
+    from_archive: bool = False
+    consumer: ItemConsumer = field(default_factory=ItemConsumer)
+
+
+class Attachment:
+    """A crawler's job: its worker, or the error that kept it from joining."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self.spec: JobSpec | None = None
+        self.worker: Worker | None = None
+        self.error: ScrapixError | None = None
+        """Once the spider has closed, None means that the job completed."""
+
+    def join(self, describe: Callable[[Environment], JobSpec]) -> None:
+        crawler = self._crawler
+        try:
+            environment = Environment.read()
+            self.worker = self._make_worker(describe(environment), environment)
+        except ScrapixError as error:
+            self.error = error
+            wiring.wire_nothing(crawler.settings)
+            crawler.signals.connect(self._refuse_to_start, signals.spider_opened)
+        crawler.signals.connect(self._report, signals.spider_closed)
+
+    def _make_worker(self, spec: JobSpec, environment: Environment) -> Worker:
+        crawler, settings, config = self._crawler, self._crawler.settings, spec.config
+        assert crawler.spider
+        if config.crawler_type != "http" and not spec.from_archive:
+            find_chromium(environment.chrome_path)
+        require_needs(config, environment)
+        self.spec = spec
+        wiring.wire_limits(settings, config, environment)
+        wiring.wire_extensions(settings, config, environment)
+        pool = make_pool(crawler.spider, config, settings)
+        context = JobContext(
+            config,
+            spec.options,
+            environment,
+            settings,
+            spec.spider,
+            from_archive=spec.from_archive,
+            is_indexed=wiring.has_index_pipeline(settings),
+        )
+        wiring.wire_job(settings, config)
+        note_job(context.job.id)
+        if context.is_indexed:
+            logger.info("Job %s writes to %s", context.job.id, context.index.location)
+        else:
+            logger.warning(
+                "IndexPipeline is not in ITEM_PIPELINES, so job %s neither writes to nor removes "
+                "from the index %s. To write to another kind of index, see SCRAPIX_INDEXES",
+                *(context.job.id, config.index),
+            )
+        consumer = spec.consumer
+        if settings.getdict("FEEDS"):
+            consumer = replace(consumer, wants_unchanged=True)
+        return Worker(crawler, context, pool, consumer)
+
+    def _refuse_to_start(self) -> None:
+        raise CloseSpider("failed")
+
+    def _report(self) -> None:
+        if worker := self.worker:
+            try:
+                self.error = worker.error or self._log_summary(worker.context)
+            except ScrapixError as error:
+                self.error = error
+        if self.error:
+            logger.error("%s", self.error, extra={"is_final_error": True})
+        self._crawler.stats.set_value(EXIT_CODE_STAT, self.error.exit_code if self.error else 0)
+
+    def _log_summary(self, context: JobContext) -> ScrapixError | None:
+        """Returns why the job has not completed."""
+        status, stats = context.job.status(), self._crawler.stats
+        stats.set_value("scrapix/job_id", context.job.id)
+        for name, count in status["pages"].items():
+            stats.set_value(f"scrapix/pages/{name}", count)
+        for line in summary_lines(context.job, dry_run=context.options.dry_run):
+            logger.info("%s", line)
+        return failure_of(status)
+
+
+def attach_job(crawler: Crawler, describe: Callable[[Environment], JobSpec]) -> Attachment:
+    """Join a job, and enable the components that run it. `crawler.spider` must be set, and the
+    settings not yet frozen. After a ScrapixError, the spider closes as soon as it opens.
+    """
+    attachment = Attachment(crawler)
+    setattr(crawler, _ATTRIBUTE, attachment)
+    attachment.join(describe)
+    return attachment
+
+
+def attachment_of(crawler: Crawler) -> Attachment | None:
+    return getattr(crawler, _ATTRIBUTE, None)
+
+
+def worker_of(crawler: Crawler) -> Worker | None:
+    attachment = attachment_of(crawler)
+    return attachment.worker if attachment else None
+
+
+def make_pool(spider: Spider, config: CrawlConfig, settings: BaseSettings) -> ParserPool:
+    converter: type | None = getattr(spider, "markdown_converter", None)
+    paths = []
+    if converter:
+        if converter.__module__ == "__main__" or "<locals>" in converter.__qualname__:
+            raise ConfigError(
+                "markdown_converter must be a top-level class of an importable module"
+            )
+        # `scrapy runspider` imports its file from a folder that does not stay on the path.
+        paths = [str(Path(sys.modules[converter.__module__].__file__ or "").absolute().parent)]
+    size = settings.getint("SCRAPIX_PARSERS")
+    seconds = settings.getfloat("SCRAPIX_PAGE_SECONDS", 60)
+    return ParserPool(Parser(config, converter), size, seconds, paths)

@@ -1,0 +1,134 @@
+"""From a page's result to its status and its next ledger entry. No I/O."""
+
+from dataclasses import dataclass, field, replace
+from typing import assert_never
+
+from scrapix_scrapy.errors import printable
+from scrapix_scrapy.jobs.job import PARTIAL
+from scrapix_scrapy.stores.archive import Capture
+from scrapix_scrapy.stores.index import Document
+from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.results import (
+    Failed,
+    Gone,
+    Held,
+    Indexed,
+    NoDocuments,
+    Reading,
+    Untouched,
+)
+
+FinalResult = Failed | Untouched | Gone | NoDocuments | Held | Indexed
+
+
+@dataclass(frozen=True)
+class FinishedPage:
+    """A page's outcome, with all that the committer has to store for it."""
+
+    page: PageContext
+    status: str
+    reason: str
+    entry: Entry | None = None
+    """What the ledger holds from now on. None leaves it as it is."""
+    capture: Capture | None = None
+    writes: list[Document] = field(default_factory=list)
+    size: int = 0
+    is_unreached: bool = False
+
+
+def finish(page: PageContext, result: FinalResult, job: str, extraction_hash: str) -> FinishedPage:
+    previous = page.previous
+    match result:
+        case Untouched():
+            finished = _finished(page, result.status, result.reason, None)
+            return replace(finished, is_unreached=result.is_unreached)
+        case Failed():
+            # A recheck that fails must clear the marks that asked for it.
+            cleared = replace(previous, held=None, gone=False)
+            cleared.require_rereading()
+            return _finished(page, "failed", result.reason, cleared if page.task.recheck else None)
+        case Gone():
+            entry = _next_entry(page, Reading(), job)
+            entry.same_as, entry.gone = result.target_key, bool(entry.documents or entry.capture)
+            is_needed = page.lease.ledger_entry or result.target_key
+            return _finished(page, result.status, result.reason, entry if is_needed else None)
+        case NoDocuments() | Held() | Indexed():
+            return _finish_read_page(page, result, job, extraction_hash)
+    assert_never(result)
+
+
+def unchanged(page: PageContext, job: str) -> Untouched:
+    """The result of a 304."""
+    previous = page.previous
+    is_old = previous.documents and previous.job != job
+    return Untouched("unchanged" if is_old else previous.status, previous.reason)
+
+
+def _finish_read_page(
+    page: PageContext, result: NoDocuments | Held | Indexed, job: str, extraction_hash: str
+) -> FinishedPage:
+    reading, missing = result.reading, "; ".join(result.reading.missing)
+    entry = _next_entry(page, reading, job)
+    if isinstance(result, Indexed):
+        status, reason = _set_documents(entry, page.previous, result), missing and PARTIAL + missing
+    elif isinstance(result, Held):
+        entry.held = result.evidence
+        status, reason = "waiting", "left as it was until the end of the job"
+    else:
+        entry.gone, entry.duplicate_of = bool(entry.documents), result.duplicate_of
+        status, reason = result.status, result.reason
+        reason += f": {missing}" if missing and status == "skipped" else ""
+    # While the index has documents that this reading did not give, a 304 would prove nothing.
+    if reading.is_repeatable and not (entry.gone or entry.held):
+        entry.extraction_hash = extraction_hash
+    finished = replace(_finished(page, status, reason, entry), capture=reading.archived.capture)
+    if isinstance(result, Indexed):
+        return replace(finished, writes=result.writes, size=result.size)
+    return finished
+
+
+def _next_entry(page: PageContext, reading: Reading, job: str) -> Entry:
+    previous, task, fingerprint = page.previous, page.task, reading.fingerprint
+    return Entry(
+        url=task.url,
+        request=task.request,
+        documents=dict(previous.documents),
+        leftovers=previous.leftovers,
+        etag=reading.etag,
+        last_modified=reading.last_modified,
+        title=reading.title if fingerprint else previous.title,
+        text_hash=fingerprint.text_hash if fingerprint else previous.text_hash,
+        simhash=fingerprint.simhash.value if fingerprint else previous.simhash,
+        packed_links=b"" if reading.links is None else Entry.pack_links(reading.links),
+        capture=task.capture or previous.capture,
+        payload_hash=reading.archived.payload_hash or previous.payload_hash,
+        job=job,
+        same_as=reading.canonical_key,
+        foreign_uids=previous.foreign_uids,
+        holder=previous.holder,
+    )
+
+
+def _set_documents(entry: Entry, previous: Entry, result: Indexed) -> str:
+    """Returns the page's status."""
+    written = {document["uid"] for document in result.writes}
+    entry.documents = {
+        uid: [digest, entry.job] if uid in written else previous.documents[uid]
+        for uid, digest in result.digests.items()
+    }
+    dropped = previous.documents.keys() - entry.documents.keys()
+    entry.leftovers = sorted((dropped | set(previous.leftovers)) - entry.documents.keys())
+    if previous.job == entry.job and previous.status in ("new", "changed"):
+        # This job has committed the page before, and its acknowledgement was lost.
+        return previous.status
+    if not previous.documents:
+        return "new"
+    return "changed" if written or dropped else "unchanged"
+
+
+def _finished(page: PageContext, status: str, reason: str, entry: Entry | None) -> FinishedPage:
+    reason = printable(reason)[:500]
+    if entry:
+        entry.status, entry.reason = status, reason
+    return FinishedPage(page, status, reason, entry)
