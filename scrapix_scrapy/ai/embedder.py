@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from scrapix_scrapy.ai import CallContext, CallFailedError, CallCancelledError
+from scrapix_scrapy.ai import CallCancelledError, CallContext, CallFailedError
 from scrapix_scrapy.ai.cache import key_of
 from scrapix_scrapy.ai.models import Models
 from scrapix_scrapy.ai.questions import estimated_tokens

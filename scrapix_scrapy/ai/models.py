@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import orjson
 
-from scrapix_scrapy.ai import CallContext, CallFailedError, CallCancelledError
+from scrapix_scrapy.ai import CallCancelledError, CallContext, CallFailedError
 from scrapix_scrapy.ai.budget import Budget
 from scrapix_scrapy.ai.cache import CACHE_TABLE, Cache, key_of
 from scrapix_scrapy.ai.questions import Question

@@ -6,7 +6,7 @@ import subprocess
 from hashlib import blake2b
 from tempfile import NamedTemporaryFile
 
-from scrapix_scrapy.ai import CallContext, CallCancelledError
+from scrapix_scrapy.ai import CallCancelledError, CallContext
 from scrapix_scrapy.ai.cache import key_of
 from scrapix_scrapy.ai.models import Models
 from scrapix_scrapy.ai.questions import transcription

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from scrapix_scrapy.ai import CallContext, CallCancelledError
+from scrapix_scrapy.ai import CallCancelledError, CallContext
 from scrapix_scrapy.config.views import site_id
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.worker.context import JobContext
