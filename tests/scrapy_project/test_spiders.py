@@ -19,7 +19,7 @@ def test_what_cannot_be_queued_or_indexed_fails_its_page_with_the_cause(site, pr
 
             @page("/object")
             def carries(self, response):
-                yield response.follow("/x", cb_kwargs={"when": datetime.date.today()})
+                yield response.follow("/x", cb_kwargs={"when": datetime.date.today})
 
             @page("/lambda")
             def anonymous(self, response):
@@ -49,7 +49,7 @@ def test_what_cannot_be_queued_or_indexed_fails_its_page_with_the_cause(site, pr
         SCRAPIX_PAGE_SECONDS=3,
     )
     causes = {
-        "/object": "cb_kwargs['when'], a date",
+        "/object": "cb_kwargs['when'], a builtin_function",
         "/lambda": "must be methods of the spider",
         "/file": "only http and https",
         "/raises": "KeyError: 'price'",
