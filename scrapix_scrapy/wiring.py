@@ -84,6 +84,13 @@ def wire_job(settings: BaseSettings, config: CrawlConfig) -> None:
         add_components(settings, name, components)
     if config.crawler_type != "http":
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _RENDERING)
+    wire_session(settings, config)
+
+
+def wire_session(settings: BaseSettings, config: CrawlConfig) -> None:
+    """The job's cookies, and the login of `auth.form`."""
+    middlewares = {"scrapix_scrapy.middlewares.cookies.JobCookiesMiddleware": 10}
+    add_components(settings, "DOWNLOADER_MIDDLEWARES", middlewares)
 
 
 def has_index_pipeline(settings: BaseSettings) -> bool:

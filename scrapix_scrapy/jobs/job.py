@@ -56,10 +56,10 @@ def is_capped(state: JobState) -> bool:
 
 class Job:
     def __init__(
-        self, record: JobRecord, frontier: Frontier, robots: Table, state_dir: Path
+        self, record: JobRecord, frontier: Frontier, robots: Table, cookies: Table, state_dir: Path
     ) -> None:
         self.id, self.record, self.frontier, self.robots = record.id, record, frontier, robots
-        self._state_dir = state_dir
+        self.cookies, self._state_dir = cookies, state_dir
 
     def state(self) -> JobState:
         return self.frontier.state() or JobState("running", 0, 0, 0, {}, {}, [], 0)
@@ -118,6 +118,15 @@ class Job:
     def clear_temporary_data(self) -> None:
         """Drop what only an unfinished job needs."""
         self.robots.clear()
+        self.cookies.clear()
+
+    def clear_if_ended(self) -> None:
+        """For a worker that may have written late. A job that max_pages stopped can go on."""
+        state = self.frontier.state()
+        if state is None or not (
+            state.status in UNFINISHED or (state.status == "completed" and state.queued)
+        ):
+            self.clear_temporary_data()
 
     def pause(self) -> None:
         self._set_status("paused", ("running",), "job_paused")

@@ -88,7 +88,8 @@ class State:
     def _job(self, data: bytes) -> Job:
         record = JobRecord(**orjson.loads(data))
         robots = self.store.table(record.site, f"{record.id}:robots")
-        return Job(record, self.frontier(record.site, record.id), robots, self.directory)
+        cookies = self.store.table(record.site, f"{record.id}:cookies")
+        return Job(record, self.frontier(record.site, record.id), robots, cookies, self.directory)
 
     def add_job(self, record: JobRecord) -> Job:
         """If a job with that id is there already, it is the one returned."""
@@ -123,6 +124,7 @@ class State:
             if job and job.state().status not in UNFINISHED:
                 if age < JOBS_WITH_RECORDS:
                     job.frontier.drop_details()
+                    job.clear_temporary_data()
                 else:
                     self.remove_job(job)
 

@@ -20,6 +20,8 @@ from scrapix_scrapy.frontier.messages import (
     Task,
 )
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.cookie_log import Changes, CookieLog
+from scrapix_scrapy.worker.fetch.cookies import JobCookies
 from scrapix_scrapy.worker.page.context import PageContext
 
 logger = logging.getLogger(__name__)
@@ -29,6 +31,8 @@ _UNLIMITED = 1000
 POLL_SECONDS = 0.3
 LINGER_SECONDS = 0.015
 """The least time between two syncs of a busy worker, so that each carries several pages."""
+_HAS_COOKIES = "has_cookies"
+"""In the job's metadata. Until it is there, no worker reads the log of cookies."""
 
 
 class FrontierClient:
@@ -39,6 +43,8 @@ class FrontierClient:
         self._frontier, self._name = context.job.frontier, context.presence.name
         self._concurrency = context.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
         self.pending = SyncRequest()
+        self.cookies = JobCookies()
+        self._cookie_log = CookieLog(context.job.cookies)
         self.pages: dict[int, PageContext] = {}
         self.reply = SyncReply("running")
         self.seeding = True
@@ -151,9 +157,13 @@ class FrontierClient:
         request.seeding = self.seeding or self.is_leading
         request.metadata_version = self.reply.metadata_version
         held = [*self.pages, *(a.token for a in request.acks), *(r.token for r in request.retries)]
+        cookies = self.cookies.take_changes()
+        if cookies and _HAS_COOKIES not in self._context.metadata:
+            request.metadata[_HAS_COOKIES] = "1"
         try:
-            sent = await self._context.on_state(lambda: self._send(request, held))
+            sent = await self._context.on_state(lambda: self._send(request, held, cookies))
             asked_at, reply, self._answered_at = sent
+            self.cookies.apply(self._cookie_log.take_unseen())
             self._check_leases(reply, asked_at)
         finally:
             done.set()
@@ -197,13 +207,24 @@ class FrontierClient:
             return 0
         return max(0, min(self._concurrency - fetching, 2 * self._concurrency + 8 - under_way))
 
-    def _send(self, request: SyncRequest, held: list[int]) -> tuple[float, SyncReply, float]:
+    def _send(
+        self, request: SyncRequest, held: list[int], cookies: Changes
+    ) -> tuple[float, SyncReply, float]:
+        """Cookies are stored before the requests that may need them, and read after the leases."""
+        if cookies:
+            self._cookie_log.append(cookies)
         asked_at = time.monotonic()
         if self._must_release:
             self._frontier.release(self._name, keep=held)
         self._must_release = True
         reply = self._frontier.sync(self._name, request, self._context.rules)
-        return asked_at, reply, time.monotonic()
+        answered_at = time.monotonic()
+        if reply.status not in UNFINISHED:
+            if cookies:
+                self._context.job.clear_if_ended()
+        elif _HAS_COOKIES in (reply.metadata or self._context.metadata):
+            self._cookie_log.read()
+        return asked_at, reply, answered_at
 
     def _send_again(self, refused: SyncRequest) -> None:
         self.pending.admit[:0] = refused.admit
