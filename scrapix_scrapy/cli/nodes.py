@@ -16,6 +16,7 @@ from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import join_job
 from scrapix_scrapy.jobs.launch import Launch
+from scrapix_scrapy.jobs.ownership import generic_config
 from scrapix_scrapy.jobs.scrapyd import Node
 from scrapix_scrapy.jobs.split import local_parts
 from scrapix_scrapy.jobs.state import State
@@ -44,7 +45,8 @@ def run_on_nodes(
     # The TypeScript shape names the server under this key, which must not be given twice.
     if "meilisearch_url" not in given:
         given = merge(public_index_keys(launch.config), given)
-    job = join_job(State.open(environment), launch.config, _SPIDER, launch.options)
+    state = State.open(environment)
+    job = join_job(state, generic_config(state, launch.config), _SPIDER, launch.options)
     fields = {"config": json.dumps(given), "job": job.id, "join_only": "1"}
     runs = _schedule(nodes * arguments.workers, fields | {"force": str(launch.options.force)})
     if not arguments.silent:

@@ -134,6 +134,7 @@ def _add_reading(command: AddCommand) -> None:
     export.add_argument("--output", required=True, metavar="PATH", help="a file or folder, or -")
     export.add_argument("--by", choices=["page", "chunk"], help="what a row of the rag format is")
     export.add_argument("--since", metavar="JOB", help="only upserts and deletions after this job")
+    export.add_argument("--owner", help="only the documents of this owner")
     for each in (search, export):
         which = each.add_mutually_exclusive_group(required=True)
         which.add_argument("-f", "--file", help="the crawl config of the index")

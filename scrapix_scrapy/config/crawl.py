@@ -30,6 +30,9 @@ from scrapix_scrapy.config.services import Ai, Archive, IndexBackend, Meilisearc
 from scrapix_scrapy.config.webhooks import Webhook
 from scrapix_scrapy.urls.rewrite import Rewriter
 
+NAMESPACE_MARK = "#spider:"
+"""Joins a config's plain owner and a run's identity. An owner made from a URL has no `#`."""
+
 
 class CrawlConfig(Section):
     """One site, and the index that follows it."""
@@ -80,6 +83,10 @@ class CrawlConfig(Section):
     ai: Ai = Field(default_factory=Ai)
     webhooks: Annotated[list[Webhook], Field(max_length=20)] = Field(default=[])
 
+    # Not keys: jobs/ownership.py sets them for a run.
+    _identity: str = ""
+    _is_namespaced: bool = False
+
     @model_validator(mode="before")
     @classmethod
     def _replace_index_alias(cls, data: Any) -> Any:
@@ -119,9 +126,25 @@ class CrawlConfig(Section):
 
     @property
     def owner(self) -> str:
-        """Whose documents these are, among the configs that share the index."""
+        """Whose documents these are, among the configs and spiders that share the index."""
         first = self.rewriter.public(self.start_urls[0])
-        return self.source or re.split(r"[?#]", first.partition("://")[2])[0].rstrip("/")
+        plain = self.source or re.split(r"[?#]", first.partition("://")[2])[0].rstrip("/")
+        return plain + NAMESPACE_MARK + self._identity if self._is_namespaced else plain
+
+    @property
+    def identity(self) -> str:
+        """The spider that runs the config, with a hash of its arguments. Empty outside a job."""
+        return self._identity
+
+    @property
+    def is_namespaced(self) -> bool:
+        """Whether the owner and the uids are this identity's alone."""
+        return self._is_namespaced
+
+    def run_by(self, identity: str, *, namespaced: bool = False) -> Self:
+        config = self.model_copy()
+        config._identity, config._is_namespaced = identity, namespaced
+        return config
 
     @property
     def keeps_routes(self) -> bool:

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import Any
 
-from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.crawl import NAMESPACE_MARK, CrawlConfig
 from scrapix_scrapy.config.features import Feature
 from scrapix_scrapy.urls.globs import matches_any
 from scrapix_scrapy.urls.identity import document_uid, page_url, without_port
@@ -22,13 +22,22 @@ def path_segments(url: str) -> list[str]:
     return [segment for segment in url.partition("?")[0].split("/")[3:] if segment]
 
 
+def owned_uid(uid: str, config: CrawlConfig) -> str:
+    return document_uid(f"{config.owner} {uid}") if config.is_namespaced else uid
+
+
+def shares_uids(owner: str, config: CrawlConfig) -> bool:
+    """Whether that owner's documents for a URL have the uids that this config's would have."""
+    return owner == config.owner or not (config.is_namespaced or NAMESPACE_MARK in owner)
+
+
 def base_document(url: str, config: CrawlConfig, key: str | None = None) -> Document:
     """The identity of a page's document, or with `key` of one of the records made from it."""
     url = public_url(url, config)
     domain = without_port(url.split("/", 3)[2])
     return {
         # No URL holds a space, so a record's uid is never that of a page or a section.
-        "uid": document_uid(url if key is None else f"{url} {key}"),
+        "uid": owned_uid(document_uid(url if key is None else f"{url} {key}"), config),
         "url": url,
         "domain": domain,
         "source": config.source or domain,

@@ -70,8 +70,10 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
         pointer = latest.get(digest)
         last = state.find_job(pointer.decode()) if pointer else None
         job = state.find_job(options.job) if options.job else last
-        if job and job.record.digest != digest:
-            raise ConfigError(f"job {job.id} was started with another config or spider")
+        if job and (job.record.digest, job.record.site) != (digest, site):
+            raise ConfigError(
+                f"job {job.id} was started with another config or spider, or other arguments"
+            )
         if job and _should_join(job, options):
             break
         if options.join_only:

@@ -2,39 +2,63 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import astuple, replace
 
-from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.crawl import NAMESPACE_MARK, CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.content.documents import owned_uid
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.exclusive import exclusive
+from scrapix_scrapy.jobs.ownership import configs_of_all_runs, generic_config
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Position, PruneResult, open_archive
 from scrapix_scrapy.stores.index import Document, Index, open_index
 from scrapix_scrapy.stores.ledger import Ledger
+from scrapix_scrapy.urls.identity import document_uid, without_anchor
 
 
 def documents(config: CrawlConfig, written_by: str | None = None) -> Iterator[Document]:
-    """Those that the config's owner has in the index: all, or those that one job wrote."""
-    with closing(open_index(config, Environment.read().state_dir)) as index:
+    """Those of the config's run, by default that of `site`: all, or those that one job wrote."""
+    environment = Environment.read()
+    if not config.identity:
+        with closing(State.open(environment)) as state:
+            config = generic_config(state, config, dry_run=True)
+    with closing(open_index(config, environment.state_dir)) as index:
         for document in index.scan(config.owner):
             if written_by in (None, document.get("_crawl_job_id")):
                 yield document
+
+
+def documents_of_all_runs(config: CrawlConfig, index: Index) -> Iterator[Document]:
+    """Those of every spider that has run the config. The index alone says which they are."""
+    found = {str(document.get("_owner")) for document in index.scan(fields=["_owner"])}
+    for owner in sorted(found):
+        if owner == config.owner or owner.startswith(config.owner + NAMESPACE_MARK):
+            yield from index.scan(owner)
 
 
 def changes_since(
     config: CrawlConfig, job_id: str, index: Index, state: State
 ) -> tuple[Iterator[Document], Iterator[Document]]:
     """What the jobs after that one deleted, and every document of each page that they touched."""
-    history = state.history(site_id(config))
-    matches = [at for at, known in enumerate(history) if known.startswith(job_id)]
+    matches = [
+        (run, history[: at + 1])
+        for run in configs_of_all_runs(state, config)
+        for history in [state.history(site_id(run))]
+        for at, known in enumerate(history)
+        if known.startswith(job_id)
+    ]
     if len(matches) != 1:
         raise ScrapixError(f"{job_id!r} does not name one job of {config.owner} in {config.index}")
-    earlier, ledger = set(history[: matches[0] + 1]), Ledger(state.store, site_id(config))
+    config, earlier = matches[0][0], set(matches[0][1])
+    ledger = Ledger(state.store, site_id(config))
 
     def deletions() -> Iterator[Document]:
-        return (deleted for deleted in ledger.deletions() if deleted["job"] not in earlier)
+        for deleted in ledger.deletions():
+            if deleted["job"] not in earlier:
+                page = owned_uid(document_uid(without_anchor(deleted["url"])), config)
+                yield deleted | {"parent_document_id": page}
 
     def upserts() -> Iterator[Document]:
         public, trimmed = config.rewriter.public, {deleted["url"] for deleted in deletions()}
@@ -53,6 +77,12 @@ def changes_since(
 
 
 def prune_archive(config: CrawlConfig, state: State) -> PruneResult:
+    """The archives of every spider that has run the config."""
+    results = [astuple(_prune(run, state)) for run in configs_of_all_runs(state, config)]
+    return PruneResult(*map(sum, zip(*results, strict=True)))
+
+
+def _prune(config: CrawlConfig, state: State) -> PruneResult:
     archive, ledger = open_archive(config, state.directory), Ledger(state.store, site_id(config))
     archive.check()
 

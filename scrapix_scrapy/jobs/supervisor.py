@@ -11,12 +11,14 @@ from dataclasses import dataclass, field, replace
 
 import orjson
 
+from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions, join_job, unfinished_job
+from scrapix_scrapy.jobs.ownership import generic_config
 from scrapix_scrapy.jobs.retention import remove_expired
 from scrapix_scrapy.jobs.runners import Runner, Runs
 from scrapix_scrapy.jobs.state import State
@@ -72,20 +74,23 @@ class Supervisor:
         The same config, while its job is unfinished, gives that job, with the config of its
         first submission.
         """
-        unfinished = unfinished_job(self._state, submitted.config(self._environment), SPIDER)
+        unfinished = unfinished_job(self._state, self._owned_config(submitted), SPIDER)
         first = self.submitted_jobs.get(unfinished.id) if unfinished and not options.fresh else None
         ignored_keys = []
         if first:
             keys = sorted(submitted.given.keys() | first.given.keys())
             ignored_keys = [key for key in keys if submitted.given.get(key) != first.given.get(key)]
             submitted = replace(first, force=first.force or submitted.force)
-        job = join_job(self._state, submitted.config(self._environment), SPIDER, options)
+        job = join_job(self._state, self._owned_config(submitted), SPIDER, options)
         self.submitted_jobs.put(job.id, submitted)
         # What stopped an earlier worker must not fail the job now.
         if (status := job.state().status) in UNFINISHED:
             job.frontier.steer(status, [status], {"error": ""})
         self._queue.swap(job.id, None, orjson.dumps(QueueEntry(time.time())))
         return job, ignored_keys
+
+    def _owned_config(self, submitted: SubmittedJob) -> CrawlConfig:
+        return generic_config(self._state, submitted.config(self._environment))
 
     def has_started(self, job_id: str) -> bool:
         data = self._queue.get(job_id)

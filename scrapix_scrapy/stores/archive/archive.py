@@ -41,6 +41,9 @@ class Archive:
         """Raise unless the directory can be written, or the bucket exists and takes our key."""
         self._segments.check()
 
+    def is_empty(self) -> bool:
+        return not self._segments.names()
+
     def write(self, records: Sequence[Capture | Removal]) -> list[Position]:
         """Store the records as one new segment, and return where each is once that is durable."""
         if not records:

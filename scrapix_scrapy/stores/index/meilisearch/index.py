@@ -26,7 +26,7 @@ _UIDS_PER_REQUEST = 10_000
 _DOCUMENTS_PER_PAGE = 200
 _CUT_DOCUMENTS_PER_PAGE = 2000
 # A filter finds nothing for a long value, and cannot quote every character.
-_FILTER_VALUE = re.compile(r"[A-Za-z0-9_.:/~%@+=\[\]-]{1,200}")
+_FILTER_VALUE = re.compile(r"[A-Za-z0-9_.:/~%@#+=\[\]-]{1,200}")
 _DOCUMENT_ERROR = re.compile(
     r"invalid_(document|vector)\w+|\w*fields_limit_\w+|malformed_payload|payload_too_large"
 )
