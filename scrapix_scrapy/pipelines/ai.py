@@ -22,8 +22,10 @@ from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.exports.pages import IndexedPage, is_part, plain_text, text_of
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.pipelines.base import Pipeline
+from scrapix_scrapy.pipelines.item_view import ItemView
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.vectors import EMBEDDER
+from scrapix_scrapy.worker.page.item_fields import TEXT_FIELDS
 from scrapix_scrapy.worker.page.items import PageItems
 from scrapix_scrapy.worker.worker import Worker
 
@@ -81,13 +83,13 @@ class AiPipeline(Pipeline):
             return
         with worker.enrichment.call_context(items.page) as call_context:
             url = items.page.task.url
-            items.add_missing(await self._enrich(ItemAdapter(item), url, call_context, items))
+            items.add_missing(await self._enrich(self._view(item), url, call_context, items))
 
     async def _standalone(self, item: Any) -> None:
-        fields, call_context = ItemAdapter(item), CallContext()
-        url = str(fields.get("url") or "")
+        view, call_context = self._view(item), CallContext()
+        url = self._url(view)
         try:
-            missing = await self._enrich(fields, url or "http://localhost/", call_context, None)
+            missing = await self._enrich(view, url or "http://localhost/", call_context, None)
         except ScrapixError as error:
             if self._closing is None:
                 self._stop(error)
@@ -98,14 +100,15 @@ class AiPipeline(Pipeline):
             self.crawler.stats.inc_value(f"scrapix/{name}", count)
 
     async def _enrich(
-        self, fields: ItemAdapter, url: str, call_context: CallContext, items: PageItems | None
+        self, view: ItemView, url: str, call_context: CallContext, items: PageItems | None
     ) -> list[str]:
         """Fill the item in. Returns what it could not get, and why."""
-        features, document = self.config.features, dict(fields)
+        features = self.config.features
+        document = dict(ItemAdapter(view.item)) | {name: view.text(name) for name in TEXT_FIELDS}
         work: dict[str, Awaitable[Any]] = {}
 
         def wants(feature: Feature, name: str) -> bool:
-            return fields.get(name) is None and applies(feature, url, self.config)
+            return view.get(name) in (None, "", {}, []) and applies(feature, url, self.config)
 
         if whole := _page_text(document, items):
             if (summary := features.ai_summary) and wants(summary, "ai_summary"):
@@ -126,7 +129,7 @@ class AiPipeline(Pipeline):
             elif isinstance(result, BaseException):
                 raise result
             elif result is not None:
-                fields[name] = result
+                view.fill(name, result)
         return missing
 
     async def _vectors(

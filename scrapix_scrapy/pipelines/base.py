@@ -14,9 +14,14 @@ from scrapy.exceptions import CloseSpider
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import load_config, read_config
-from scrapix_scrapy.errors import EXIT_CODE_STAT, ScrapixError
+from scrapix_scrapy.errors import EXIT_CODE_STAT, PageRefusedError, ScrapixError
+from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.pipelines.chain import Chain
+from scrapix_scrapy.pipelines.derived import derived_at
+from scrapix_scrapy.pipelines.item_view import ItemView
 from scrapix_scrapy.stores.outage import retry_during_outage
+from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.attachment import make_pool, worker_of
 from scrapix_scrapy.worker.batcher import Batcher
 
@@ -30,16 +35,24 @@ class Pipeline:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler, self.worker = crawler, worker_of(crawler)
         self._closing: asyncio.Task[None] | None = None
+        self._chain = Chain.of(crawler)
+        # Scrapy builds the pipelines in the order in which they run.
+        self._chain.length += 1
+        self._position = self._chain.length
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def open_spider(self) -> None:
-        if self.worker is None:
-            try:
+        try:
+            _ = self._chain.names
+            if self.worker is None:
                 self.open_standalone()
-            except ScrapixError as error:
+        except ScrapixError as error:
+            if self.worker:
+                self.worker.abort(error)
+            else:
                 self._record(error)
                 raise CloseSpider("failed") from None
 
@@ -71,9 +84,34 @@ class Pipeline:
         assert self.crawler.spider
         if self.worker:
             return self.worker.pool
-        pool = make_pool(self.crawler.spider, self.config, self.crawler.settings)
-        self.crawler.signals.connect(pool.close, signals.spider_closed)
-        return pool
+        if self._chain.pool is None:
+            self._chain.pool = make_pool(self.crawler.spider, self.config, self.crawler.settings)
+            self.crawler.signals.connect(self._chain.pool.close, signals.spider_closed)
+        return self._chain.pool
+
+    def _view(self, item: Any) -> ItemView:
+        """Call it once for each item."""
+        chain = self._chain
+        chain.note_names(item)
+        return ItemView(item, chain.names, derived_at(chain, self._position), chain)
+
+    def _url(self, view: ItemView) -> str:
+        """The item's URL, which in a job defaults to its page's. Empty if it has no one URL."""
+        try:
+            url = view.names.url_of(view.item)
+        except PageRefusedError:
+            return ""  # IndexPipeline reports it.
+        if not self.worker or url.startswith(("http://", "https://")):
+            return url
+        page_url = self.worker.items.of(view.item).page.task.url
+        return self.worker.context.config.rewriter.public(resolve(page_url, url) or page_url)
+
+    async def _convert(self, view: ItemView, html: str) -> tuple[str, str]:
+        """The markdown and the text, made once however many pipelines ask."""
+        source, known = (html, self._url(view)), view.derived.conversions
+        if source not in known:
+            known[source] = await self.pool.run(Parser.convert, *source)
+        return known[source]
 
     def batcher(self, write: Callable[[list[T]], Any], max_count: int) -> Batcher[T]:
         settings = self.crawler.settings
@@ -94,10 +132,7 @@ class Pipeline:
             )
 
     def _record(self, error: Exception) -> None:
-        logger.error(
-            "%s: %s",
-            type(self).__name__,
-            error,
-            exc_info=None if isinstance(error, ScrapixError) else error,
-        )
+        if self._chain.is_first_time(str(error)):
+            exc_info = None if isinstance(error, ScrapixError) else error
+            logger.error("%s: %s", type(self).__name__, error, exc_info=exc_info)
         self.crawler.stats.set_value(EXIT_CODE_STAT, getattr(error, "exit_code", 1))

@@ -1,10 +1,10 @@
 """Dropping exact and near duplicates."""
 
 import asyncio
+import logging
 from functools import partial
 from typing import Any
 
-from itemadapter import ItemAdapter
 from scrapy.exceptions import DropItem
 
 from scrapix_scrapy.parsing.parser import Parser
@@ -14,14 +14,26 @@ from scrapix_scrapy.stores.state.sqlite import SqliteStore
 from scrapix_scrapy.urls.identity import page_url, short_hash
 from scrapix_scrapy.worker.worker import Worker
 
+logger = logging.getLogger(__name__)
+
+_DROPPED_STAT = "scrapix/duplicates_dropped"
+
 
 class DedupPipeline(Pipeline):
-    """Standalone, it compares an item's `content` and `title` with the earlier ones of the run."""
+    """Standalone, it compares an item's text and `title` with the earlier ones of the run."""
 
     def open_standalone(self) -> None:
         self._store = SqliteStore(None)
         self._duplicates = Duplicates(self._store.buckets(""), self.config.features.dedup)
-        self._unnamed = 0
+        self._checked = 0
+
+    async def close_spider(self) -> None:
+        if dropped := self.crawler.stats.get_value(_DROPPED_STAT):
+            logger.warning(
+                "Dropped %d item(s) with the text of an earlier one. To keep them, give each a "
+                "`key`, or turn features.dedup off in SCRAPIX_CONFIG",
+                dropped,
+            )
 
     async def process_item(self, item: Any) -> Any:
         kept = await (_check_page(self.worker, item) if self.worker else self._check_item(item))
@@ -30,16 +42,21 @@ class DedupPipeline(Pipeline):
         return item
 
     async def _check_item(self, item: Any) -> KeptPage | None:
-        fields = ItemAdapter(item)
-        text, url = fields.get("content"), str(fields.get("url") or "")
-        if not text or fields.get("key") is not None or not self.config.features.dedup.enabled:
+        view = self._view(item)
+        if view.names.key_of(item) is not None or not self.config.features.dedup.enabled:
             return None
-        self._unnamed += 1
-        key = short_hash(url or str(self._unnamed))
-        fingerprint = await self.pool.run(
-            Parser.fingerprint, str(text), str(fields.get("title") or "")
-        )
-        return self._duplicates.check_and_add(key, url, fingerprint)
+        text = view.text("content")
+        if not text and (html := view.names.html_of(item)):
+            _, text = await self._convert(view, html)
+        if not (text := text or view.text("markdown")).strip():
+            return None
+        fingerprint = await self.pool.run(Parser.fingerprint, text, view.text("title"))
+        # Not the URL, which several items may share.
+        self._checked += 1
+        key = short_hash(str(self._checked))
+        if kept := self._duplicates.check_and_add(key, self._url(view), fingerprint):
+            self.crawler.stats.inc_value(_DROPPED_STAT)
+        return kept
 
 
 async def _check_page(worker: Worker, item: Any) -> KeptPage | None:

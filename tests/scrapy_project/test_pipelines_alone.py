@@ -1,9 +1,10 @@
 import json
+import textwrap
 
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from tests.support.running import ask
+from tests.support.running import ask, indexed
 from tests.support.site import html, prose
 
 PLAIN_SPIDER = """
@@ -109,3 +110,157 @@ def test_the_addon_touches_other_spiders_only_when_there_is_a_config(run_plain, 
     assert list(state_dir.iterdir()) == []
     assert len(run_plain(ADDONS=addons, SCRAPIX_CONFIG={"index_uid": "mine"})[1]) == 5
     assert len(ask("search", "first", "--index-uid", "mine")["hits"]) == 5
+
+
+NARROW_ITEMS = """
+import attrs, dataclasses, pydantic
+import copy
+from scrapy.loader import ItemLoader
+
+class AsItem(scrapy.Item):
+    link, title, body, sku = (scrapy.Field() for _ in range(4))
+
+@dataclasses.dataclass(frozen=True)
+class AsDataclass:
+    link: str
+    title: str
+    body: str
+    sku: str | None = None
+    markdown: str = ""
+
+@attrs.define
+class AsAttrs:
+    link: str
+    title: str
+    body: bytes = attrs.field(converter=str.encode)
+    sku: str | None = None
+
+class AsModel(pydantic.BaseModel):
+    link: pydantic.HttpUrl
+    title: str
+    body: str
+    sku: str | None = None
+
+def loaded(**fields):
+    loader = ItemLoader(AsItem())
+    loader.add_value(None, fields)
+    return loader.load_item()
+
+KINDS = (dict, AsItem, AsDataclass, AsAttrs, AsModel, loaded)
+
+class Copying:
+    def process_item(self, item):
+        print(type(item).__name__)
+        return copy.copy(item)
+
+"""
+NAMES = {"url": "link", "html": "body", "key": "sku"}
+WITH_AI = {"features": {"ai_summary": {}, "embeddings": {}}}
+ANY_URL = {"start_urls": ["http://localhost/"], "index_uid": "own", "source": "own"}
+
+
+@pytest.fixture
+def run_items(project, tmp_path):
+    """Runs a plain spider whose `start` has this body, through all the add-on's pipelines."""
+
+    def run(body, **settings):
+        spider = "class Own(scrapy.Spider):\n    name = 'own'\n    async def start(self):\n"
+        code = NARROW_ITEMS + spider + textwrap.indent(textwrap.dedent(body), " " * 8)
+        settings = {"SCRAPIX_CONFIG": {}, "SCRAPIX_PARSERS": 1, "LOG_LEVEL": "INFO"} | settings
+        result = project(code, **settings)("own", "-O", "out.jsonl")
+        assert "Traceback" not in result.stderr
+        lines = (tmp_path / "out.jsonl").read_text().splitlines()
+        return result, [json.loads(line) for line in lines]
+
+    return run
+
+
+def assert_complete(documents):
+    assert len(documents) == 6
+    for each in documents:
+        title = each["title"]
+        assert (each["markdown"], each["content"]) == (f"**{title}**", title)
+        assert (each["ai_summary"], len(each["_vectors"]["default"])) == (f"About {title}", 8)
+        assert "body" not in each
+
+
+def test_the_index_gets_the_fields_that_an_item_class_lacks(run_items, openai):
+    result, _ = run_items(
+        """
+        for kind in KINDS:
+            name = kind.__name__
+            for n in range(3):
+                yield kind(link=f"http://localhost/{name}/{n}", title=name, body=f"<b>{name}</b>")
+        """,
+        SCRAPIX_CONFIG=WITH_AI,
+        SCRAPIX_ITEM_FIELDS=NAMES,
+        ITEM_PIPELINES={"own.Copying": 850},
+        FEED_EXPORT_FIELDS=["title"],
+    )
+    assert result.returncode == 0
+    assert sorted(result.stdout.split()) == sorted(
+        ["dict", "AsItem", "AsDataclass", "AsAttrs", "AsModel", "AsItem"]
+    )
+    assert "Dropped 12 item(s)" in result.stderr
+    assert_complete(indexed(ANY_URL | WITH_AI))
+
+
+def test_items_of_one_page_do_not_get_each_other_s_fields(site, project):
+    site.pages = {"/": html("Home")}
+    spider = """
+class Own(scrapy.Spider):
+    name = "own"
+
+    async def start(self):
+        yield scrapy.Request(self.url)
+
+    def parse(self, response):
+        yield AsItem(link=response.url, sku="a", body="<a href='/x'>First</a>")
+        yield AsItem(link=response.url, sku="b")
+"""
+    settings = {"SCRAPIX_CONFIG": {}, "SCRAPIX_ITEM_FIELDS": NAMES, "CONCURRENT_ITEMS": 1}
+    project(NARROW_ITEMS + spider, SCRAPIX_PARSERS=1, **settings)("own", f"-aurl={site.url}")
+    found = {each["key"]: each.get("markdown") for each in indexed(ANY_URL)}
+    assert found == {"a": f"[First]({site / 'x'})", "b": None}
+
+
+def test_an_item_that_cannot_be_indexed_is_named_fails_the_run_and_reaches_the_feed(run_items):
+    result, items = run_items(
+        """
+        for n in (1, 1, 2, 3):
+            yield {"url": "http://localhost/list", "title": str(n)}
+        for n in range(2):
+            yield {"url": "http://localhost/list", "key": n, "content": "<i>Its</i> HTML"}
+        yield {"url": ["http://localhost/a", "http://localhost/b"]}
+        yield {"title": "No URL"}
+        """,
+        SCRAPIX_ITEM_FIELDS={"html": "content", "url": "typo"},
+    )
+    assert (result.returncode, len(items)) == (1, 8)
+    assert [item["content"] for item in items if "key" in item] == ["<i>Its</i> HTML"] * 2
+    assert sorted(each.get("content") or each["title"] for each in indexed(ANY_URL)) == [
+        *("1", "Its HTML", "Its HTML")
+    ]
+    assert result.stderr.count("an earlier one has the URL http://localhost/list") == 2
+    for text in (
+        *("holds 2 values", "needs an http(s)", "'typo', which no item had"),
+        *("'scrapix/documents_sent': 3", "'scrapix/documents_refused': 4"),
+    ):
+        assert text in result.stderr
+
+
+def test_markdown_that_nothing_can_take_is_one_error(run_items):
+    result, items = run_items(
+        "for n in range(3): yield AsItem(body='<p>Text</p>')",
+        ADDONS={},
+        ITEM_PIPELINES={"scrapix_scrapy.pipelines.MarkdownPipeline": 1},
+        SCRAPIX_ITEM_FIELDS={"html": "body"},
+    )
+    assert len(items) == 3
+    assert result.stderr.count("ERROR: AsItem has no field `markdown`") == 1
+
+
+def test_wrong_field_names_stop_the_spider_at_its_start(run_items):
+    result, items = run_items("yield {'title': 'One'}", SCRAPIX_ITEM_FIELDS={"link": "url"})
+    assert (result.returncode, items) == (3, [])
+    assert result.stderr.count("'link' is not url, html or key") == 1
