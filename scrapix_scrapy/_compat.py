@@ -4,7 +4,7 @@ Libraries are imported inside the functions, so importing this module costs noth
 """
 
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cache
 from importlib.util import find_spec, module_from_spec
 from typing import Any
@@ -32,6 +32,62 @@ class KeepCrawlerMixin:
     def _create_crawler(self, spidercls: Any) -> Any:
         self.crawler = super()._create_crawler(spidercls)  # type: ignore[misc]
         return self.crawler
+
+
+def intercept_downloads(engine: Any, handle: Callable[[Any, Any, Any], Awaitable[None]]) -> None:
+    """Call `handle(download, request, scrape)`, in a task of its own, for each finished download.
+
+    `scrape(download)` does what the engine would have done, and returns when the callback has
+    ended and its items have left the pipelines. No signal or middleware tells that moment.
+    """
+    from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
+
+    original = engine._handle_downloader_output
+
+    def intercepted(download: Any, request: Any) -> Any:
+        async def scrape(result: Any) -> None:
+            await maybe_deferred_to_future(original(result, request))
+
+        return deferred_from_coro(handle(download, request, scrape))
+
+    engine._handle_downloader_output = intercepted
+
+
+def wake_engine(engine: Any) -> None:
+    """Make the engine ask the scheduler now, and not at its next heartbeat."""
+    engine._slot.nextcall.schedule()
+
+
+def default_callback(spider: Any) -> Callable[..., Any]:
+    """What Scrapy calls for a request with no callback: `parse`, or a CrawlSpider's rules."""
+    callback: Callable[..., Any] = spider._parse
+    return callback
+
+
+def has_default_callback(spider: Any) -> bool:
+    from scrapy import Spider
+
+    kind = type(spider)
+    return (
+        "parse" in vars(spider)
+        or kind.parse is not Spider.parse
+        or kind._parse is not Spider._parse
+    )
+
+
+def spider_arguments(crawler: Any) -> dict[str, Any]:
+    """For an add-on: the arguments of the `crawler.crawl()` that is loading it.
+
+    Scrapy keeps them nowhere but in that call.
+    """
+    frame: Any = sys._getframe()
+    while frame:
+        is_crawl = frame.f_code.co_name in ("crawl", "crawl_async")
+        if is_crawl and frame.f_locals.get("self") is crawler and "kwargs" in frame.f_locals:
+            positional = {str(at): value for at, value in enumerate(frame.f_locals["args"])}
+            return positional | dict(frame.f_locals["kwargs"])
+        frame = frame.f_back
+    raise RuntimeError("the add-on was not loaded by Crawler.crawl()")
 
 
 def twisted_name_resolver(reactor: Any, getaddrinfo: Callable[..., list[Any]]) -> Any:

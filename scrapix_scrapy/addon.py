@@ -1,11 +1,13 @@
 """The one add-on: `ADDONS = {"scrapix_scrapy.Addon": 100}`."""
 
 import sys
+from functools import partial
 from importlib.util import find_spec
 from typing import Self
 
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings
+from scrapy.utils.misc import load_object
 
 from scrapix_scrapy import logs
 
@@ -13,8 +15,8 @@ from scrapix_scrapy import logs
 class Addon:
     """Adds the `site` and `reextract` spiders, and a faster event loop.
 
-    Scrapix spiders get the scheduler, middlewares and pipelines. Other spiders are unchanged,
-    unless SCRAPIX_CONFIG is set: then their items go through the pipelines.
+    A ScrapixSpider runs as a job, and so does any spider whose SCHEDULER is FrontierScheduler.
+    Other spiders are unchanged, unless SCRAPIX_CONFIG is set: then they get the pipelines.
     """
 
     def __init__(self, crawler: Crawler) -> None:
@@ -33,9 +35,20 @@ class Addon:
             settings.set("ASYNCIO_EVENT_LOOP", "uvloop.Loop", "addon")
 
     def update_settings(self, settings: BaseSettings) -> None:
-        from scrapix_scrapy.wiring import PIPELINES, add_components
-        from scrapix_scrapy.worker.attachment import attachment_of
+        from scrapix_scrapy._compat import spider_arguments
+        from scrapix_scrapy.scheduler import FrontierScheduler
+        from scrapix_scrapy.spiders.describing import describe_plain
+        from scrapix_scrapy.wiring import wire_pipelines
+        from scrapix_scrapy.worker.attachment import attach_job, attach_nothing, attachment_of
 
-        # A Scrapix spider has attached its job by now, since its config decides some settings.
-        if settings["SCRAPIX_CONFIG"] is not None and not attachment_of(self._crawler):
-            add_components(settings, "ITEM_PIPELINES", PIPELINES)
+        crawler, spider = self._crawler, self._crawler.spider
+        # A ScrapixSpider has attached its job by now, since its config decides some settings.
+        if attachment_of(crawler):
+            return
+        if not issubclass(load_object(settings["SCHEDULER"]), FrontierScheduler):
+            if settings["SCRAPIX_CONFIG"] is not None and spider:
+                wire_pipelines(settings, indexes=True)
+        elif spider is None:
+            attach_nothing(crawler)
+        else:
+            attach_job(crawler, partial(describe_plain, spider, spider_arguments(crawler)))

@@ -17,7 +17,7 @@ from scrapix_scrapy.jobs import background, results
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.worker.attachment import worker_of
-from scrapix_scrapy.worker.page.reader import ItemConsumer
+from scrapix_scrapy.worker.spec import ItemConsumer
 
 logger = logging.getLogger(__name__)
 

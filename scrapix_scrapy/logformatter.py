@@ -4,7 +4,10 @@ import logging
 from typing import Any
 
 from itemadapter import ItemAdapter, is_item
+from scrapy.exceptions import IgnoreRequest
 from scrapy.logformatter import LogFormatter, LogFormatterResult
+
+from scrapix_scrapy.errors import ScrapixError
 
 
 class BriefLogFormatter(LogFormatter):
@@ -18,8 +21,9 @@ class BriefLogFormatter(LogFormatter):
         self, item: Any, exception: BaseException, *args: Any, **kwargs: Any
     ) -> LogFormatterResult:
         result = super().item_error(_url(item), exception, *args, **kwargs)
-        # The worker reports it, as the page's failure or as the job's.
-        result["level"] = logging.DEBUG
+        if isinstance(exception, ScrapixError | IgnoreRequest):
+            # The worker reports it, as the page's failure or as the job's.
+            result["level"] = logging.DEBUG
         return result
 
 

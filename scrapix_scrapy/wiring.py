@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from scrapy.settings import BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 
 from scrapix_scrapy._compat import use_bundled_public_suffixes
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.urls.identity import MAX_URL_LENGTH
 
 DEFAULTS = {
     "SCRAPIX_FLUSH_SECONDS": 2.0,
@@ -38,27 +39,43 @@ _FAST = {
     "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 64 * 2**20,
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
 }
-# The worker does the work of those that are None, across nodes and through the frontier.
-_COMPONENTS: dict[str, dict[str, int | None]] = {
+_OUR_LIMITS = {
+    "RETRY_HTTP_CODES": [408, 425, 429, *range(500, 600)],
+    "URLLENGTH_LIMIT": MAX_URL_LENGTH,
+}
+_HEADERS = {"scrapix_scrapy.middlewares.headers.HeadersMiddleware": 710}
+_Components = dict[str, dict[str, int | None]]
+_FOR_ANY_JOB: _Components = {
     "DOWNLOADER_MIDDLEWARES": {
-        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
-        "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
-        "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
-        "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,
         "scrapix_scrapy.middlewares.politeness.PolitenessMiddleware": 60,
         "scrapix_scrapy.middlewares.replay.ReplayMiddleware": 70,
+        **_HEADERS,
+    },
+    "SPIDER_MIDDLEWARES": {
+        "scrapix_scrapy.middlewares.output.OutputMiddleware": 1,
+        "scrapix_scrapy.middlewares.output.CallbackMiddleware": 9999,
+    },
+}
+_FOR_OUR_SPIDERS: _Components = {
+    "DOWNLOADER_MIDDLEWARES": {
+        "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
         "scrapix_scrapy.middlewares.robots.RobotsMiddleware": 100,
         "scrapix_scrapy.middlewares.conditional.ConditionalMiddleware": 560,
-        "scrapix_scrapy.middlewares.headers.HeadersMiddleware": 710,
+    },
+}
+# These act only on a spider's own requests, and the generic spiders make none.
+_NOT_FOR_GENERIC_SPIDERS: _Components = {
+    "DOWNLOADER_MIDDLEWARES": {
+        "scrapy.downloadermiddlewares.offsite.OffsiteMiddleware": None,
+        "scrapy.downloadermiddlewares.retry.RetryMiddleware": None,
+        "scrapy.downloadermiddlewares.redirect.MetaRefreshMiddleware": None,
     },
     "SPIDER_MIDDLEWARES": {
         "scrapy.spidermiddlewares.depth.DepthMiddleware": None,
         "scrapy.spidermiddlewares.httperror.HttpErrorMiddleware": None,
         "scrapy.spidermiddlewares.metacopy.MetaCopyDetectionMiddleware": None,
         "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None,
-        "scrapix_scrapy.middlewares.output.OutputMiddleware": 1,
     },
-    "ITEM_PIPELINES": dict(PIPELINES),
 }
 PAGE_COOKIES = {"scrapix_scrapy.middlewares.render.PageCookiesMiddleware": 705}
 _RENDERING = {"scrapix_scrapy.middlewares.render.RenderMiddleware": 80, **PAGE_COOKIES}
@@ -71,18 +88,41 @@ def wire_nothing(settings: BaseSettings) -> None:
     settings.set("ITEM_PIPELINES", {}, "cmdline")
 
 
-def wire_limits(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
-    wire_fetching(settings, config, environment)
-    settings.setdict(DEFAULTS | _FAST, "addon")
+def wire_limits(
+    settings: BaseSettings, config: CrawlConfig, environment: Environment, kind: str
+) -> None:
+    """A plain spider keeps Scrapy's defaults, and gets only what its config asks for."""
+    settings.setdict(DEFAULTS, "addon")
+    if kind != "plain":
+        wire_fetching(settings, config, environment)
+        settings.setdict(_FAST | _OUR_LIMITS, "addon")
+        return
+    _wire_config(settings, config)
+    if "respect_robots_txt" in config.rate_limit.model_fields_set:
+        settings.set("ROBOTSTXT_OBEY", config.rate_limit.respect_robots_txt, "spider")
 
 
-def wire_job(settings: BaseSettings, config: CrawlConfig) -> None:
-    """The components, which need the spider to have joined its job."""
+def wire_command(
+    settings: BaseSettings, config: CrawlConfig, environment: Environment, kind: str
+) -> None:
+    """For a Scrapy command that fetches a few pages, and so has no job."""
+    wire_limits(settings, config, environment, kind)
+    add_components(settings, "DOWNLOADER_MIDDLEWARES", _HEADERS)
+
+
+def wire_job(settings: BaseSettings, config: CrawlConfig, kind: str) -> None:
+    """The components, which need the crawler to have joined its job."""
     # A project's own scheduler is for its other spiders: a job cannot run without this one.
-    settings.set("SCHEDULER", "scrapix_scrapy.scheduler.FrontierScheduler", "cmdline")
-    for name, components in _COMPONENTS.items():
-        add_components(settings, name, components)
-    if config.crawler_type != "http":
+    if kind != "plain":
+        settings.set("SCHEDULER", "scrapix_scrapy.scheduler.FrontierScheduler", "cmdline")
+    groups = [_FOR_ANY_JOB]
+    groups += [_FOR_OUR_SPIDERS] * (kind != "plain") + [_NOT_FOR_GENERIC_SPIDERS] * (
+        kind == "generic"
+    )
+    for group in groups:
+        for name, components in group.items():
+            add_components(settings, name, components)
+    if config.crawler_type != "http" and kind != "plain":
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _RENDERING)
     wire_session(settings, config)
 
@@ -93,12 +133,20 @@ def wire_session(settings: BaseSettings, config: CrawlConfig) -> None:
     add_components(settings, "DOWNLOADER_MIDDLEWARES", middlewares)
 
 
-def has_index_pipeline(settings: BaseSettings) -> bool:
-    """Whether IndexPipeline or a subclass is enabled, once the job's pipelines have been added."""
-    add_components(settings, "ITEM_PIPELINES", PIPELINES)
-    ours = load_object("scrapix_scrapy.pipelines.IndexPipeline")
+def wire_pipelines(settings: BaseSettings, *, indexes: bool) -> None:
+    wanted = {path: order for path, order in PIPELINES.items() if indexes or "Archive" in path}
+    add_components(settings, "ITEM_PIPELINES", wanted)
+
+
+def has_pipeline(settings: BaseSettings, name: str) -> bool:
+    """Whether that pipeline of ours, or a subclass, is enabled."""
+    ours = load_object(f"scrapix_scrapy.pipelines.{name}")
     enabled = (path for path, order in settings["ITEM_PIPELINES"].items() if order is not None)
     return any(isinstance(it, type) and issubclass(it, ours) for it in map(load_object, enabled))
+
+
+def is_set_by_user(settings: BaseSettings, name: str) -> bool:
+    return (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["addon"]
 
 
 def wire_extensions(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
@@ -114,14 +162,18 @@ def wire_extensions(settings: BaseSettings, config: CrawlConfig, environment: En
 
 def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:
     settings.setdict(_SAFE | _from_environment(environment, config), "addon")
-    settings.setdict(_from_config(config), "spider")
-    use_bundled_public_suffixes()
     for scheme in ("data", "file", "ftp", "s3"):
         settings["DOWNLOAD_HANDLERS"].set(scheme, None, "addon")
+    _wire_config(settings, config)
+    add_components(settings, "DOWNLOADER_MIDDLEWARES", _GUARD)
+
+
+def _wire_config(settings: BaseSettings, config: CrawlConfig) -> None:
+    settings.setdict(_from_config(config), "spider")
+    use_bundled_public_suffixes()
     if config.proxy:
         settings.set("SCRAPIX_PROXY", config.proxy, "cmdline")
         add_components(settings, "DOWNLOADER_MIDDLEWARES", _PROXIES)
-    add_components(settings, "DOWNLOADER_MIDDLEWARES", _GUARD)
 
 
 def add_components(settings: BaseSettings, name: str, components: Mapping[str, int | None]) -> None:

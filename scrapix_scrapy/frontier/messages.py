@@ -11,9 +11,11 @@ from scrapix_scrapy.urls.identity import short_hash, site_host
 
 ARCHIVE_HOST = "(archive)"
 MAX_PRIORITY = 499_999
+MAX_DEPTH = 999_999
 
 JobStatus = Literal["running", "paused", "completed", "failed", "cancelled"]
 UNFINISHED: tuple[JobStatus, ...] = ("running", "paused")
+QueueOrder = Literal["shallowest", "fifo", "lifo"]
 Step = Literal["seed", "review"]
 """The leader's steps. "review" is the stored name of the finalize step."""
 
@@ -29,10 +31,11 @@ class Task:
     url: str
     depth: int = 0
     priority: int = 0
-    """Within a host, higher goes first, then shallower, then older."""
+    """Within a host, higher goes first. `Rules.order` breaks ties."""
     free: bool = False
     """Not charged to max_pages."""
-    kind: Literal["page", "sitemap", "guessed sitemap"] = "page"
+    kind: Literal["page", "sitemap", "guessed sitemap", "item"] = "page"
+    """An item is not fetched: its `request` holds a document that `start()` gave."""
     referrer: str = ""
     start: str = ""
     """The start URL that this is, or that redirected here."""
@@ -167,6 +170,8 @@ class Rules:
     max_variants: int = 10_000
     exact_depth: bool = False
     """Visit a page again when a shorter path to it turns up, as a depth limit requires."""
+    order: QueueOrder = "shallowest"
+    """Among a host's tasks of one priority. With "lifo", start requests go last, oldest first."""
 
 
 @dataclass

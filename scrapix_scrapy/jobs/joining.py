@@ -122,7 +122,7 @@ def _should_join(job: Job, options: JobOptions) -> bool:
     resumes = options.resume and current.status == "completed" and current.queued > 0
     retries = options.retry_failed and current.status != "cancelled"
     if resumes or retries:
-        metadata = {"completed_at": "", "error": "", "reviews": "0"}
+        metadata = {"completed_at": "", "error": "", "reviews": "0", "start_raised": ""}
         metadata["retry_failed"] = "1" if retries else ""
         if resumes:
             metadata["charged_before"] = str(current.charged)

@@ -10,6 +10,9 @@ from scrapix_scrapy.worker.page.results import PageDecided
 class ConditionalMiddleware(WorkerMiddleware):
     def process_request(self, request: Request) -> None:
         page = page_of(request)
+        # Scrapy's HttpErrorMiddleware would drop the 304 to a spider's own request.
+        if not request.meta.get("handle_httpstatus_all"):
+            return
         if page and (result := self.worker.handler.repeat_from_ledger(page)):
             raise PageDecided(result)
         if (

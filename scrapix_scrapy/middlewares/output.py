@@ -1,56 +1,63 @@
-"""The outermost spider middleware: it sees the last of each page's output."""
+"""Spider middlewares: one on the engine's side, and one next to the spider."""
 
 from collections.abc import AsyncIterator
 from typing import Any
 
-from scrapy import Request
+from itemadapter import is_item
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 
+from scrapix_scrapy.errors import PageRefusedError, ScrapixError, printable
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
-from scrapix_scrapy.worker.page.callbacks import child_of
-from scrapix_scrapy.worker.page.context import page_of
-from scrapix_scrapy.worker.page.results import Requeue
+from scrapix_scrapy.worker.page.callbacks import comparable_text
+from scrapix_scrapy.worker.worker import Worker
 
 
 class OutputMiddleware(WorkerMiddleware):
+    """Tells the worker when `start()` has ended, and how."""
+
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        client = self.worker.client
         try:
-            async for output in start:
-                yield output
+            if not self.worker.context.from_archive:
+                async for output in start:
+                    yield output
         except CloseSpider:
             raise
-        except Exception as error:  # noqa: BLE001 - half a start must not pass for a whole crawl
+        except ScrapixError as error:
             self.worker.abort(error)
             return
-        self.worker.client.seeding = False
-        self.worker.client.wake()
+        except Exception as error:
+            # As in Scrapy the crawl goes on, but half a start must not pass for a whole one.
+            client.pending.metadata["start_raised"] = printable(f"{type(error).__name__}: {error}")
+            client.seeding = False
+            raise
+        client.seeding = False
+        client.wake()
+
+
+class CallbackMiddleware(WorkerMiddleware):
+    """Sees which responses reach a callback, and gives a subclass's dicts their standard fields."""
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__(worker)
+        self._completes = not worker.context.spec.is_plain
+
+    def process_spider_input(self, response: Response) -> None:
+        self.worker.runner.on_callback(response)
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        worker, page = self.worker, page_of(response.request)
-        assert page
-        try:
-            async for output in result:
-                if isinstance(output, Request):
-                    # Queued here and now, so that it is reported before its page's acknowledgement.
-                    worker.crawler.engine.crawl(child_of(page, output))
-                elif output is not None and worker.items.admit(page, output):
-                    yield output
-        except CloseSpider:
-            worker.outcomes.record(page, Requeue(page.task))
-            raise
-        except Exception as error:  # noqa: BLE001 - one bad page never stops a crawl
-            worker.on_error(page, error)
-        finally:
-            worker.items.finish_one(page)
-
-    def process_spider_exception(
-        self, response: Response, exception: Exception
-    ) -> list[Any] | None:
-        page = page_of(response.request)
-        if page is None or isinstance(exception, CloseSpider):
-            return None
-        self.worker.on_error(page, exception)
-        return []
+        run = self.worker.tracker.current
+        is_watched = self.worker.context.is_indexed or self._completes
+        async for output in result:
+            if run and is_watched and not run.items.extracted.documents and is_item(output):
+                run.items.note_text(comparable_text(output))
+                if self._completes and type(output) is dict:
+                    try:
+                        output = run.items.complete(output)
+                    except PageRefusedError as refusal:
+                        run.fail(str(refusal))
+                        continue
+            yield output

@@ -26,5 +26,5 @@ class PolitenessMiddleware(WorkerMiddleware):
         if is_late or page.lease_lost or self.worker.pacer.is_paused(task.host):
             raise PageDecided(Requeue(task))
         page.start_timer()
-        if task.capture or not self.worker.context.config.rate_limit.respect_robots_txt:
+        if task.capture or not self.worker.context.limits.obeys_robots:
             self.worker.pacer.set_delay(task)

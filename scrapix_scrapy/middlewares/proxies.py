@@ -111,7 +111,12 @@ class ProxyMiddleware:
         self._count_bad_answer(used, f"HTTP {response.status}")
         page, worker = page_of(request), worker_of(self._crawler)
         may_pass_elsewhere = response.status == 403 and used.tier < self._servers[-1].tier
-        if may_pass_elsewhere and page and worker and page.task.tries < worker.context.retries:
+        if (
+            may_pass_elsewhere
+            and page
+            and worker
+            and page.task.tries < worker.context.limits.retries
+        ):
             raise DownloadFailedError(f"HTTP 403 through the proxy {used.address}")
         return response
 

@@ -20,7 +20,11 @@ class ReplayMiddleware(WorkerMiddleware):
         if page is None or page.task.capture is None or (archive := context.archive) is None:
             return None
         task = page.task
-        if context.from_archive and task.url not in context.start_urls:
+        if (
+            context.from_archive
+            and not context.spec.is_plain
+            and task.url not in context.start_urls
+        ):
             self._apply_patterns(page)
         position = Position(*task.capture)  # type: ignore[misc]
         try:

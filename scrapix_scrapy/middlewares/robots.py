@@ -29,13 +29,17 @@ class RobotsMiddleware(WorkerMiddleware):
 
     async def process_request(self, request: Request) -> None:
         worker, page = self.worker, page_of(request)
-        if not page or page.task.capture or not worker.context.config.rate_limit.respect_robots_txt:
+        if not page or page.task.capture or not worker.context.limits.obeys_robots:
             return
         task = page.task
+        if request.meta.get("dont_obey_robotstxt"):
+            worker.pacer.set_delay(task)
+            return
         if not await worker.robots.look_up(task.url):
             raise PageDecided(await self._fetch_in_place_of(page))
         worker.pacer.set_delay(task, worker.robots.crawl_delay(task.url))
         if worker.robots.forbids(task.url):
+            worker.crawler.stats.inc_value("robotstxt/forbidden")
             status = "skipped" if task.kind == "page" else "sitemap"
             raise PageDecided(Untouched(status, FORBIDDEN, is_unreached=True))
 
@@ -57,7 +61,7 @@ class RobotsMiddleware(WorkerMiddleware):
             return Requeue(task)
         reason, tries = f"robots.txt is unavailable: {problem}", self._failed_tries.get(site, 0)
         self._failed_tries[site] = tries + 1
-        if tries < worker.context.retries:
+        if tries < worker.context.limits.retries:
             wait = back_off(tries) if asked_wait is None else asked_wait
             worker.client.pending.pauses[task.host] = wait
             return Requeue(task)

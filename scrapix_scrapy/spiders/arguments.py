@@ -9,6 +9,7 @@ from scrapix_scrapy.config.loading import overrides_from_options
 from scrapix_scrapy.errors import ConfigError
 
 _NUMBERS = ("max_pages", "max_depth", "concurrency", "delay_ms")
+CONFIG_ARGUMENTS = {*_NUMBERS, "url", "start_url", "start_urls", "index_uid", "user_agent"}
 
 
 def config_overrides(arguments: Mapping[str, Any]) -> dict[str, Any]:

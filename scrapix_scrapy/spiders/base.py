@@ -1,23 +1,24 @@
-"""The spider that every way of running Scrapix runs."""
+"""The base class of our spiders, and of per-site ones."""
 
-import logging
 from collections.abc import AsyncIterator, Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.config.loading import ConfigSource, load_config
-from scrapix_scrapy.errors import ConfigError
-from scrapix_scrapy.jobs.joining import JobOptions
-from scrapix_scrapy.spiders.arguments import config_overrides, is_true
-from scrapix_scrapy.worker.attachment import JobSpec, attach_job, worker_of
-from scrapix_scrapy.worker.page.reader import ItemConsumer
+from scrapix_scrapy.config.loading import ConfigSource
+from scrapix_scrapy.parsing.parser import Parser
+from scrapix_scrapy.spiders.describing import describe_subclass
+from scrapix_scrapy.urls.scope import Scope
+from scrapix_scrapy.worker.attachment import attach_job, worker_of
+from scrapix_scrapy.worker.fetch import media
+from scrapix_scrapy.worker.page.callbacks import marked_methods
+from scrapix_scrapy.worker.spec import ItemConsumer, JobSpec
 
-logger = logging.getLogger(__name__)
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -39,7 +40,8 @@ def page(*globs: str, follow: bool = True) -> Callable[[F], F]:
 class ScrapixSpider(Spider):
     """Subclass it, set `config`, and add a method with `@page` for each kind of page.
 
-    A method gives documents and further requests. Other pages are indexed as `site` does.
+    A method gives documents and further requests. Other pages go to `parse` if there is one, and
+    are otherwise indexed as `site` does.
     """
 
     config: ConfigSource | CrawlConfig | None = None
@@ -57,34 +59,41 @@ class ScrapixSpider(Spider):
         # As an attribute, `user_agent` would be Scrapy's deprecated one.
         attributes = {name: value for name, value in kwargs.items() if name != "user_agent"}
         crawler.spider = spider = super().from_crawler(crawler, *args, **attributes)
-        attach_job(crawler, partial(spider._describe_job, kwargs))
+        positional = {str(at): value for at, value in enumerate(args)}
+        attachment = attach_job(crawler, partial(spider._describe_job, positional | kwargs))
+        if attachment.spec and not (attachment.worker or attachment.spec.has_parse):
+            spider.parse = partial(spider._parse_without_a_job, attachment.spec)
         return spider
 
     def _describe_job(self, arguments: Mapping[str, Any], environment: Environment) -> JobSpec:
-        return JobSpec(
-            self._load(arguments, environment),
-            JobOptions.from_arguments(arguments),
-            self._reads_archive_of or self.name,
-            is_true("reextract", self.reextract),
-            self._consumer,
-        )
-
-    def _load(self, arguments: Mapping[str, Any], environment: Environment) -> CrawlConfig:
-        if isinstance(self.config, CrawlConfig):
-            return self.config
-        source, overrides = (
-            self.config or self.settings["SCRAPIX_CONFIG"],
-            config_overrides(arguments),
-        )
-        if not source and "start_urls" not in overrides:
-            raise ConfigError("give a crawl config with -a config=FILE, or a site with -a url=URL")
-        loaded = load_config(source or {}, overrides, environment)
-        for warning in loaded.warnings:
-            logger.warning("%s", warning)
-        return loaded.config
+        return describe_subclass(self, arguments, environment)
 
     async def start(self) -> AsyncIterator[Any]:
-        """Override it for start requests of your own, such as a POST."""
-        worker = worker_of(self.crawler)
-        for url in worker.context.start_urls if worker else ():
+        """The config's start URLs, or the spider's. Override it for requests of your own."""
+        if (worker := worker_of(self.crawler)) is None:
+            return
+        spec, own = worker.context.spec, worker.context.spec.kind != "generic"
+        inherited = super().start
+        # As in `class Shop(ScrapixSpider, SitemapSpider)`.
+        if own and (inherited.__func__ is not Spider.start or (spec.has_parse and self.start_urls)):  # type: ignore[attr-defined]
+            async for output in inherited():
+                yield output
+            return
+        listed = self.start_urls if own and isinstance(self.start_urls, list | tuple) else ()
+        for url in dict.fromkeys([*worker.context.start_urls, *listed]):
             yield Request(url, meta={"verbatim_url": True})
+
+    def _parse_without_a_job(self, spec: JobSpec, response: Response, **kwargs: Any) -> Any:
+        """For `scrapy parse`: the page's `@page` method, or else its generic documents."""
+        matches = Scope(spec.scope_rules()).matches
+        for globs, method in marked_methods(self):
+            if matches(globs, response.url):
+                return method.call(response, **kwargs)
+        parser, content_type = (
+            Parser(spec.config, self.markdown_converter),
+            media.header(response, "Content-Type"),
+        )
+        parsed, _ = parser.read(
+            response.body, content_type, media.media_type(response), response.url
+        )
+        return parsed.documents

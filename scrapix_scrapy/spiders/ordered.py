@@ -17,8 +17,9 @@ from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import BATCH_FIELD, SPIDER, SubmittedJobs
 from scrapix_scrapy.scrape.view import view_response
 from scrapix_scrapy.spiders.base import ScrapixSpider
-from scrapix_scrapy.worker.attachment import JobSpec, attachment_of, worker_of
+from scrapix_scrapy.worker.attachment import attachment_of, worker_of
 from scrapix_scrapy.worker.page.callbacks import Method
+from scrapix_scrapy.worker.spec import JobSpec
 
 
 class OrderedSpider(ScrapixSpider):

@@ -58,6 +58,8 @@ class ScopeRules:
     exclude: list[str]
     skipped_extensions: frozenset[str]
     rewriter: Rewriter
+    parent_domains: tuple[str, ...] = ()
+    """These and their subdomains are on the site too, as in a spider's `allowed_domains`."""
 
 
 class Scope:
@@ -65,6 +67,7 @@ class Scope:
         """`moved_roots` holds the root of each start URL that turned out to have another."""
         self._rules = rules
         self._allowed = {_domain(text) for text in rules.allowed_domains}
+        self._suffixes = tuple(f".{domain}" for domain in rules.parent_domains)
         self._directories: dict[str, list[str]] = defaultdict(list)
         for url in rules.start_urls:
             host, _, path = (moved_roots or {}).get(url, root_of(url, url)).partition("/")
@@ -74,6 +77,8 @@ class Scope:
 
     def is_on_site(self, url: str) -> bool:
         host = site_host(url)
+        if self._suffixes and f".{without_port(url.split('/', 3)[2])}".endswith(self._suffixes):
+            return True
         return self._is_allowed_domain(host) if self._allowed else host in self._directories
 
     def was_configured(self, url: str) -> bool:

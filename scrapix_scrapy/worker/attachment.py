@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from scrapy import Spider, signals
@@ -17,30 +17,19 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.needs import require_needs
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
-from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.summary import failure_of, summary_lines
 from scrapix_scrapy.logs import note_job
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.context import JobContext
-from scrapix_scrapy.worker.page.reader import ItemConsumer
+from scrapix_scrapy.worker.page.item_fields import ItemFields
+from scrapix_scrapy.worker.spec import JobSpec
+from scrapix_scrapy.worker.spider.checks import require_asyncio, unused_settings
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
 
 _ATTRIBUTE = "_scrapix_attachment"
-
-
-@dataclass(frozen=True)
-class JobSpec:
-    """What a crawler is asked to work on."""
-
-    config: CrawlConfig
-    options: JobOptions
-    spider: str
-    """The name that the job is recorded under."""
-    from_archive: bool = False
-    consumer: ItemConsumer = field(default_factory=ItemConsumer)
 
 
 class Attachment:
@@ -56,6 +45,7 @@ class Attachment:
     def join(self, describe: Callable[[Environment], JobSpec]) -> None:
         crawler = self._crawler
         try:
+            require_asyncio(crawler.settings)
             environment = Environment.read()
             self.worker = self._make_worker(describe(environment), environment)
         except ScrapixError as error:
@@ -64,39 +54,50 @@ class Attachment:
             crawler.signals.connect(self._refuse_to_start, signals.spider_opened)
         crawler.signals.connect(self._report, signals.spider_closed)
 
+    def configure_only(self, describe: Callable[[Environment], JobSpec]) -> None:
+        """With no job, requests still get the config's user agent, credentials and proxies."""
+        settings = self._crawler.settings
+        try:
+            environment = Environment.read()
+            self.spec = describe(environment)
+        except ConfigError as error:
+            logger.warning("Running without a crawl config: %s", error)
+        else:
+            if not settings.frozen:
+                wiring.wire_command(settings, self.spec.config, environment, self.spec.kind)
+
     def _make_worker(self, spec: JobSpec, environment: Environment) -> Worker:
         crawler, settings, config = self._crawler, self._crawler.settings, spec.config
         assert crawler.spider
-        if config.crawler_type != "http" and not spec.from_archive:
+        if config.crawler_type != "http" and not (spec.from_archive or spec.is_plain):
             find_chromium(environment.chrome_path)
         require_needs(config, environment)
+        if settings.getdict("FEEDS"):
+            spec = replace(spec, consumer=replace(spec.consumer, wants_unchanged=True))
         self.spec = spec
-        wiring.wire_limits(settings, config, environment)
+        for warning in unused_settings(spec, settings):
+            logger.warning("%s", warning)
+        wiring.wire_limits(settings, config, environment, spec.kind)
         wiring.wire_extensions(settings, config, environment)
-        pool = make_pool(crawler.spider, config, settings)
-        context = JobContext(
-            config,
-            spec.options,
-            environment,
-            settings,
-            spec.spider,
-            from_archive=spec.from_archive,
-            is_indexed=wiring.has_index_pipeline(settings),
-        )
-        wiring.wire_job(settings, config)
+        wiring.wire_pipelines(settings, indexes=spec.has_config)
+        # A mistake in these must not leave a job behind.
+        ItemFields.from_settings(settings)
+        _converter_paths(crawler.spider)
+        context = JobContext(spec, environment, settings)
+        pool = make_pool(crawler.spider, context.config, settings)
+        wiring.wire_job(settings, config, spec.kind)
         note_job(context.job.id)
         if context.is_indexed:
             logger.info("Job %s writes to %s", context.job.id, context.index.location)
-        else:
+        elif spec.has_config:
             logger.warning(
                 "IndexPipeline is not in ITEM_PIPELINES, so job %s neither writes to nor removes "
                 "from the index %s. To write to another kind of index, see SCRAPIX_INDEXES",
                 *(context.job.id, config.index),
             )
-        consumer = spec.consumer
-        if settings.getdict("FEEDS"):
-            consumer = replace(consumer, wants_unchanged=True)
-        return Worker(crawler, context, pool, consumer)
+        else:
+            logger.info("Job %s has no crawl config, and so no index", context.job.id)
+        return Worker(crawler, context, pool)
 
     def _refuse_to_start(self) -> None:
         raise CloseSpider("failed")
@@ -117,6 +118,8 @@ class Attachment:
         stats.set_value("scrapix/job_id", context.job.id)
         for name, count in status["pages"].items():
             stats.set_value(f"scrapix/pages/{name}", count)
+        if reason := context.job.state().metadata.get("close_reason"):
+            logger.info("The spider closed the job early (%s), so no page was removed", reason)
         for line in summary_lines(context.job, dry_run=context.options.dry_run):
             logger.info("%s", line)
         return failure_of(status)
@@ -128,8 +131,23 @@ def attach_job(crawler: Crawler, describe: Callable[[Environment], JobSpec]) -> 
     """
     attachment = Attachment(crawler)
     setattr(crawler, _ATTRIBUTE, attachment)
-    attachment.join(describe)
+    if _is_for_a_debugging_command(crawler):
+        attachment.configure_only(describe)
+    else:
+        attachment.join(describe)
     return attachment
+
+
+def attach_nothing(crawler: Crawler) -> None:
+    """FrontierScheduler then gives way to Scrapy's own."""
+    setattr(crawler, _ATTRIBUTE, Attachment(crawler))
+
+
+def _is_for_a_debugging_command(crawler: Crawler) -> bool:
+    """`scrapy check`, `parse` and `fetch` replace `start`, and `shell` makes its spider late."""
+    return crawler.settings.frozen or crawler.spidercls.start.__module__.startswith(
+        "scrapy.commands."
+    )
 
 
 def attachment_of(crawler: Crawler) -> Attachment | None:
@@ -142,15 +160,18 @@ def worker_of(crawler: Crawler) -> Worker | None:
 
 
 def make_pool(spider: Spider, config: CrawlConfig, settings: BaseSettings) -> ParserPool:
-    converter: type | None = getattr(spider, "markdown_converter", None)
-    paths = []
-    if converter:
-        if converter.__module__ == "__main__" or "<locals>" in converter.__qualname__:
-            raise ConfigError(
-                "markdown_converter must be a top-level class of an importable module"
-            )
-        # `scrapy runspider` imports its file from a folder that does not stay on the path.
-        paths = [str(Path(sys.modules[converter.__module__].__file__ or "").absolute().parent)]
+    parser = Parser(config, getattr(spider, "markdown_converter", None))
     size = settings.getint("SCRAPIX_PARSERS")
     seconds = settings.getfloat("SCRAPIX_PAGE_SECONDS", 60)
-    return ParserPool(Parser(config, converter), size, seconds, paths)
+    return ParserPool(parser, size, seconds, _converter_paths(spider))
+
+
+def _converter_paths(spider: Spider) -> list[str]:
+    """Where the parser processes find the spider's `markdown_converter`."""
+    converter: type | None = getattr(spider, "markdown_converter", None)
+    if converter is None:
+        return []
+    if converter.__module__ == "__main__" or "<locals>" in converter.__qualname__:
+        raise ConfigError("markdown_converter must be a top-level class of an importable module")
+    # `scrapy runspider` imports its file from a folder that does not stay on the path.
+    return [str(Path(sys.modules[converter.__module__].__file__ or "").absolute().parent)]

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TypeVar
 
 from scrapy.settings import BaseSettings
@@ -10,10 +11,10 @@ from scrapy.settings import BaseSettings
 from scrapix_scrapy.ai import local_model
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.config.views import extraction_hash, site_id
-from scrapix_scrapy.frontier.messages import Rules
-from scrapix_scrapy.jobs.joining import JobOptions, join_job
+from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.joining import join_job, unfinished_job
+from scrapix_scrapy.jobs.ownership import owned_config
 from scrapix_scrapy.jobs.presence import Presence
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Capture, Position, Removal, open_archive
@@ -22,7 +23,9 @@ from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.stores.ledger import Ledger
 from scrapix_scrapy.stores.outage import OutageRetry
 from scrapix_scrapy.urls import scope
-from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.wiring import has_pipeline
+from scrapix_scrapy.worker.limits import Limits, frontier_rules
+from scrapix_scrapy.worker.spec import JobSpec
 
 T = TypeVar("T")
 
@@ -33,62 +36,60 @@ class JobContext:
     Its write methods do nothing in a dry run.
     """
 
-    def __init__(
-        self,
-        config: CrawlConfig,
-        options: JobOptions,
-        environment: Environment,
-        settings: BaseSettings,
-        spider: str,
-        *,
-        from_archive: bool = False,
-        is_indexed: bool = True,
-    ) -> None:
-        self.config, self.options, self.settings = config, options, settings
-        self.environment, self.from_archive = environment, from_archive
-        self.max_depth = environment.max_depth if config.max_depth is None else config.max_depth
-        self.extraction_hash = extraction_hash(config, spider)
-        self.is_indexed, self.writes_index = is_indexed, is_indexed and not options.dry_run
-        self.retries = settings.getint("RETRY_TIMES") * settings.getbool("RETRY_ENABLED")
+    def __init__(self, spec: JobSpec, environment: Environment, settings: BaseSettings) -> None:
+        self.spec, self.environment, self.settings = spec, environment, settings
+        config, options, self.from_archive = spec.config, spec.options, spec.from_archive
+        self.options, self.is_indexed = options, has_pipeline(settings, "IndexPipeline")
+        self.writes_index = self.is_indexed and not options.dry_run
+        self.checks_duplicates = self.is_indexed and has_pipeline(settings, "DedupPipeline")
+        self.limits = Limits.of(spec, environment, settings)
+        self.rules = frontier_rules(spec, settings)
+        self.extraction_hash = extraction_hash(config, spec.spider)
         self.outage_seconds = settings.getfloat("SCRAPIX_OUTAGE_SECONDS")
-        self.rules = Rules(
-            per_host=settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN"),
-            interval=0 if from_archive else config.rate_limit.request_interval,
-            lease_seconds=settings.getfloat("SCRAPIX_LEASE_SECONDS"),
-            max_variants=config.max_query_variants,
-            exact_depth=config.max_depth is not None,
-        )
         self.metadata: dict[str, str] = {}
-        self._scope_rules = _scope_rules(config)
+        self._scope_rules = spec.scope_rules()
         self.scope = scope.Scope(self._scope_rules)
 
         self.local_model = local_model(config.features.embeddings)
         self.index = open_index(config, environment.state_dir, settings)
-        if is_indexed:
+        if self.is_indexed:
             self.index.check()
-        wants_archive = from_archive or (config.archive.enabled and not options.dry_run)
+        self.state = State.open(environment, settings)
+        index = self.index if self.is_indexed else None
+        self.config = config = owned_config(
+            self.state, config, spec.spider, spec.arguments, index, dry_run=options.dry_run
+        )
+        wants_archive = self.from_archive or (config.archive.enabled and not options.dry_run)
         self.archive = open_archive(config, environment.state_dir) if wants_archive else None
-        self.writes_archive = wants_archive and not from_archive
+        self.writes_archive = wants_archive and not self.from_archive
         if self.archive and self.writes_archive:
             self.archive.check()
 
-        if not is_indexed:
+        if not self.is_indexed:
             # Its pages get a ledger of their own, so that the index's ledger stays true.
             config = config.model_copy(update={"index_uid": f"{config.index}-unindexed"})
         self.site = site_id(config)
-        self.state = State.open(environment, settings)
         if options.dry_run:
             self.state = self.state.dry_run_copy(self.site)
+        self.state.store.upgrade()
         self.ledger = Ledger(self.state.store, self.site)
         self.duplicates = Duplicates(self.state.store.buckets(self.site), config.features.dedup)
         self.presence = Presence(environment.state_dir)
-        self.job = join_job(
-            self.state, config, spider + " from the archive" * from_archive, options
-        )
+        self.job = self._join(config, spec.spider + " from the archive" * self.from_archive)
         self._state_retry = OutageRetry(self.outage_seconds)
         self._store_retry = OutageRetry(self.outage_seconds)
         self._state_thread = ThreadPoolExecutor(1, "scrapix-state")
         self._slow_threads = ThreadPoolExecutor(32, "scrapix-store")
+
+    def _join(self, config: CrawlConfig, name: str) -> Job:
+        options = self.options
+        is_new_run = not (options.job or options.resume or options.retry_failed)
+        if is_new_run and self.settings.getbool("SCHEDULER_FLUSH_ON_START"):
+            # With live workers, this is one more node of the same run.
+            unfinished = unfinished_job(self.state, config, name)
+            if unfinished and not unfinished.status()["workers"]:
+                options = replace(options, fresh=True)
+        return join_job(self.state, config, name, options)
 
     @property
     def start_urls(self) -> list[str]:
@@ -135,23 +136,3 @@ class JobContext:
         self._state_thread.shutdown(wait=False, cancel_futures=True)
         self._slow_threads.shutdown(wait=False, cancel_futures=True)
         self.presence.end()
-
-
-def _scope_rules(config: CrawlConfig) -> scope.ScopeRules:
-    patterns, rewriter = config.url_patterns, config.rewriter
-    skipped = scope.ASSET_EXTENSIONS
-    if not is_on(config.features.pdf):
-        skipped |= {"pdf"}
-    if not is_on(config.features.documents):
-        skipped |= scope.OFFICE_EXTENSIONS
-    return scope.ScopeRules(
-        start_urls=[
-            rewriter.crawled(resolve(url, url, routes=config.keeps_routes) or url)
-            for url in config.start_urls
-        ],
-        allowed_domains=config.allowed_domains or patterns.allowed_domains,
-        include=patterns.include,
-        exclude=patterns.exclude,
-        skipped_extensions=skipped if config.response_filter else skipped | scope.DATA_EXTENSIONS,
-        rewriter=rewriter,
-    )

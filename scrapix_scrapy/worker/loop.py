@@ -19,6 +19,8 @@ from scrapix_scrapy.worker.leader.seed import seed
 from scrapix_scrapy.worker.lock import LockWait
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import Failed
+from scrapix_scrapy.worker.spider.closing import end_job_if_meant
+from scrapix_scrapy.worker.spider.idle import IdleRounds
 from scrapix_scrapy.worker.worker import Worker
 
 if TYPE_CHECKING:
@@ -41,26 +43,36 @@ class WorkerLoop:
         self._leading: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._pushed = self._pushed_urls()
+        self._idle = IdleRounds(worker, lambda: self._is_leaving)
         self._last_lease = time.monotonic()
         settings = self._context.settings
-        self._idle_seconds = settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE") if self._pushed else 0
-        self._page_seconds = 2 * settings.getfloat("DOWNLOAD_TIMEOUT") + 5 * settings.getfloat(
-            "SCRAPIX_PAGE_SECONDS"
-        )
+        # A RedisSpider keeps that time itself.
+        waits = self._pushed and not _is_redis_spider(worker.spider)
+        self._idle_seconds = settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE") if waits else 0
+        fetch_seconds = settings.getfloat("DOWNLOAD_TIMEOUT")
+        self._page_seconds = 2 * fetch_seconds + 5 * settings.getfloat("SCRAPIX_PAGE_SECONDS")
 
     def _pushed_urls(self) -> "PushedUrls | None":
-        store = self._context.state.store
-        if isinstance(store, SqliteStore) or self._context.from_archive:
+        context, store = self._context, self._context.state.store
+        is_redis_spider = _is_redis_spider(self._worker.spider)
+        has_key = is_redis_spider or not (isinstance(store, SqliteStore) or context.spec.is_plain)
+        if not has_key:
             return None
         from scrapix_scrapy.stores.state.redis import RedisStore
-        from scrapix_scrapy.worker.pushed_urls import PushedUrls
+        from scrapix_scrapy.worker.pushed_urls import PushedUrls, RedisSpiderKey
 
-        assert isinstance(store, RedisStore)
-        return PushedUrls(self._context, store, self._worker.spider.name)
+        if is_redis_spider:
+            pushed: PushedUrls = RedisSpiderKey(self._worker)
+        else:
+            assert isinstance(store, RedisStore)
+            pushed = PushedUrls(self._worker, store.client)
+        return None if context.from_archive else pushed
 
     def begin(self) -> None:
         self._syncing = self._spawn(self._run())
-        self._housekeeping = self._spawn(self._do_housekeeping())
+        self._periodic = [self._spawn(self._do_housekeeping())]
+        if self._pushed:
+            self._periodic.append(self._spawn(self._poll(self._pushed)))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         task = asyncio.ensure_future(work)
@@ -77,11 +89,15 @@ class WorkerLoop:
     def _close_spider(self) -> None:
         if not self._is_leaving:
             self._is_leaving = True
-            status = self._client.reply.status
-            reason = (
-                "failed" if self._worker.error else "finished" if status == "completed" else status
-            )
-            self._spawn(self._crawler.engine.close_spider_async(reason=reason))
+            self._spawn(self._crawler.engine.close_spider_async(reason=self._close_reason()))
+
+    def _close_reason(self) -> str:
+        status = self._client.reply.status
+        if self._worker.error:
+            return "failed"
+        if status == "failed" and self._context.metadata.get("start_raised"):
+            return "start_error"
+        return self._idle.close_reason or "finished" if status == "completed" else status
 
     async def _run(self) -> None:
         context, client, lock = self._context, self._client, LockWait(self._context)
@@ -93,6 +109,7 @@ class WorkerLoop:
                 for page in await client.sync(self._worker.has_room and not self._is_leaving):
                     self._start(page)
                 reply = client.reply
+                self._idle.answer()
                 if reply.metadata and not self._has_warned_of_split:
                     self._warn_of_split(reply.metadata)
                 if reply.blocked_by and not self._is_leaving:
@@ -118,7 +135,7 @@ class WorkerLoop:
             "joined": state.metadata.get("joined") or str(time.time()),
             "error": "",
         }
-        pending.metadata |= home_metadata(context.config, context.presence.home)
+        pending.metadata |= home_metadata(context.config, context.presence.home, context.index)
         if context.options.force:
             pending.metadata["force"] = "1"
         if state.status == "paused":
@@ -134,13 +151,8 @@ class WorkerLoop:
         self._last_lease = time.monotonic()
         if page.lease.deaths >= MAX_DEATHS:
             self._fail(page, f"{page.lease.deaths} workers died while they held it")
-            return
-        try:
-            request = self._worker.request_for(page)
-        except (ValueError, TypeError) as error:
-            self._fail(page, f"cannot be requested: {error}")
         else:
-            self._crawler.engine.crawl(request)
+            self._worker.runner.start(page)
 
     def _fail(self, page: PageContext, reason: str) -> None:
         self._worker.outcomes.record(page, Failed(reason))
@@ -153,15 +165,10 @@ class WorkerLoop:
             pending.metadata["started"] = "1"
             self._client.wake()
         try:
-            while step == "review" and self._pushed and not self._is_leaving:
-                if await self._take_pushed_urls():
-                    await context.on_stores(
-                        lambda: update_as_leader(context, LeaderUpdate(step_done=True))
-                    )
-                    return
-                if time.monotonic() - self._last_lease >= self._idle_seconds:
-                    break
-                await asyncio.sleep(0.3)
+            if step == "review" and await self._has_more_to_do():
+                done = LeaderUpdate(step_done=True)
+                await context.on_stores(lambda: update_as_leader(context, done))
+                return
             if not self._is_leaving:
                 await context.on_stores(
                     lambda: seed(context) if step == "seed" else finalize(context)
@@ -172,21 +179,20 @@ class WorkerLoop:
             self._leading, self._client.is_leading = None, False
             self._client.wake()
 
-    async def _take_pushed_urls(self) -> bool:
-        pushed = self._pushed
-        entries = await self._context.on_state(pushed.peek) if pushed else {}
-        if not pushed or not entries:
-            return False
-        for request in filter(None, entries.values()):
-            self._worker.enqueue(request)
-        await self._client.sent()
-        if (
-            self._client.reply.status in UNFINISHED
-            and not self._client.reply.blocked_by
-            and not self._worker.error
-        ):
-            await self._context.on_state(lambda: pushed.remove(list(entries)))
-        return True
+    async def _has_more_to_do(self) -> bool:
+        """Asked when the queue is empty."""
+        while self._pushed and not self._is_leaving:
+            if await self._pushed.take():
+                return True
+            if time.monotonic() - self._last_lease >= self._idle_seconds:
+                break
+            await asyncio.sleep(0.3)
+        return not await self._idle.are_all_done()
+
+    async def _poll(self, pushed: "PushedUrls") -> None:
+        while True:
+            await asyncio.sleep(pushed.poll_seconds)
+            await pushed.take()
 
     async def _do_housekeeping(self) -> None:
         # Counted in rounds and not by the clock, which runs on while the worker is frozen.
@@ -194,8 +200,9 @@ class WorkerLoop:
         while True:
             await asyncio.sleep(HOUSEKEEPING_SECONDS)
             await self._context.on_state(self._context.job.remove_dead_workers)
-            if not self._leading:
-                await self._take_pushed_urls()
+            if self._context.spec.is_plain:
+                # Scrapy sets no limit on a callback, or on the wait for DOWNLOAD_DELAY.
+                continue
             begun = (page for page in self._client.open_pages if page.began_at)
             ages = {
                 page: ages.get(page, -HOUSEKEEPING_SECONDS) + HOUSEKEEPING_SECONDS for page in begun
@@ -204,11 +211,12 @@ class WorkerLoop:
                 if age > self._page_seconds:
                     self._fail(page, f"not done after {self._page_seconds:g} s")
 
-    async def end(self) -> None:
+    async def end(self, reason: str) -> None:
         """Commit the pages that are processed, and give back the other leases."""
-        self._is_leaving = True
+        early_reason, self._is_leaving = None if self._is_leaving else reason, True
         context, worker = self._context, self._worker
-        self._housekeeping.cancel()
+        for task in self._periodic:
+            task.cancel()
         await worker.committer.batcher.drain()
         if self._leading:
             await asyncio.wait([self._leading])
@@ -216,13 +224,13 @@ class WorkerLoop:
         self._client.wake()
         await asyncio.wait([self._syncing])
         try:
-            await asyncio.to_thread(self._leave)
+            await asyncio.to_thread(self._leave, early_reason)
         except ScrapixError as error:
             worker.abort(error)
         worker.pool.close()
         context.close()
 
-    def _leave(self) -> None:
+    def _leave(self, early_reason: str | None) -> None:
         context, frontier = self._context, self._context.job.frontier
         if error := self._worker.error:
             frontier.steer("running", ["running"], {"error": printable(error)})
@@ -230,4 +238,11 @@ class WorkerLoop:
             # A request that was under way may have stored one since.
             context.job.clear_temporary_data()
         frontier.leave(context.presence.name)
+        if early_reason and not error:
+            end_job_if_meant(context, early_reason)
         presence.forget(context.state.directory, context.presence.name)
+
+
+def _is_redis_spider(spider: object) -> bool:
+    """With no import, which would cost every other crawl the Redis client's."""
+    return any(kind.__module__ == "scrapy_redis.spiders" for kind in type(spider).__mro__)

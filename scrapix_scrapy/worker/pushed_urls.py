@@ -2,18 +2,23 @@
 
 import json
 import logging
+import time
 from collections.abc import Iterator
-from itertools import count
-from typing import Any
+from contextlib import contextmanager
+from itertools import count, islice
+from typing import TYPE_CHECKING, Any, cast
 
+import redis
 from scrapy import FormRequest, Request
 from scrapy_redis.defaults import START_URLS_KEY
 
-from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.errors import PageRefusedError, ScrapixError, UnavailableError
 from scrapix_scrapy.frontier import json_requests
-from scrapix_scrapy.stores.state.redis import RedisStore
+from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.urls.identity import resolve
-from scrapix_scrapy.worker.context import JobContext
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
 
@@ -23,45 +28,68 @@ _AT_ONCE = 1000
 class PushedUrls:
     """Reads that key. Entries are removed only once in the frontier, so a crash loses none."""
 
-    def __init__(self, context: JobContext, store: RedisStore, spider: str) -> None:
-        self._context, self._store = context, store
-        settings = context.settings
-        self._key = settings.get("REDIS_START_URLS_KEY", START_URLS_KEY) % {"name": spider}
+    poll_seconds = 2.0
+
+    def __init__(self, worker: "Worker", server: Any, key: str | None = None) -> None:
+        self._worker, self._context, self._server = worker, worker.context, server
+        settings = worker.context.settings
+        pattern = settings.get("REDIS_START_URLS_KEY", START_URLS_KEY)
+        self._key = key or pattern % {"name": worker.spider.name}
         self._is_set = settings.getbool("REDIS_START_URLS_AS_SET")
         self._is_sorted = settings.getbool("REDIS_START_URLS_AS_ZSET")
+        self._is_taking = False
 
-    def peek(self) -> dict[bytes, Request | None]:
-        """Some entries on this job's hosts, since many jobs may share a spider, and so the key.
+    async def take(self) -> bool:
+        """Move some entries into the frontier. Returns whether there were any."""
+        if self._is_taking:
+            return True
+        self._is_taking = True
+        try:
+            return await self._take()
+        finally:
+            self._is_taking = False
 
-        An entry that nobody could use comes with None.
-        """
-        scope, ours = self._context.scope, {}
-        with self._store.plain_errors():
-            for entry in self._entries():
-                request = self._request(entry)
-                if (
-                    not request
-                    or scope.is_on_site(request.url)
-                    or scope.was_configured(request.url)
-                ):
-                    ours[entry] = request
-                if len(ours) >= _AT_ONCE:
-                    break
-        return ours
+    async def _take(self) -> bool:
+        client = self._worker.client
+        if not (entries := await self._context.on_state(self._peek)):
+            return False
+        for entry in entries:
+            self._schedule(entry)
+        await client.sent()
+        is_stored = client.reply.status in UNFINISHED and not client.reply.blocked_by
+        if is_stored and not self._worker.error:
+            await self._context.on_state(lambda: self._remove(entries))
+        return True
+
+    def _peek(self) -> list[bytes]:
+        """Those on this job's hosts, since many jobs may share a spider, and so the key."""
+        scope = self._context.scope
+
+        def is_ours(entry: bytes) -> bool:
+            request = self._request(entry)
+            return not request or scope.is_on_site(request.url) or scope.was_configured(request.url)
+
+        with self._outages():
+            return list(islice(filter(is_ours, self._entries()), _AT_ONCE))
+
+    def _schedule(self, entry: bytes) -> None:
+        if request := self._request(entry):
+            self._worker.crawler.engine.crawl(request)
+        else:
+            logger.error("Dropped %r from %s: it is no http(s) request", entry[:200], self._key)
 
     def _entries(self) -> Iterator[bytes]:
-        client = self._store.client
         if self._is_set:
-            yield from client.sscan_iter(self._key, count=_AT_ONCE)
+            yield from self._server.sscan_iter(self._key, count=_AT_ONCE)
             return
-        read = client.zrevrange if self._is_sorted else client.lrange
+        read = self._server.zrevrange if self._is_sorted else self._server.lrange
         for first in count(0, _AT_ONCE):
             yield from (entries := read(self._key, first, first + _AT_ONCE - 1))
             if len(entries) < _AT_ONCE:
                 return
 
-    def remove(self, entries: list[bytes]) -> None:
-        with self._store.plain_errors(), self._store.client.pipeline(transaction=False) as pipeline:
+    def _remove(self, entries: list[bytes]) -> None:
+        with self._outages(), self._server.pipeline(transaction=False) as pipeline:
             for entry in entries:
                 if self._is_set:
                     pipeline.srem(self._key, entry)
@@ -71,20 +99,70 @@ class PushedUrls:
                     pipeline.lrem(self._key, 1, entry)
             pipeline.execute()
 
+    @contextmanager
+    def _outages(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.ConnectionError, redis.TimeoutError) as error:
+            raise UnavailableError(f"cannot read {self._key} in Redis: {error}") from error
+        except redis.RedisError as error:
+            raise ScrapixError(f"cannot read {self._key} in Redis: {error}") from error
+
     def _request(self, entry: bytes) -> Request | None:
         """A bare URL, or JSON with `url`, and optionally `method`, `meta` and form fields."""
+        config = self._context.config
         try:
             fields: dict[str, Any] = (
                 json.loads(entry) if entry.lstrip()[:1] == b"{" else {"url": entry.decode()}
             )
             text = fields.pop("url")
-            url = self._context.config.rewriter.crawled(
-                resolve(text, text, routes=self._context.config.keeps_routes) or ""
-            )
+            url = config.rewriter.crawled(resolve(text, text, routes=config.keeps_routes) or "")
             method, meta = fields.pop("method", "GET"), fields.pop("meta", None)
             request = FormRequest(url, method=method, meta=meta, formdata=fields)
             json_requests.dumps(request.to_dict())
-            return request
+            return request if fields or method != "GET" else request.replace(cls=Request)
         except (ValueError, KeyError, TypeError, AttributeError, PageRefusedError, RecursionError):
-            logger.error("Dropped %r from %s: it is no http(s) request", entry[:200], self._key)
             return None
+
+
+class RedisSpiderKey(PushedUrls):
+    """A RedisSpider's `redis_key`. The spider would pop entries, and lose them in a crash."""
+
+    poll_seconds = 0.25
+
+    def __init__(self, worker: "Worker") -> None:
+        self._spider = cast(Any, worker.spider)
+        super().__init__(worker, self._spider.server, self._spider.redis_key)
+        self._lock = f"{self._key}:scrapix-reader"
+        self._given: list[bytes] = []
+        self._spider.fetch_data = self._fetch_data
+
+    def _fetch_data(self, *_: object) -> list[bytes]:
+        given, self._given = self._given, []
+        return given
+
+    def _peek(self) -> list[bytes]:
+        """One worker at a time: the spider's requests have `dont_filter`, and would be doubled."""
+        if self._worker.client.reply.queued >= _AT_ONCE:
+            return []
+        name, lease_ms = self._context.presence.name, int(1000 * self._context.rules.lease_seconds)
+        with self._outages():
+            if not self._spider.count_size(self._key):
+                return []
+            if not self._server.set(self._lock, name, nx=True, px=lease_ms):
+                return []
+            if not (entries := list(islice(self._entries(), _AT_ONCE))):
+                self._server.delete(self._lock)
+            return entries
+
+    def _schedule(self, entry: bytes) -> None:
+        self._given, self._spider.spider_idle_start_time = [entry], int(time.time())
+        try:
+            self._spider.schedule_next_requests()
+        except Exception:
+            logger.exception("Dropped %r from %s", entry[:200], self._key)
+
+    def _remove(self, entries: list[bytes]) -> None:
+        super()._remove(entries)
+        with self._outages():
+            self._server.delete(self._lock)

@@ -63,9 +63,9 @@ def test_a_newer_format_is_refused(back_end, request, state_dir, capsys):
         request.getfixturevalue("on_redis").incr("scrapix:format")
     else:
         with closing(sqlite3.connect(state_dir / "state.sqlite3")) as db:
-            db.execute("PRAGMA user_version = 2")
+            db.execute("PRAGMA user_version = 3")
     assert main(["jobs"]) == 1
-    assert "format 2, and this release reads up to 1: upgrade" in capsys.readouterr().err
+    assert "format 3, and this release reads up to 2: upgrade" in capsys.readouterr().err
 
 
 def test_cluster_mode_takes_every_command(site, tmp_path, monkeypatch):

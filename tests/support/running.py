@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from io import StringIO
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -66,13 +66,16 @@ def crawl(config, **options):
 
 
 def indexed(config):
-    """The owner's documents, in a fixed order."""
+    """The documents of every spider that has run the config, in a fixed order."""
+    from scrapix_scrapy.config.environment import Environment
     from scrapix_scrapy.config.loading import load_config
-    from scrapix_scrapy.jobs.results import documents
+    from scrapix_scrapy.jobs.results import documents_of_all_runs
+    from scrapix_scrapy.stores.index import open_index
 
-    return sorted(
-        documents(load_config(config).config), key=lambda each: (each["url"], each["uid"])
-    )
+    loaded = load_config(config).config
+    with closing(open_index(loaded, Environment.read().state_dir)) as index:
+        documents = documents_of_all_runs(loaded, index)
+        return sorted(documents, key=lambda each: (each["url"], each["uid"]))
 
 
 def start(program, *arguments, cwd=PROJECT, env=None, **options):

@@ -96,7 +96,13 @@ end
 -- A queued task is held whole in its member, which spares an entry in TASKS for each URL.
 local function rank(task, depth)
   local lane = task.deaths >= args.isolate_after_deaths and ISOLATED or task.free == 1 and FREE or CHARGED
-  local order = string.format('%06d%06d%012d', args.max_priority - task.priority, depth, next_number())
+  local number, queue_order = next_number(), rules and rules.order
+  if queue_order == 'fifo' then
+    depth = 0
+  elseif queue_order == 'lifo' then
+    if depth > 0 then depth, number = 0, 999999999999 - number else depth = 1 end
+  end
+  local order = string.format('%06d%06d%012d', args.max_priority - task.priority, depth, number)
   local parts = {task.host, lane .. order .. task.key, task.free, task.deaths, task.payload}
   call('ZADD', QUEUE, 0, table.concat(parts, ' '))
   if not call('ZSCORE', READY, task.host) then put_host(get_host(task.host)) end

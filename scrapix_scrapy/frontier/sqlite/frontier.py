@@ -47,7 +47,7 @@ class SqliteFrontier(Frontier):
 
     def sync(self, worker: str, request: SyncRequest, rules: Rules) -> SyncReply:
         with self._queue() as queue:
-            job = queue.job
+            job, queue.order = queue.job, rules.order
             if job.status not in UNFINISHED:
                 return SyncReply(job.status)
             if holders := queue.run(
@@ -94,7 +94,7 @@ class SqliteFrontier(Frontier):
 
     def update_as_leader(self, worker: str, update: LeaderUpdate, rules: Rules) -> bool:
         with self._queue() as queue:
-            job = queue.job
+            job, queue.order = queue.job, rules.order
             if job.leader != worker or job.status not in UNFINISHED:
                 return False
             queue.set_metadata(update.metadata)

@@ -14,6 +14,7 @@ from scrapix_scrapy.frontier.messages import (
     JobStatus,
     Lease,
     Outcome,
+    QueueOrder,
     Retry,
     Rules,
     Step,
@@ -24,6 +25,7 @@ from scrapix_scrapy.frontier.messages import (
 from scrapix_scrapy.stores.state.sqlite import read_entry
 
 _ISOLATED, _FREE, _CHARGED = "012"
+_MAX_SEQUENCE = 10**12 - 1
 
 
 @dataclass
@@ -63,6 +65,7 @@ class Queue:
 
     def __init__(self, db: sqlite3.Connection, job: JobRow) -> None:
         self._db, self.job, self.now = db, job, time.time()
+        self.order: QueueOrder = "shallowest"
 
     def run(self, statement: str, *values: object) -> list[Any]:
         """In every statement, ?1 is the job."""
@@ -162,7 +165,12 @@ class Queue:
         )
         self.job.sequence += 1
         lane = _ISOLATED if deaths >= ISOLATE_AFTER_DEATHS else _FREE if free else _CHARGED
-        rank = f"{lane}{MAX_PRIORITY - priority:06d}{depth:06d}{self.job.sequence:012d}"
+        number = self.job.sequence
+        if self.order == "fifo":
+            depth = 0
+        elif self.order == "lifo":
+            depth, number = (0, _MAX_SEQUENCE - number) if depth else (1, number)
+        rank = f"{lane}{MAX_PRIORITY - priority:06d}{depth:06d}{number:012d}"
         self.run("UPDATE tasks SET rank = ?3, due = NULL WHERE job = ?1 AND key = ?2", key, rank)
         self.run(
             "INSERT INTO hosts (job, host, ready) VALUES (?1, ?2, 1) "

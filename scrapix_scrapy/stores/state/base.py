@@ -9,7 +9,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from scrapix_scrapy.errors import ScrapixError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""2 adds to 1: typed values in stored requests, tasks that hold an item, and shared cookies."""
 BUCKET_CAPACITY = 32
 
 
@@ -67,6 +68,10 @@ class StateStore(ABC):
 
     @abstractmethod
     def buckets(self, site: str) -> Buckets: ...
+
+    @abstractmethod
+    def upgrade(self) -> None:
+        """Before a worker writes: raise the stored format, so that older releases refuse it."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -94,6 +94,10 @@ class RedisStore(StateStore):
     def buckets(self, site: str) -> Buckets:
         return _RedisBuckets(self, site, self._buckets)
 
+    def upgrade(self) -> None:
+        with self.plain_errors():
+            self.client.set("scrapix:format", FORMAT_VERSION)
+
     def close(self) -> None:
         self.client.close()
 

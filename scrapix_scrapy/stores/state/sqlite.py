@@ -50,6 +50,10 @@ class SqliteStore(StateStore):
                 f"BEGIN; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
             )
 
+    def upgrade(self) -> None:
+        with self.transaction() as db:
+            db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
         try:

@@ -67,10 +67,17 @@ class LinkAdmission:
 
     def offer(self, task: Task, refusal: str | None = None) -> bool:
         """Admit the task, or record why not."""
-        if refusal is None and task.kind == "page" and task.depth > self._context.max_depth:
-            refusal = f"deeper than max_depth {self._context.max_depth}"
+        limits = self._context.limits
+        if refusal is None and task.kind == "page" and task.depth > limits.max_depth:
+            refusal = f"deeper than max_depth {limits.max_depth}"
+        if refusal is None and len(task.url) > limits.max_url_length:
+            refusal = f"URL longer than {limits.max_url_length} characters"
         if refusal is None and not task.start and self._robots.forbids(task.url):
             refusal = FORBIDDEN
+        return self.admit(task, refusal)
+
+    def admit(self, task: Task, refusal: str | None) -> bool:
+        """Like `offer`, with no check of its own."""
         if refusal:
             note = Outcome(task.key, task.url[:2000], "skipped", refusal, referrer=task.referrer)
             self._client.pending.notes.append(note)
@@ -84,7 +91,7 @@ class LinkAdmission:
 
     def set_scope(self, start: str, landed_at: str, links: list[str] | None) -> None:
         """Move the scope to where a start URL led. `links` is None while that page is unread."""
-        if start not in self._start_urls:
+        if start not in self._start_urls or self._context.spec.is_plain:
             return
         context, name = self._context, f"root:{start}"
         root = root_of(start, landed_at, links and [self.crawled(link) for link in links])
@@ -100,7 +107,7 @@ class LinkAdmission:
 
     def _find_sitemaps(self, landed_at: str) -> None:
         config = self._context.config
-        if not config.reads_sitemaps:
+        if not config.reads_sitemaps or (self._context.spec.has_parse and not config.sitemap):
             return
         if config.sitemap and config.sitemap.urls:
             self.read_sitemaps(config.sitemap.urls, landed_at)

@@ -36,7 +36,9 @@ def retry_after(header: bytes | None) -> float | None:
 class Pacer:
     """Tells the frontier each host's delay: the config's, robots.txt's, or more after a 429."""
 
-    def __init__(self, limits: RateLimit, client: FrontierClient) -> None:
+    def __init__(self, limits: RateLimit, client: FrontierClient, *, is_polite: bool) -> None:
+        """`is_polite` gives hosts a delay even where the config names none."""
+        self._usual = DEFAULT_DELAY * is_polite
         self._limits, self._client = limits, client
         self._delays: dict[str, float] = {}
         self._slowdowns: dict[str, tuple[float, int]] = {}
@@ -45,7 +47,7 @@ class Pacer:
     def set_delay(self, task: Task, crawl_delay: float | None = None) -> None:
         """For the task's host. Until it has one, the frontier leases one request at a time."""
         configured = self._limits.per_domain_delay_ms
-        usual = 0 if is_loopback(task.url) else DEFAULT_DELAY
+        usual = 0 if is_loopback(task.url) else self._usual
         if crawl_delay is None:
             crawl_delay = (self._limits.default_crawl_delay_ms or 0) / 1000
         delay = max(usual if configured is None else configured / 1000, min(crawl_delay, MAX_WAIT))

@@ -1,42 +1,33 @@
-"""Between Scrapy's requests and the frontier's tasks."""
+"""Scrapy requests for the tasks that the job fetches itself, and what tasks store of a request."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from scrapy import Request, Spider
+from scrapy import Request
 
-from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier import json_requests
-from scrapix_scrapy.frontier.messages import MAX_PRIORITY, Task
-from scrapix_scrapy.urls.identity import request_key, resolve, short_hash, site_host
-from scrapix_scrapy.worker.page.context import META_KEY, PageContext
+from scrapix_scrapy.frontier.messages import Task
+from scrapix_scrapy.urls.identity import request_key, site_host
+from scrapix_scrapy.worker.page.context import PageContext
 
-PARENT_KEY = "scrapix_parent"
-
-# The worker follows redirects and retries through the frontier, so Scrapy must not.
-_OUR_META = {
+GENERIC_META = {
     "dont_redirect": True,
     "dont_retry": True,
     "handle_httpstatus_all": True,
     "verbatim_url": True,
 }
-_NOT_CARRIED = {
-    *_OUR_META,
-    *(META_KEY, PARENT_KEY, "depth", "is_start_request"),
-    *("download_slot", "download_latency", "download_timeout"),
-}
-_CREDENTIALS = (b"Authorization", b"Cookie", b"Proxy-Authorization")
+"""`Responses` follows a link's redirects and retries it, so Scrapy must not."""
+_FOR_A_LINK = ("method", "body", "headers", "cookies", "cb_kwargs", "flags", "encoding")
+_CREDENTIALS = ("authorization", "cookie", "proxy-authorization")
 
 
-def for_page(
-    page: PageContext, callback: Callable[..., Any], errback: Callable[..., Any]
-) -> Request:
-    task = page.task
-    fields = details(task)
-    ours = {META_KEY: page, "download_slot": task.host, "depth": task.depth, **_OUR_META}
-    fields |= {"meta": fields.get("meta", {}) | ours, "callback": callback, "errback": errback}
-    return Request(task.url, dont_filter=True, **fields)
+def for_page(page: PageContext, callback: Callable[..., Any]) -> Request:
+    task, stored = page.task, details(page.task)
+    fields = {name: value for name, value in stored.items() if name in _FOR_A_LINK}
+    meta = stored.get("meta", {}) | {"download_slot": task.host, "depth": task.depth}
+    return Request(task.url, callback, dont_filter=True, meta=meta | GENERIC_META, **fields)
 
 
 def details(task: Task) -> dict[str, Any]:
@@ -44,37 +35,14 @@ def details(task: Task) -> dict[str, Any]:
     return json_requests.loads(task.request) if task.request else {}
 
 
-def to_task(request: Request, spider: Spider, url: str) -> Task:
-    """Raises PageRefusedError, with the cause, for a request that cannot be stored."""
-    parent: Task | None = request.meta.get(PARENT_KEY)
-    try:
-        fields = request.to_dict(spider=spider)
-        fields["meta"] = {name: v for name, v in request.meta.items() if name not in _NOT_CARRIED}
-        stored = json_requests.dumps(fields)
-    except ValueError:
-        cause = "its callback and errback must be methods of the spider"
-        raise PageRefusedError(f"cannot queue {request.url}: {cause}") from None
-    except PageRefusedError as cause:
-        raise PageRefusedError(f"cannot queue {request.url}: {cause}") from None
-    key = request_key(url, request.method, request.body)
-    if parent and request.dont_filter:
-        # New for each page that asks, yet the same if that page is repeated after a crash.
-        key = short_hash(f"{key} {parent.key} {stored}")
-    return Task(
-        key,
-        url,
-        depth=parent.depth + 1 if parent else 0,
-        priority=max(-MAX_PRIORITY, min(request.priority, MAX_PRIORITY)),
-        referrer=parent.url if parent else "",
-        start="" if parent else url,
-        request=None if stored == "{}" else stored,
-    )
+def has_callback(task: Task) -> bool:
+    return bool(task.request and json.loads(task.request).get("callback"))
 
 
-def address_of(request: Request, *, routes: bool) -> str:
-    if url := resolve(request.url, request.url, routes=routes):
-        return url
-    raise PageRefusedError(f"cannot queue {request.url[:200]}: only http and https are fetched")
+def is_plain_get(request: str | None) -> bool:
+    """Whether a stored request is safe to make when nobody has asked for it."""
+    fields = json.loads(request) if request else {}
+    return fields.get("method", "GET") == "GET" and not fields.get("body")
 
 
 def redirected(task: Task, url: str, status: int) -> Task:
@@ -96,10 +64,14 @@ def redirected(task: Task, url: str, status: int) -> Task:
 def without_credentials(task: Task) -> str | None:
     if task.request is None:
         return None
-    fields: dict[str, Any] = _as_request(task) | {"cookies": {}}
-    for name in _CREDENTIALS:
-        fields["headers"].pop(name, None)
-    return json_requests.dumps(fields)
+    fields = json.loads(task.request)
+    fields.pop("cookies", None)
+    headers = {
+        name: values
+        for name, values in fields.pop("headers", {}).items()
+        if name.lower() not in _CREDENTIALS
+    }
+    return json.dumps(fields | ({"headers": headers} if headers else {}), sort_keys=True)
 
 
 def _as_request(task: Task) -> dict[str, Any]:

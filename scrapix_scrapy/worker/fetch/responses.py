@@ -42,30 +42,40 @@ class Responses:
         self._context, self._client = context, client
         self._admission, self._pacer = admission, pacer
 
-    def check(self, page: PageContext, response: Response) -> Result | None:
+    def check(self, page: PageContext, response: Response, *, is_wanted: bool) -> Result | None:
         """None for a body to read, and for a 304 to a conditional request."""
         task, status = page.task, response.status
-        self._client.free_slot(page)
         page.download.http_status = status
-        if is_transient(status):
-            return TransientFailure(f"HTTP {status}", self.obey_retry_after(page, response))
-        self._pacer.succeeded(task.host)
-        if status in REDIRECTS:
+        asked = self.pace(page, response)
+        is_retried = status in self._context.limits.retried_statuses
+        if is_retried and not (is_wanted and task.tries >= self._context.limits.retries):
+            return TransientFailure(f"HTTP {status}", asked)
+        if status in REDIRECTS and not is_wanted:
             location = response.headers.get("Location") or b""
             return self.redirect(page, location.decode(errors="replace"))
         is_unchanged = status == 304 and page.download.is_conditional
-        if 200 <= status < 300 or is_unchanged or self._is_wanted(response):
-            self._count(page, response)
+        if 200 <= status < 300 or is_unchanged or is_wanted or self._is_wanted(response):
+            self.count(page, response)
             return None
-        if task.kind == "guessed sitemap":
+        if task.kind == "guessed sitemap" and not is_transient(status):
             self._admission.sitemap_is_absent(task.url)
             return Untouched("sitemap", f"HTTP {status}")
-        if status in GONE and task.kind == "page":
-            page.counters["broken_links"] = int(bool(task.referrer))
-            self._admission.set_scope_from(page, [])
-            self._admission.follow_from(page, [])
-            return Gone("failed", f"HTTP {status}")
-        return Failed(f"HTTP {status}")
+        return self.error_result(page, status)
+
+    def error_result(self, page: PageContext, status: int) -> Result:
+        if status not in GONE or page.task.kind != "page":
+            return Failed(f"HTTP {status}")
+        page.counters["broken_links"] = int(bool(page.task.referrer))
+        self._admission.set_scope_from(page, [])
+        self._admission.follow_from(page, [])
+        return Gone("failed", f"HTTP {status}")
+
+    def pace(self, page: PageContext, response: Response) -> float | None:
+        """Adjust the host's delay to the response. Returns its Retry-After."""
+        if is_transient(response.status):
+            return self.obey_retry_after(page, response)
+        self._pacer.succeeded(page.task.host)
+        return None
 
     def _is_wanted(self, response: Response) -> bool:
         """An error page is read only if `response_filter` tests the status and accepts it."""
@@ -83,7 +93,7 @@ class Responses:
             self._client.pending.events.append(limited)
         return asked
 
-    def _count(self, page: PageContext, response: Response) -> None:
+    def count(self, page: PageContext, response: Response) -> None:
         task, counters = page.task, page.counters
         if task.kind != "page" or task.recheck:
             return
@@ -111,7 +121,9 @@ class Responses:
         target = resolve(task.url, routed, routes=routes) if location.strip() else None
         if target is None:
             return Failed(f"redirects to no http(s) address: {location[:200]!r}")
-        if len(task.hops) >= MAX_REDIRECTS:
+        if not context.limits.max_redirects:
+            return Failed(f"redirects to {target}, and REDIRECT_ENABLED is off")
+        if len(task.hops) >= context.limits.max_redirects:
             return Failed("redirects in a loop")
         hop = requests.redirected(task, self._admission.crawled(target), page.download.http_status)
         if hop.key in hop.hops and not context.from_archive:

@@ -25,7 +25,9 @@ class Robots:
 
     def __init__(self, context: JobContext) -> None:
         self._context = context
-        self._agent: str = context.settings["USER_AGENT"]
+        self._agent: str = (
+            context.settings["ROBOTSTXT_USER_AGENT"] or context.settings["USER_AGENT"]
+        )
         self._shared = context.job.robots
         self._known: LocalCache[str, _Rules] = LocalCache(20_000)
 

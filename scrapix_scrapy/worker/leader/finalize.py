@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from scrapix_scrapy.frontier.messages import JobState, JobStatus, LeaderUpdate, Task
 from scrapix_scrapy.jobs.events import event
-from scrapix_scrapy.jobs.job import is_capped
+from scrapix_scrapy.jobs.job import Job, is_capped
 from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.requests import is_plain_get
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
 from scrapix_scrapy.worker.leader.plan import (
     PageGroups,
@@ -24,8 +25,8 @@ MAX_DUPLICATE_ROUNDS = 10
 
 def finalize(context: JobContext) -> None:
     state = context.job.state()
-    if not state.counters.get("starts"):
-        _finish(context, state, _why_nothing_was_fetched(context, state))
+    if failure := _failure(context, state):
+        _finish(context, state, failure)
         return
     rules = _rules(context, state)
     groups = group_pages(page_statuses(context), rules)
@@ -47,20 +48,34 @@ def finalize(context: JobContext) -> None:
 
 def _rules(context: JobContext, state: JobState) -> RemovalRules:
     has_gaps = is_capped(state) or state.metadata.get("incomplete") or context.from_archive
+    has_gaps = has_gaps or not state.counters.get("crawled")
     return RemovalRules(
         context.job.id,
         replaces=context.config.index_strategy == "replace",
         is_complete=not has_gaps,
         is_capped=is_capped(state),
-        is_forced=context.forced,
+        # With no index, there is nothing for the removal guard to protect.
+        is_forced=context.forced or not context.is_indexed,
         max_removed_fraction=context.config.max_removed_fraction,
     )
 
 
-def _why_nothing_was_fetched(context: JobContext, state: JobState) -> str:
+def _failure(context: JobContext, state: JobState) -> str | None:
+    """Why the job has not done its work, whatever the plan would say."""
+    counters, metadata = state.counters, state.metadata
+    if raised := metadata.get("start_raised"):
+        return f"the spider's start() raised {raised}"
+    has_results = any(map(counters.get, ("new", "changed", "unchanged", "duplicate")))
+    if (errors := counters.get("callback_errors")) and not has_results:
+        return f"the spider raised on {errors:,} pages, and no page gave an item"
+    if counters.get("starts"):
+        return None
     if context.from_archive and context.archive:
         return f"there is no page to read in {context.archive.location}: crawl the site first"
-    return f"no start URL could be fetched: {state.metadata.get('start_error', 'there was none')}"
+    # A spider may have no start request: its work may come from Redis, or from a signal handler.
+    if context.spec.has_parse and (counters.get("crawled") or "start_error" not in metadata):
+        return None
+    return f"no start URL could be fetched: {metadata.get('start_error', 'there was none')}"
 
 
 def _with_advice(context: JobContext, objection: str) -> str:
@@ -70,12 +85,16 @@ def _with_advice(context: JobContext, objection: str) -> str:
 
 def _probe(context: JobContext, pages: list[PageStatus]) -> bool:
     """Queue those that are still in scope. Like the next two, returns whether it queued any."""
-    scope = context.scope
+    scope, spec = context.scope, context.spec
+
+    def is_in_scope(url: str) -> bool:
+        is_on_site = scope.was_configured(url) or scope.is_on_site(url) or not spec.has_start_urls
+        return spec.is_plain or (is_on_site and not scope.pattern_refusal(url, needs_include=False))
+
     tasks = [
-        Task(page.key, url, request=page.entry.request, probe=True)
-        for page in ([] if context.from_archive else pages)
-        if (scope.was_configured(url := page.entry.url) or scope.is_on_site(url))
-        and not scope.pattern_refusal(url, needs_include=False)
+        Task(page.key, page.entry.url, request=page.entry.request, probe=True)
+        for page in (pages if context.is_indexed and not context.from_archive else [])
+        if is_plain_get(page.entry.request) and is_in_scope(page.entry.url)
     ]
     for batch in batches(tasks):
         update_as_leader(context, LeaderUpdate(admit=batch))
@@ -125,21 +144,22 @@ def _report_held_back(context: JobContext, pages: list[PageStatus]) -> None:
         update_as_leader(context, LeaderUpdate(amend=batch))
 
 
+def completed_event(job: Job) -> str:
+    counters = job.state().counters
+    return event(
+        "job_completed",
+        job.id,
+        pages_crawled=counters.get("crawled", 0),
+        documents_indexed=counters.get("documents", 0),
+        errors=counters.get("failed", 0),
+        bytes_downloaded=counters.get("bytes", 0),
+        duration_secs=round(time.time() - job.record.created_at),
+    )
+
+
 def _finish(context: JobContext, state: JobState, error: str | None) -> None:
     job, now = context.job, time.time()
-    if error:
-        last_event = event("job_failed", job.id, error=error)
-    else:
-        counters = job.state().counters
-        last_event = event(
-            "job_completed",
-            job.id,
-            pages_crawled=counters.get("crawled", 0),
-            documents_indexed=counters.get("documents", 0),
-            errors=counters.get("failed", 0),
-            bytes_downloaded=counters.get("bytes", 0),
-            duration_secs=round(now - job.record.created_at),
-        )
+    last_event = event("job_failed", job.id, error=error) if error else completed_event(job)
     metadata = {"completed_at": str(now), "error": error or ""}
     status: JobStatus = "failed" if error else "completed"
     update = LeaderUpdate(finish=status, closing_metadata=metadata, closing_events=[last_event])

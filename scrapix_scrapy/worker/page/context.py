@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Self
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.http import Response
@@ -13,7 +14,8 @@ from scrapy.http import Response
 from scrapix_scrapy.frontier.messages import Lease, Task
 from scrapix_scrapy.stores.ledger import Entry
 
-META_KEY = "scrapix_page"
+# Not in `meta`, which spiders copy, compare and store.
+_PAGES: "WeakKeyDictionary[Request, PageContext]" = WeakKeyDictionary()
 
 
 @dataclass
@@ -28,6 +30,7 @@ class Download:
     """What the server sent, if a browser then rendered the page."""
     http_status: int = 0
     """0 until there is a response."""
+    retry_after: float | None = None
 
 
 @dataclass(eq=False)
@@ -88,6 +91,9 @@ class PageContext:
             self.began_at = time.monotonic() - used
 
 
+def bind_page(request: Request, page: PageContext) -> None:
+    _PAGES[request] = page
+
+
 def page_of(request: Request | None) -> PageContext | None:
-    page: PageContext | None = request.meta.get(META_KEY) if request else None
-    return page
+    return _PAGES.get(request) if request else None

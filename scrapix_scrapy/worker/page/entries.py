@@ -112,7 +112,8 @@ def _next_entry(page: PageContext, reading: Reading, job: str) -> Entry:
 
 def _set_documents(entry: Entry, previous: Entry, result: Indexed) -> str:
     """Returns the page's status."""
-    written = {document["uid"] for document in result.writes}
+    known = {uid: digest for uid, (digest, _) in previous.documents.items()}
+    written = {uid for uid, digest in result.digests.items() if known.get(uid) != digest}
     entry.documents = {
         uid: [digest, entry.job] if uid in written else previous.documents[uid]
         for uid, digest in result.digests.items()

@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING
 from scrapy.http import Response
 
 from scrapix_scrapy.content.fingerprints import Fingerprint, SimHash
-from scrapix_scrapy.jobs.job import rfc3339
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
-from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.urls.globs import is_selected
 from scrapix_scrapy.urls.identity import page_url, request_key, route_of, site_host
 from scrapix_scrapy.worker.context import JobContext
@@ -17,6 +15,7 @@ from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
 from scrapix_scrapy.worker.fetch.responses import Responses
 from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.documents import stamped
 from scrapix_scrapy.worker.page.entries import unchanged
 from scrapix_scrapy.worker.page.files import FileHandler, Parsed
 from scrapix_scrapy.worker.page.results import (
@@ -84,8 +83,9 @@ class PageHandler:
             reading = self.follow_links(page, response, None, archived)
             return NoDocuments("skipped", f"not a page: {media.media_type(response)}", reading)
         parsed, fingerprint = result.page, result.fingerprint
-        if parsed.refresh and page_url(parsed.refresh) != page_url(response.url):
-            return self._responses.redirect(page, parsed.refresh)
+        refresh = parsed.refresh if self._context.limits.follows_meta_refresh else None
+        if refresh and page_url(refresh) != page_url(response.url):
+            return self._responses.redirect(page, refresh)
         is_suspect = self._is_suspect(page, parsed, fingerprint)
         reading = replace(
             self.follow_links(page, response, parsed, archived, suspect=is_suspect),
@@ -110,7 +110,7 @@ class PageHandler:
             }
             return Held(reading, evidence)
         reading = replace(reading, title=parsed.title[:200], fingerprint=fingerprint)
-        documents = [self.stamped(page, document) for document in parsed.documents]
+        documents = [stamped(self._context, page, document) for document in parsed.documents]
         return Extracted(reading, documents, await self.needs_duplicate_check(page, reading))
 
     async def parse(self, page: PageContext, response: Response) -> Parsed | None:
@@ -192,13 +192,6 @@ class PageHandler:
         if previous.text_hash:
             await context.on_state(lambda: context.duplicates.forget([page.task.key]))
         return False
-
-    def stamped(self, page: PageContext, document: Document) -> Document:
-        return document | {
-            "crawled_at": rfc3339(page.download.fetched_at.timestamp()),
-            "_crawl_job_id": self._context.job.id,
-            "_owner": self._context.config.owner,
-        }
 
     def _directives(self, response: Response, parsed: "ParsedPage | None") -> set[str]:
         found = media.robots_directives(response, self._user_agent)

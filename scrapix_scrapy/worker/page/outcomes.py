@@ -41,6 +41,8 @@ class Outcomes:
         if isinstance(result, TransientFailure):
             result = self._retry_or_fail(page, result)
         if isinstance(result, Requeue):
+            if result.failure:
+                self._report_retry(page, result.failure)
             self._client.requeue(page, result.task, result.wait)
             return None
         if isinstance(result, Failed):
@@ -57,14 +59,17 @@ class Outcomes:
     def _retry_or_fail(self, page: PageContext, failure: TransientFailure) -> Requeue | Failed:
         task, asked = page.task, failure.retry_after
         # A site that says when to come back expects to recover, so it gets twice the tries.
-        if task.tries >= self._context.retries * (1 if asked is None else 2):
+        if task.tries >= self._context.limits.retries * (1 if asked is None else 2):
             return Failed(failure.reason)
-        logger.debug("Will try %s again: %s", task.url, failure.reason)
-        self._signals.send_catch_log(
-            signals.page_retried, url=task.url, reason=printable(failure.reason)[:500], page=page
-        )
         wait = back_off(task.tries) if asked is None else asked
-        return Requeue(replace(task, tries=task.tries + 1), wait)
+        return Requeue(replace(task, tries=task.tries + 1), wait, failure.reason)
+
+    def _report_retry(self, page: PageContext, reason: str) -> None:
+        url = page.task.url
+        logger.debug("Will try %s again: %s", url, reason)
+        self._signals.send_catch_log(
+            signals.page_retried, url=url, reason=printable(reason)[:500], page=page
+        )
 
     def _continue_without(self, page: PageContext, failure: Failed) -> Failed:
         """Follow the links that the page had last time, so that the pages behind it are reached."""

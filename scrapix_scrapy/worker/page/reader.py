@@ -2,33 +2,22 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from inspect import isawaitable
 from typing import Any
 
-from scrapy import Request
 from scrapy.http import Response
 from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import media
+from scrapix_scrapy.worker.fetch.requests import has_callback
 from scrapix_scrapy.worker.fetch.sitemaps import Sitemaps
 from scrapix_scrapy.worker.page.callbacks import Callbacks
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.handler import PageHandler
 from scrapix_scrapy.worker.page.results import Archived, Extracted, Result
-
-
-@dataclass(frozen=True)
-class ItemConsumer:
-    """What the reader of a job's items asks of the crawl."""
-
-    extract: Callable[[str, str], dict[str, Any] | None] | None = None
-    """Further fields for a page's documents, from its text and URL."""
-    wants_unchanged: bool = False
-    """Pages that answer 304 must give their items too."""
-    is_behind: Callable[[], bool] = lambda: False
-    """Whether the crawl should wait for the reader."""
 
 
 class ResponseReader:
@@ -40,10 +29,9 @@ class ResponseReader:
         sitemaps: Sitemaps,
         handler: PageHandler,
         callbacks: Callbacks,
-        consumer: ItemConsumer,
     ) -> None:
         self._context, self._sitemaps, self._handler = context, sitemaps, handler
-        self._callbacks, self._consumer = callbacks, consumer
+        self._callbacks, self._consumer = callbacks, context.spec.consumer
         self._method_seconds = context.settings.getfloat("SCRAPIX_PAGE_SECONDS")
         self.archive: Callable[[PageContext, Response], Archived] = lambda *_: Archived()
         """Set by ArchivePipeline, which must also see the pages that give no item."""
@@ -54,12 +42,14 @@ class ResponseReader:
         is_current = page.previous.extraction_hash == context.extraction_hash
         if not (is_current and context.is_indexed) or context.job.record.fresh or page.task.recheck:
             return False
+        if context.spec.has_parse or has_callback(page.task):
+            return False
         return not (self._consumer.extract or self._callbacks.method_for(page))
 
     async def read(
         self, page: PageContext, response: Response
-    ) -> tuple[Result | Extracted, list[Request]]:
-        """The page's result or documents, and the requests that a spider's method gave."""
+    ) -> tuple[Result | Extracted, list[Any]]:
+        """The page's result or documents, and what a spider's method gave."""
         if page.task.kind != "page":
             return await self._sitemaps.read(page, response.body), []
         if response.status == 304:
@@ -73,13 +63,16 @@ class ResponseReader:
             except TimeoutError:
                 raise PageRefusedError(f"took over {self._method_seconds:g} s to read") from None
         result = await self._handler.read(page, response, archived)
-        return self._extend(result, response) if isinstance(result, Extracted) else result, []
+        if isinstance(result, Extracted):
+            result = await self._extend(result, response)
+        return result, []
 
-    def _extend(self, extracted: Extracted, response: Response) -> Extracted:
+    async def _extend(self, extracted: Extracted, response: Response) -> Extracted:
         if not (self._consumer.extract and extracted.reading):
             return extracted
         _, text = html_to_unicode(media.header(response, "Content-Type"), response.body)
-        extra = self._consumer.extract(text, extracted.documents[0]["url"]) or {}
+        returned = self._consumer.extract(text, extracted.documents[0]["url"])
+        extra = (await returned if isawaitable(returned) else returned) or {}
         return replace(
             extracted,
             reading=replace(extracted.reading, is_repeatable=False),

@@ -41,10 +41,12 @@ class Reading:
 
 @dataclass(frozen=True)
 class Requeue:
-    """Give the task back to the frontier. It does not count as a try."""
+    """Give the task back to the frontier. It counts as a try only if the task says so."""
 
     task: Task
     wait: float = 0
+    failure: str = ""
+    """The transient failure that this retries, if any."""
 
 
 @dataclass(frozen=True)

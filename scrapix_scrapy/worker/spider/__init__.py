@@ -1,0 +1,1 @@
+"""Running a spider's own code in a job, with Scrapy's behaviour."""

@@ -1,0 +1,82 @@
+"""Between a spider's requests and the JSON that tasks hold."""
+
+from collections.abc import Callable
+from typing import Any
+
+from scrapy import Request, Spider
+
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.frontier import json_requests
+from scrapix_scrapy.frontier.messages import Task
+from scrapix_scrapy.worker.fetch.requests import GENERIC_META, details
+
+_SET_BY_SCRAPY = ("download_latency",)
+_KEPT = ("dont_filter", "priority", "url", "_class")
+
+
+class RequestStore:
+    """Serialises a spider's requests, with its methods as names and without the job's secrets."""
+
+    def __init__(self, spider: Spider, config: CrawlConfig, ours: Callable[..., Any]) -> None:
+        """`ours` is the worker's callback, which is stored as no callback."""
+        self._spider, self._ours = spider, ours
+        self._names: dict[object, str] = {}
+        self._sends_cookies = spider.settings.getbool("COOKIES_ENABLED")
+        auth = config.auth
+        self._secret_headers = [*config.headers, *(auth.headers if auth else ())]
+        self._secret_headers += ["Authorization"] if auth and (auth.bearer or auth.basic) else []
+
+    def dumps(self, request: Request, url: str, *, was_sent: bool = False) -> str:
+        """Raises PageRefusedError, with the cause, for a request that cannot be stored."""
+        fields = {name: getattr(request, name) for name in request.attributes}
+        meta = {name: it for name, it in request.meta.items() if name not in _SET_BY_SCRAPY}
+        if GENERIC_META.items() <= {name: meta.get(name) is True for name in GENERIC_META}.items():
+            # Copied from the response to one of our own requests.
+            meta = {n: it for n, it in meta.items() if n not in (*GENERIC_META, "download_slot")}
+        headers = request.headers.copy()
+        # The middlewares that added these add them again.
+        if self._sends_cookies and not meta.get("dont_merge_cookies"):
+            headers.pop("Cookie", None)
+        for name in self._secret_headers if was_sent else ():
+            headers.pop(name, None)
+        fields |= {
+            "url": request.url if request.url != url else "",
+            "meta": meta,
+            "headers": dict(headers),
+            "callback": self._name_of(request.callback),
+            "errback": self._name_of(request.errback),
+        }
+        if type(request) is not Request:
+            fields["_class"] = type(request)
+        return json_requests.dumps(fields, keep=_KEPT)
+
+    def loads(self, task: Task) -> Request:
+        fields = details(task)
+        kind: type[Request] = fields.pop("_class", Request)
+        for name in ("callback", "errback"):
+            if fields.get(name):
+                fields[name] = self._method(fields[name])
+        if task.depth:
+            fields["meta"] = fields.get("meta", {}) | {"depth": task.depth}
+        return kind(url=fields.pop("url", task.url), **fields)
+
+    def _name_of(self, method: Any) -> str | None:
+        if method is None or method == self._ours:
+            return None
+        function = getattr(method, "__func__", None)
+        if function not in self._names:
+            # Scrapy searches all the spider's members for the name, so ask only once.
+            try:
+                found = Request("data:,", method).to_dict(spider=self._spider)["callback"]
+            except ValueError:
+                cause = "its callback and errback must be methods of the spider"
+                raise PageRefusedError(cause) from None
+            self._names[function] = found
+        return self._names[function]
+
+    def _method(self, name: str) -> Callable[..., Any]:
+        method: Callable[..., Any] | None = getattr(self._spider, name, None)
+        if not callable(method):
+            raise PageRefusedError(f"the spider has no method {name!r} any more")
+        return method
