@@ -189,6 +189,13 @@ class Client:
         query = {"url": url, "index_uid": index_uid, "job_id": job_id}
         return self._json("GET", "/page", params=query)
 
+    def owners(self, index_uid: str) -> list[Json]:
+        return list(self._parsed(self._send("GET", "/owners", params={"index_uid": index_uid})))
+
+    def drop_owner(self, index_uid: str, owner: str) -> Json:
+        query = {"index_uid": index_uid, "owner": owner}
+        return self._json("DELETE", "/owners", params=query, once=True)
+
     def _json(self, method: str, path: str, **options: Any) -> Json:
         return dict(self._parsed(self._send(method, path, **options)))
 

@@ -15,6 +15,7 @@ from scrapix_scrapy.api.routes import (
     events,
     jobs,
     monitoring,
+    owners,
     pages,
     search,
     system,
@@ -35,7 +36,7 @@ class _Api(FastAPI):
             redirect_slashes=False,
             separate_input_output_schemas=False,
         )
-        for module in (jobs, events, pages, batches, search, system, monitoring, console):
+        for module in (jobs, events, pages, batches, search, owners, system, monitoring, console):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Every failure as `{error, code, details?}`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -36,6 +37,17 @@ class ApiError(HTTPException):
     def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(status, message, {"Retry-After": "1"} if status == 429 else None)
         self.code = code
+
+
+@contextmanager
+def as_conflict() -> Iterator[None]:
+    """For a change that the state of a job or an index may rule out."""
+    try:
+        yield
+    except errors.ScrapixError as error:
+        if type(error) is not errors.ScrapixError:
+            raise
+        raise ApiError(409, errors.printable(error)) from error
 
 
 def reply_to(error: Exception) -> JSONResponse:

@@ -194,3 +194,16 @@ class Extraction(Answer):
     warning: str | None = None
     """What `data` lacks."""
     error: str | None = None
+
+
+class Owner(Answer):
+    owner: str | None
+    """Null for the documents that have no owner."""
+    documents: int
+    last_crawled_at: str | None
+
+
+class Dropped(Answer):
+    owner: str
+    removed: int
+    """Documents."""

@@ -135,7 +135,10 @@ def _add_reading(command: AddCommand) -> None:
     export.add_argument("--by", choices=["page", "chunk"], help="what a row of the rag format is")
     export.add_argument("--since", metavar="JOB", help="only upserts and deletions after this job")
     export.add_argument("--owner", help="only the documents of this owner")
-    for each in (search, export):
+    owners = command("owners", "owners.owners", "list an index's owners, or delete one's documents")
+    owners.add_argument("action", choices=["list", "drop"])
+    owners.add_argument("owner", nargs="?", metavar="OWNER", help="the one to drop")
+    for each in (search, export, owners):
         which = each.add_mutually_exclusive_group(required=True)
         which.add_argument("-f", "--file", help="the crawl config of the index")
         which.add_argument("--index-uid", metavar="I", help="the index")

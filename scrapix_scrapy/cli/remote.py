@@ -151,6 +151,17 @@ def _search(client: Client, arguments: Namespace) -> None:
         tell("No hits")
 
 
+def _owners(client: Client, arguments: Namespace) -> None:
+    from scrapix_scrapy.cli.owners import check_action, show_dropped, show_owners
+
+    check_action(arguments)
+    uid = arguments.index_uid or _config_of(arguments.file).index
+    if arguments.action == "list":
+        show_owners(arguments, client.owners(uid))
+    else:
+        show_dropped(arguments, client.drop_owner(uid, arguments.owner))
+
+
 def _config_of(path: str) -> CrawlConfig:
     return load_config(path, environment=Environment(meilisearch_url="http://localhost/")).config
 
@@ -210,6 +221,7 @@ _COMMANDS: dict[str, Callable[[Client, Namespace], None]] = {
     "cancel": _status_command(Client.cancel),
     "report": _report,
     "search": _search,
+    "owners": _owners,
     "scrape": _scrape,
     "parse": _parse,
     "map_urls": _map,

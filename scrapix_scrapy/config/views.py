@@ -50,7 +50,11 @@ def extraction_hash(config: CrawlConfig, spider: str) -> str:
 
 def site_id(config: CrawlConfig) -> str:
     """Names what locks, duplicates and removals belong to: an index and an owner."""
-    return _digest(config.index, config.owner)
+    return site_id_of(config.index, config.owner)
+
+
+def site_id_of(index_uid: str, owner: str) -> str:
+    return _digest(index_uid, owner)
 
 
 def without_secrets(config: CrawlConfig) -> dict[str, Any]:

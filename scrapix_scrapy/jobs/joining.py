@@ -96,7 +96,7 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
         )
         if latest.swap(digest, pointer, job.id.encode()):
             if last and last.id != job.id:
-                _cancel_superseded(last)
+                abandon(last)
             state.prune_old_jobs(site)
             break
         if not options.job:
@@ -130,7 +130,8 @@ def _should_join(job: Job, options: JobOptions) -> bool:
     return bool(options.job) or resumes or retries
 
 
-def _cancel_superseded(job: Job) -> None:
+def abandon(job: Job) -> None:
+    """Cancel it if it is unfinished, and drop what `--resume` would carry on with."""
     if job.frontier.state():
         metadata = {"completed_at": str(time.time())}
         job.frontier.steer("cancelled", UNFINISHED, metadata, [event("job_cancelled", job.id)])

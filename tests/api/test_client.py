@@ -28,6 +28,18 @@ def test_crawl_and_wait(client, site):
     with pytest.raises(ApiError) as refusal:
         client.pause(job)
     assert (refusal.value.status, refusal.value.code) == (409, "conflict")
+
+
+def test_owners_are_listed_and_dropped(client, embedded, site, capsys):
+    site.pages, owner = tree(2), 'a/b#c&d "e"'
+    uid = client.crawl_and_wait(config_for(site, source=owner))["index_uid"]
+    assert [(each["owner"], each["documents"]) for each in client.owners(uid)] == [(owner, 2)]
+    server = ["--api-url", embedded.url, "--api-key", embedded.key]
+    assert main(["owners", "drop", owner, "--index-uid", uid, *server]) == 0
+    assert "Removed 2 documents" in capsys.readouterr().out and client.owners(uid) == []
+    with pytest.raises(ApiError) as refusal:
+        client.drop_owner(uid, owner)
+    assert refusal.value.status == 404
     with pytest.raises(ScrapixError, match="HTTP 404"):
         client.crawl_and_wait(config_for(site, "/none"))
 

@@ -13,12 +13,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import PlainValidator
 
 from scrapix_scrapy.api import models
-from scrapix_scrapy.api.errors import ApiError
+from scrapix_scrapy.api.errors import ApiError, as_conflict
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.api.settings import MAX_CONFIGS_IN_BULK
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError, printable
+from scrapix_scrapy.errors import ConfigError, UnavailableError, printable
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.pages import Results
@@ -150,12 +150,8 @@ def _change_status(
     job = service.job(job_id)
     if (status := service.status(job)["status"]) not in allowed_from:
         raise ApiError(409, f"job {job.id} is {status}, not {' or '.join(allowed_from)}")
-    try:
+    with as_conflict():
         change(job)
-    except UnavailableError:
-        raise
-    except ScrapixError as error:
-        raise ApiError(409, str(error)) from error
     return service.status(job)
 
 

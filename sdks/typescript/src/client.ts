@@ -168,4 +168,13 @@ export class Client {
   page(query: Query<"read_page">): Promise<Page> {
     return this.#http.json("GET", "/page", { query });
   }
+
+  owners(query: Query<"list_owners">): Promise<Schemas["Owner"][]> {
+    return this.#http.json("GET", "/owners", { query });
+  }
+
+  /** Delete an owner's documents. */
+  dropOwner(query: Query<"drop_owner">): Promise<Schemas["Dropped"]> {
+    return this.#http.json("DELETE", "/owners", { query, once: true });
+  }
 }

@@ -78,6 +78,11 @@ test("a crawl is waited for, and then read", async (context) => {
   assert.equal(page.content, "On the kettle.");
   const jobs = await client.jobs({ status: "completed" });
   assert.ok(jobs.some((job) => job.job_id === job_id));
+
+  const { index_uid } = status;
+  const owner = site.url.replace("http://", "");
+  assert.equal((await client.owners({ index_uid }))[0]?.owner, owner);
+  assert.deepEqual(await client.dropOwner({ index_uid, owner }), { owner, removed: 3 });
 });
 
 test("a crawl that fails throws, with its status", async (context) => {
