@@ -118,3 +118,32 @@ def test_markdownify_marks_code_and_headings_with_pseudo_tags():
     Recorder().convert("<h1>heading</h1><code>code</code>")
     assert _compat.MARKDOWNIFY_INLINE in parents["heading"]
     assert _compat.MARKDOWNIFY_VERBATIM in parents["code"]
+
+
+def test_the_engine_passes_every_download_through_one_method():
+    from scrapy.core.engine import ExecutionEngine
+
+    parameters = inspect.signature(ExecutionEngine._handle_downloader_output).parameters
+    assert list(parameters) == ["self", "result", "request"]
+    source = inspect.getsource(ExecutionEngine)
+    assert "addBoth(self._handle_downloader_output, request)" in source
+    assert "self._slot.nextcall.schedule()" in source
+
+
+def test_a_spiders_default_callback_is_found():
+    from scrapy.spiders import CrawlSpider, Spider
+
+    class Parsing(Spider):
+        def parse(self, response):
+            return [response]
+
+    kinds = (Spider, Parsing, CrawlSpider)
+    assert [_compat.has_default_callback(kind("name")) for kind in kinds] == [False, True, True]
+    assert _compat.default_callback(Parsing("name"))("response") == ["response"]
+
+
+@pytest.mark.parametrize("name", ["crawl", "crawl_async"])
+def test_a_crawl_call_holds_the_spiders_arguments(name):
+    from scrapy.crawler import Crawler
+
+    assert list(inspect.signature(getattr(Crawler, name)).parameters) == ["self", "args", "kwargs"]

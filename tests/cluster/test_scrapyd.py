@@ -15,7 +15,7 @@ from tests.support.site import prose, tree
 # The package is installed too, so only this tells whose code the parser processes run.
 MARK = """
 
-_read = Reader.read
+_read = Parser.read
 
 
 def read(self, *arguments):
@@ -25,7 +25,7 @@ def read(self, *arguments):
     return page, fingerprint
 
 
-Reader.read = read
+Parser.read = read
 """
 
 

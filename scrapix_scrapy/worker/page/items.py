@@ -7,7 +7,6 @@ from decimal import Decimal
 from typing import Any
 
 import orjson
-from itemadapter import ItemAdapter
 from xxhash import xxh3_64_hexdigest
 
 from scrapix_scrapy.errors import PageRefusedError
@@ -102,12 +101,6 @@ class PageItems:
             reading = replace(reading, is_repeatable=False)
             return NoDocuments("skipped", self.extracted.reason_if_empty, reading)
         return Indexed(reading, self._digests, self._writes, self._size)
-
-
-def indexed_fields(item: Any) -> Document:
-    fields = dict(item) if type(item) is dict else ItemAdapter(item).asdict()
-    fields.pop("html", None)
-    return fields
 
 
 def as_json(document: Document) -> bytes:
