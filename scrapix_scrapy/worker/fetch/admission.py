@@ -2,17 +2,20 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from scrapix_scrapy.content.sitemaps import Location
 from scrapix_scrapy.frontier.messages import Outcome, Task
 from scrapix_scrapy.jobs.events import event
-from scrapix_scrapy.urls.identity import origin, request_key, resolve
+from scrapix_scrapy.urls.identity import origin, request_key, resolve, site_host
 from scrapix_scrapy.urls.scope import root_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.robots import Robots
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.content.page import ParsedPage
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +39,15 @@ class LinkAdmission:
 
     def crawled(self, url: str) -> str:
         return self._rewriter.crawled(url)
+
+    def links_to_keep(
+        self, page: PageContext, parsed: "ParsedPage | None", links: list[str]
+    ) -> list[str]:
+        """A page's links as the ledger keeps them: those on the site."""
+        if parsed is None:
+            return []
+        host, is_on_site = site_host(page.task.url), self._context.scope.is_on_site
+        return [link for link in links if site_host(link) == host or is_on_site(self.crawled(link))]
 
     def follow_from(self, page: PageContext, links: list[str], *, suspect: bool = False) -> None:
         """Admit a page's links, and the site's sitemaps if it is a start page."""

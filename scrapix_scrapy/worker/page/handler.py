@@ -1,5 +1,6 @@
 """The generic handling of a page: from its response to its links and documents."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,7 @@ from scrapix_scrapy.content.fingerprints import Fingerprint, SimHash
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.urls.globs import is_selected
-from scrapix_scrapy.urls.identity import page_url, request_key, route_of, site_host
+from scrapix_scrapy.urls.identity import page_url, request_key, route_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
@@ -50,6 +51,8 @@ class PageHandler:
         self._context, self._admission, self._responses = context, admission, responses
         self._pool, self._files = pool, files
         self._user_agent: str = context.settings["USER_AGENT"]
+        self.checks: list[Callable[[PageContext, "ParsedPage"], Awaitable[Result | None]]] = []
+        """Each sees a parsed page before its links are followed, and may give its result."""
 
     def repeat_from_ledger(self, page: PageContext) -> Result | None:
         """For a shorter path to a page that this job has read: only its links need following."""
@@ -86,6 +89,9 @@ class PageHandler:
         refresh = parsed.refresh if self._context.limits.follows_meta_refresh else None
         if refresh and page_url(refresh) != page_url(response.url):
             return self._responses.redirect(page, refresh)
+        for check in self.checks:
+            if decided := await check(page, parsed):
+                return decided
         is_suspect = self._is_suspect(page, parsed, fingerprint)
         reading = replace(
             self.follow_links(page, response, parsed, archived, suspect=is_suspect),
@@ -143,14 +149,9 @@ class PageHandler:
         if "nofollow" in self._directives(response, parsed):
             links = []
         self._admission.set_scope_from(page, parsed.links if parsed else [])
-        host, is_on_site = site_host(response.url), self._context.scope.is_on_site
         if parsed and parsed.canonical and follows:
             links = [*links, parsed.canonical]
-        links = [
-            link
-            for link in links
-            if site_host(link) == host or is_on_site(self._admission.crawled(link))
-        ]
+        links = self._admission.links_to_keep(page, parsed, links)
         self._admission.follow_from(page, links, suspect=suspect)
         if parsed and parsed.is_shell and "rendered" not in response.flags:
             page.counters["shells"] = int(not page.task.recheck)
