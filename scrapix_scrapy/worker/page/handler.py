@@ -51,7 +51,7 @@ class PageHandler:
         self._context, self._admission, self._responses = context, admission, responses
         self._pool, self._files = pool, files
         self._user_agent: str = context.settings["USER_AGENT"]
-        self.checks: list[Callable[[PageContext, "ParsedPage"], Awaitable[Result | None]]] = []
+        self.checks: list[Callable[[PageContext, ParsedPage], Awaitable[Result | None]]] = []
         """Each sees a parsed page before its links are followed, and may give its result."""
 
     def repeat_from_ledger(self, page: PageContext) -> Result | None:
