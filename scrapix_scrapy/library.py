@@ -1,28 +1,35 @@
 """Crawling from Python, with no knowledge of Scrapy."""
 
 import asyncio
+import inspect
 import logging
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+from itemadapter import ItemAdapter, is_item
 from scrapy import signals
 from scrapy.crawler import AsyncCrawlerRunner, Crawler
+from scrapy.exceptions import DropItem
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.loading import ConfigSource, load_config
+from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.jobs import background, results
+from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.worker.attachment import worker_of
+from scrapix_scrapy.worker.page.results import NoDocuments, PageDecided
 from scrapix_scrapy.worker.spec import ItemConsumer
 
 logger = logging.getLogger(__name__)
 
 Document = dict[str, Any]
-Extract = Callable[[str, str], dict[str, Any] | None]
+Extract = Callable[[str, str], Document | Awaitable[Document | None] | None]
 Progress = Callable[[dict[str, Any]], object]
 
 _PROGRESS_SECONDS = 0.5
@@ -49,17 +56,25 @@ def crawl(
 ) -> CrawlResult:
     """Run a job to its end, or raise ScrapixError. `config` is a dict, a path, JSON text or a URL.
 
-    `extract(html, url)` gives further fields for a page's documents, and runs in the crawler's
-    thread. `progress(status)` is called twice a second and at the end, in the caller's. `options`
-    are resume, retry_failed, fresh, force, dry_run and changes_only.
+    `extract(html, url)` gives further fields for a page's documents, or raises DropItem to skip
+    the page. It runs in the crawler's thread. `progress(status)` is called twice a second and at
+    the end, in the caller's. Either may be async, and is then awaited on the crawler's event loop.
+    `options` are resume, retry_failed, fresh, force, dry_run and changes_only.
     """
     run = _Run(config, extract, progress, options)
+
+    def tell_progress() -> None:
+        if inspect.isawaitable(telling := run.tell_progress()):
+            background.submit(_awaited(telling)).result()
+
     try:
         while not wait([run.ended], _PROGRESS_SECONDS).done:
-            run.tell_progress()
+            tell_progress()
     finally:
         run.stop()
         wait([run.ended])
+    run.ended.result()
+    tell_progress()
     return run.result()
 
 
@@ -73,6 +88,7 @@ async def crawl_documents(
     """Like `crawl`, but give each document as it is made, those of unchanged pages too.
 
     The crawl waits for a slow reader. Closing the iterator stops the job, ready to resume.
+    An async `extract` or `progress` is awaited on the caller's event loop.
     """
     loop = asyncio.get_running_loop()
     waiting: asyncio.Queue[Document | None] = asyncio.Queue()
@@ -80,9 +96,10 @@ async def crawl_documents(
     def on_item(item: Document) -> None:
         loop.call_soon_threadsafe(waiting.put_nowait, dict(item))
 
-    run = _Run(
-        config, extract, progress, options, on_item, lambda: waiting.qsize() > _DOCUMENTS_AHEAD
-    )
+    def is_behind() -> bool:
+        return waiting.qsize() > _DOCUMENTS_AHEAD
+
+    run = _Run(config, extract, progress, options, on_item, is_behind, loop)
     ended = asyncio.wrap_future(run.ended)
     ended.add_done_callback(lambda _: waiting.put_nowait(None))
     told_at = loop.time()
@@ -96,11 +113,54 @@ async def crawl_documents(
                 yield document
             if loop.time() - told_at >= _PROGRESS_SECONDS:
                 told_at = loop.time()
-                run.tell_progress()
+                await _awaited(run.tell_progress())
     finally:
         run.stop()
         await asyncio.wait([ended])
+    run.ended.result()
+    await _awaited(run.tell_progress())
     run.result()
+
+
+async def _awaited(result: Any) -> Any:
+    return await result if inspect.isawaitable(result) else result
+
+
+async def _extracted(
+    extract: Extract, loop: asyncio.AbstractEventLoop | None, html: str, url: str
+) -> Document | None:
+    """Runs on the crawler's event loop. `loop` is the one for an async `extract`, if another."""
+    try:
+        fields = extract(html, url)
+        if loop and inspect.isawaitable(fields):
+            fields = _on_loop(loop, fields)
+        fields = await _awaited(fields)
+    except DropItem as drop:
+        reason = f"dropped by extract: {drop}" if str(drop) else "dropped by extract"
+        raise PageDecided(NoDocuments("skipped", reason)) from None
+    if fields and not is_item(fields):
+        raise PageRefusedError(f"extract gave a {type(fields).__name__}, not a dict or None")
+    return ItemAdapter(fields).asdict() if fields else None
+
+
+async def _on_loop(loop: asyncio.AbstractEventLoop, work: Awaitable[Any]) -> Any:
+    running = asyncio.wrap_future(asyncio.run_coroutine_threadsafe(_awaited(work), loop))
+    try:
+        await asyncio.wait([running])
+        if running.cancelled():
+            # As when `asyncio.run` ends. The page is not at fault, and is read again on a resume.
+            raise ScrapixError("stopped, because a call of extract was cancelled")
+        return running.result()
+    finally:
+        running.cancel()
+
+
+def _require_a_page(job: Job, pages: dict[str, int]) -> None:
+    if pages["failed"] and not (pages["new"] or pages["changed"] or pages["unchanged"]):
+        first = next(each for each in job.frontier.outcomes() if each.status == "failed")
+        raise ScrapixError(
+            f"no page was indexed, and {pages['failed']:,} failed, as {first.url}: {first.reason}"
+        )
 
 
 class _Run:
@@ -112,6 +172,7 @@ class _Run:
         options: dict[str, Any],
         on_item: Callable[[Document], None] | None = None,
         is_behind: Callable[[], bool] = lambda: False,
+        loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
         is_url = isinstance(source, str) and source.startswith(("http://", "https://"))
         loaded = load_config({"start_urls": [source]} if is_url else source)
@@ -120,7 +181,9 @@ class _Run:
         self._launch, self._progress = Launch(loaded.config, JobOptions(**options)), progress
         self._crawler: Crawler | None = None
         self._is_stopping = False
-        consumer = ItemConsumer(extract, bool(on_item), is_behind)
+        consumer = ItemConsumer(
+            extract and partial(_extracted, extract, loop), bool(on_item), is_behind
+        )
         self.ended = background.submit(self._crawl(consumer, on_item))
 
     async def _crawl(
@@ -136,20 +199,22 @@ class _Run:
                 await runner.stop()
         await crawling
 
-    def tell_progress(self) -> None:
+    def tell_progress(self) -> object:
+        """Returns what `progress` does, which may have to be awaited."""
         if self._progress and self._crawler and (job := job_of(self._crawler)):
-            self._progress(job.status())
+            return self._progress(job.status())
+        return None
 
     def stop(self) -> None:
         self._is_stopping = True
 
     def result(self) -> CrawlResult:
-        self.ended.result()
         assert self._crawler
-        self.tell_progress()
         if error := error_of(self._crawler):
             raise error
         worker = worker_of(self._crawler)
         assert worker
         with closing(worker.context.state), closing(worker.context.index):
-            return CrawlResult(worker.context.job.status(), self._launch.config)
+            status = worker.context.job.status()
+            _require_a_page(worker.context.job, status["pages"])
+            return CrawlResult(status, self._launch.config)

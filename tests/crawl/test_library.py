@@ -2,9 +2,10 @@ import asyncio
 from contextlib import aclosing
 
 import pytest
+from scrapy.exceptions import DropItem
 
 from scrapix_scrapy import ConfigError, ScrapixError, crawl, crawl_documents
-from tests.support.running import ask, config_for
+from tests.support.running import ask, config_for, path_of
 from tests.support.site import tree
 
 
@@ -53,3 +54,55 @@ def test_failures_are_raised(site):
         crawl(config_for(site, max_pages=-1))
     with pytest.raises(ScrapixError, match="HTTP 404"):
         crawl(site.url)
+
+
+def test_crawl_awaits_async_callbacks(site):
+    site.pages, seen = tree(2), []
+
+    async def extract(html, url):
+        await asyncio.sleep(0)
+        return None if path_of(url) == "/" else {"tag": "ours"}
+
+    async def progress(status):
+        await asyncio.sleep(0)
+        seen.append(status["status"])
+
+    documents = crawl(site.url, extract=extract, progress=progress).documents()
+    assert {path_of(d["url"]): d.get("tag") for d in documents} == {"/": None, "/p1": "ours"}
+    assert seen[-1] == "completed"
+
+
+def test_the_iterator_awaits_async_callbacks_on_the_caller_s_loop(site):
+    site.pages, loops = tree(2), []
+
+    async def note_loop(*_):
+        loops.append(asyncio.get_running_loop())
+        return {"tag": "ours"}
+
+    async def read():
+        documents = crawl_documents(site.url, extract=note_loop, progress=note_loop)
+        assert [each["tag"] async for each in documents] == ["ours"] * 2
+        assert len(loops) > 2 and set(loops) == {asyncio.get_running_loop()}
+
+    asyncio.run(read())
+
+
+def test_extract_skips_a_page_by_raising_drop_item(site):
+    def extract(html, url):
+        if path_of(url) == "/":
+            raise DropItem("a list of links")
+
+    site.pages = tree(6)
+    crawl(site.url)
+    result = crawl(site.url, extract=extract)
+    assert {path_of(each["url"]) for each in result.documents()} == set(site.pages) - {"/"}
+    assert result.status["pages"]["failed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("extract", "cause"), [(lambda *_: 1 / 0, "ZeroDivisionError"), (lambda *_: "x", "gave a str")]
+)
+def test_a_crawl_in_which_every_page_fails_raises(site, extract, cause):
+    site.pages = tree(2)
+    with pytest.raises(ScrapixError, match=cause):
+        crawl(site.url, extract=extract)
