@@ -77,6 +77,7 @@ _NOT_FOR_GENERIC_SPIDERS: _Components = {
         "scrapy.spidermiddlewares.urllength.UrlLengthMiddleware": None,
     },
 }
+_DURABLE_FEEDS = "scrapix_scrapy.extensions.feeds.DurableFeeds"
 PAGE_COOKIES = {"scrapix_scrapy.middlewares.render.PageCookiesMiddleware": 705}
 _RENDERING = {"scrapix_scrapy.middlewares.render.RenderMiddleware": 80, **PAGE_COOKIES}
 _PROXIES = {"scrapix_scrapy.middlewares.proxies.ProxyMiddleware": 760}
@@ -86,6 +87,8 @@ def wire_nothing(settings: BaseSettings) -> None:
     """For a spider that could not join a job, and is about to close."""
     settings.setdict(_SAFE, "addon")
     settings.set("ITEM_PIPELINES", {}, "cmdline")
+    # An empty feed would replace the items of a job that is still to be resumed.
+    settings.set("FEED_STORE_EMPTY", False, "cmdline")
 
 
 def wire_limits(
@@ -158,6 +161,9 @@ def wire_extensions(settings: BaseSettings, config: CrawlConfig, environment: En
     }
     paths = [f"scrapix_scrapy.extensions.{name}" for name, is_on in wanted.items() if is_on]
     add_components(settings, "EXTENSIONS", dict.fromkeys(paths, 0))
+    if settings["FEEDS"] or settings["FEED_URI"]:
+        # After Scrapy's FeedExporter, or a project's subclass of it.
+        add_components(settings, "EXTENSIONS", {_DURABLE_FEEDS: 9999})
 
 
 def wire_fetching(settings: BaseSettings, config: CrawlConfig, environment: Environment) -> None:

@@ -4,7 +4,7 @@ import csv
 import logging
 import uuid
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 from weakref import WeakSet
 
 from scrapy import signals
@@ -26,7 +26,6 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.extensions import feed_files
 from scrapix_scrapy.signals import page_finished
 from scrapix_scrapy.worker.attachment import worker_of
-from scrapix_scrapy.worker.page.context import page_of
 from scrapix_scrapy.worker.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -66,7 +65,7 @@ class DurableFeeds:
                 )
         self._flush()
 
-    def _flush(self, response: Any = None) -> None:
+    def _flush(self) -> None:
         for slot in self._exporter.slots if self._exporter else ():
             try:
                 # Scrapy starts a slot for each batch, and opens its file at the first item.
@@ -76,8 +75,8 @@ class DurableFeeds:
                 if slot.file and _is_written_at_once(slot) and not slot.file.closed:
                     slot.file.flush()
             except (OSError, csv.Error) as error:
-                if page := page_of(getattr(response, "request", None)):
-                    self._worker.client.abandon(page)
+                if run := self._worker.tracker.current:
+                    self._worker.client.abandon(run.page)
                 self._worker.abort(ScrapixError(f"cannot write the feed {_name(slot)}: {error}"))
 
     def _prepare(self, slot: FeedSlot) -> None:

@@ -24,9 +24,12 @@ from scrapix_scrapy.stores.outage import retry_during_outage
 from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.attachment import make_pool, worker_of
 from scrapix_scrapy.worker.batcher import Batcher
+from scrapix_scrapy.worker.page.item_fields import ItemFields
 
 logger = logging.getLogger(__name__)
 T = TypeVar("T")
+
+_STANDARD_NAMES = ItemFields()
 
 
 class Pipeline:
@@ -45,14 +48,11 @@ class Pipeline:
         return cls(crawler)
 
     def open_spider(self) -> None:
-        try:
-            _ = self._chain.names
-            if self.worker is None:
+        if self.worker is None:
+            try:
+                _ = self._chain.names
                 self.open_standalone()
-        except ScrapixError as error:
-            if self.worker:
-                self.worker.abort(error)
-            else:
+            except ScrapixError as error:
                 self._record(error)
                 raise CloseSpider("failed") from None
 
@@ -91,9 +91,14 @@ class Pipeline:
 
     def _view(self, item: Any) -> ItemView:
         """Call it once for each item."""
-        chain = self._chain
-        chain.note_names(item)
-        return ItemView(item, chain.names, derived_at(chain, self._position), chain)
+        chain, names = self._chain, self._chain.names
+        if names != _STANDARD_NAMES:
+            # The documents that we extract have the standard names, whatever the project's are.
+            if self.worker and self.worker.items.of(item).extracted.documents:
+                names = _STANDARD_NAMES
+            else:
+                chain.note_names(item)
+        return ItemView(item, names, derived_at(chain, self._position), chain)
 
     def _url(self, view: ItemView) -> str:
         """The item's URL, which in a job defaults to its page's. Empty if it has no one URL."""
@@ -104,7 +109,8 @@ class Pipeline:
         if not self.worker or url.startswith(("http://", "https://")):
             return url
         page_url = self.worker.items.of(view.item).page.task.url
-        return self.worker.context.config.rewriter.public(resolve(page_url, url) or page_url)
+        url = resolve(page_url, url) or page_url
+        return url and self.worker.context.config.rewriter.public(url)
 
     async def _convert(self, view: ItemView, html: str) -> tuple[str, str]:
         """The markdown and the text, made once however many pipelines ask."""

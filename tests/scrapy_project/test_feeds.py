@@ -10,7 +10,7 @@ from scrapix_scrapy.extensions.feed_files import end_last_csv_row, end_last_json
 from tests.support.site import html
 
 SPIDER = """
-import os, signal
+import asyncio, os, signal
 from scrapix_scrapy.signals import frontier_synced, page_finished
 
 class Own(ScrapixSpider):
@@ -30,8 +30,10 @@ class Own(ScrapixSpider):
             open("killed", "w").close()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    def read(self, response):
+    async def read(self, response):
         n = int(response.url.rpartition("/")[2])
+        if n == 4 and not os.path.exists("killed"):
+            await asyncio.sleep(50)
         fields = [("n", n), ("text", 'two\\nlines, "quoted"')]
         # The resumed worker's first item has its fields in another order than the CSV header.
         yield dict(reversed(fields) if os.path.exists("killed") else fields)
@@ -40,7 +42,6 @@ class Own(ScrapixSpider):
 """
 ALL = set(range(8))
 SETTINGS = {
-    "EXTENSIONS": {"scrapix_scrapy.extensions.feeds.DurableFeeds": 1000},
     "SCRAPIX_FLUSH_SECONDS": 0.01,
     "SCRAPIX_PARSERS": 1,
     "LOG_LEVEL": "INFO",
@@ -82,6 +83,7 @@ def test_feeds_lose_no_item_to_a_kill(crawl_to, tmp_path):
         with (tmp_path / name).open("a") as file:
             file.write(torn)
 
+    assert crawl_to(feeds, SCRAPIX_ITEM_FIELDS="a mistake").returncode == 3
     resumed = crawl_to(feeds)
     assert resumed.returncode == 0 and "Traceback" not in resumed.stderr
     assert numbers(tmp_path / "new.jsonl") == numbers(*tmp_path.glob("batch-*")) == ALL

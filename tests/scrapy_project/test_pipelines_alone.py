@@ -4,7 +4,7 @@ import textwrap
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from tests.support.running import ask, indexed
+from tests.support.running import ask, config_for, indexed
 from tests.support.site import html, prose
 
 PLAIN_SPIDER = """
@@ -203,6 +203,43 @@ def test_the_index_gets_the_fields_that_an_item_class_lacks(run_items, openai):
     )
     assert "Dropped 12 item(s)" in result.stderr
     assert_complete(indexed(ANY_URL | WITH_AI))
+
+
+def test_so_does_the_index_of_a_job(site, project, openai):
+    site.pages = {"/": html("Home")}
+    spider = """
+class Own(scrapy.Spider):
+    name = "own"
+
+    async def start(self):
+        yield scrapy.Request(self.settings["SCRAPIX_CONFIG"]["start_urls"][0])
+
+    def parse(self, response):
+        for kind in KINDS:
+            name = kind.__name__
+            link = response.url if kind is AsModel else "/"
+            yield kind(link=link, sku=name, title=name, body=f"<b>{name}</b>")
+"""
+    config = config_for(site, **WITH_AI)
+    result = project(
+        NARROW_ITEMS + spider,
+        SCHEDULER="scrapix_scrapy.scheduler.FrontierScheduler",
+        SCRAPIX_CONFIG=config,
+        SCRAPIX_ITEM_FIELDS=NAMES,
+        SCRAPIX_PARSERS=1,
+        ITEM_PIPELINES={"own.Copying": 850},
+    )("own")
+    assert result.returncode == 0, result.stderr
+    assert set(result.stdout.split()) == {"dict", "AsItem", "AsDataclass", "AsAttrs", "AsModel"}
+    assert_complete(indexed(config))
+
+
+def test_a_project_s_field_names_do_not_apply_to_extracted_documents(site, project):
+    site.pages = {"/": html("Home", text="1 &lt;b&gt; 2")}
+    crawl = project("", SCRAPIX_ITEM_FIELDS={"html": "content", "key": "title"}, SCRAPIX_PARSERS=1)
+    assert "no item had" not in crawl("site", f"-aurl={site.url}").stderr
+    [document] = indexed(config_for(site))
+    assert (document["content"], document.get("key")) == ("1 <b> 2", None)
 
 
 def test_items_of_one_page_do_not_get_each_other_s_fields(site, project):
