@@ -117,7 +117,9 @@ class SpiderRequests:
         if redirected and run:
             reason = f"redirects to {url}" + (f" ({refusal})" if refusal else "")
             run.result = Gone("redirected", reason, task.key)
-        if not request.dont_filter and self._is_duplicate(request, task.key, task.depth):
+        if not (refusal or request.dont_filter) and self._is_duplicate(
+            request, task.key, task.depth
+        ):
             return False
         try:
             task = replace(task, request=self._stored(request, url, was_sent=bool(redirected)))
@@ -125,6 +127,9 @@ class SpiderRequests:
             if redirected and run:
                 self._tracker.replace_request(run, request)
                 return True
+            if not self._spec.is_plain:
+                # It is not made, so a later request for the same page is no duplicate.
+                self._depths.pop(task.key, None)
             return self._keep_here(request, run, str(cause))
         if self._spec.kind == "generic" or task.request is None:
             is_admitted = self._admission.offer(task, refusal)
