@@ -24,10 +24,15 @@ def crawl(arguments: Namespace) -> None:
     urls = arguments.urls + arguments.start_url
     if len(urls) == 1 and not arguments.file and "://" not in urls[0] and urls[0].endswith(".json"):
         arguments.file = urls.pop()
-    if not urls and not arguments.file:
-        raise ConfigError("give a URL, or a crawl config with -f FILE")
     arguments.start_urls = urls
-    _run(arguments, reextract=False)
+    if arguments.spider:
+        _run_spider(arguments)
+    elif arguments.spider_argument:
+        raise ConfigError("-a gives an argument to a spider of your own: name it with --spider")
+    elif urls or arguments.file:
+        _run(arguments, reextract=False)
+    else:
+        raise ConfigError("give a URL, or a crawl config with -f FILE")
 
 
 def reextract(arguments: Namespace) -> None:
@@ -48,6 +53,31 @@ def _run(arguments: Namespace, *, reextract: bool) -> None:
         job, error = run_on_nodes(arguments, launch, merge(given, overrides))
     else:
         job, error = _run_here(arguments, launch)
+    _end(arguments, launch, job, error)
+
+
+def _run_spider(arguments: Namespace) -> None:
+    from scrapix_scrapy.cli.nodes import run_spider_on_nodes
+
+    if not arguments.nodes:
+        command = shlex.join(["scrapy", "crawl", arguments.spider])
+        raise ConfigError(f"--spider needs --nodes. To run it here, use `{command}` in its project")
+    if arguments.output or arguments.changes_only:
+        raise ConfigError("--spider exports nothing: use the spider's feeds, or `scrapix export`")
+    _check_options(arguments)
+    given = read_config(arguments.file) if arguments.file else {}
+    overrides = overrides_from_options(vars(arguments))
+    if overrides and not (arguments.file or arguments.start_urls):
+        raise ConfigError("options such as --max-pages change a config: give one with -f FILE")
+    config = load(given, overrides) if arguments.file or overrides else None
+    show_log(silent=arguments.silent)
+    _end(arguments, None, *run_spider_on_nodes(arguments, config, merge(given, overrides)))
+
+
+def _end(
+    arguments: Namespace, launch: Launch | None, job: Job | None, error: ScrapixError | None
+) -> None:
+    """There is no `launch` for a spider that only the nodes have."""
     if job:
         try:
             _print_summary(arguments, launch, job, has_failed=bool(error))
@@ -94,10 +124,12 @@ def _stop(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def _print_summary(arguments: Namespace, launch: Launch, job: Job, *, has_failed: bool) -> None:
+def _print_summary(
+    arguments: Namespace, launch: Launch | None, job: Job, *, has_failed: bool
+) -> None:
     status = job.status()
     lines = list(summary_lines(job, dry_run=arguments.dry_run))
-    if arguments.output and not has_failed:
+    if launch and arguments.output and not has_failed:
         from scrapix_scrapy.exports import export
 
         documents = results.documents(launch.config, job.id if arguments.changes_only else None)
@@ -112,16 +144,18 @@ def _print_summary(arguments: Namespace, launch: Launch, job: Job, *, has_failed
         say_json(status)
 
 
-def _next_steps(arguments: Namespace, launch: Launch, status: dict[str, Any]) -> list[str]:
+def _next_steps(arguments: Namespace, launch: Launch | None, status: dict[str, Any]) -> list[str]:
     has_own_index = (
         arguments.file and not arguments.index_uid and not getattr(arguments, "start_urls", None)
     )
-    index = ["-f", arguments.file] if has_own_index else ["--index-uid", launch.config.index]
+    index = ["-f", arguments.file] if has_own_index else ["--index-uid", status["index_uid"]]
     state = ["--state-dir", arguments.state_dir] if hasattr(arguments, "state_dir") else []
     steps = {
         "Search it": shlex.join(["scrapix", "search", "some words", *index, *state]),
         "See each URL": shlex.join(["scrapix", "report", status["job_id"][:8], *state]),
     }
+    if not (launch or status["documents_sent"]):
+        del steps["Search it"]
     if status["capped"] and status["queued"]:
         steps["Carry on"] = "the same command, with --resume"
     return ["", *(f"{label + ':':<14}{command}" for label, command in steps.items())]

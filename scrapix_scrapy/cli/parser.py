@@ -95,6 +95,15 @@ def _add_crawling(command: AddCommand) -> None:
     crawl.add_argument(
         "--project", default="scrapix", help="the scrapyd project (default: scrapix)"
     )
+    crawl.add_argument("--spider", metavar="NAME", help="run this spider of the project on --nodes")
+    crawl.add_argument(
+        "-a",
+        dest="spider_argument",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="an argument for --spider",
+    )
     crawl.add_argument("--sync", action="store_true", help="wait for the job, as is the default")
     reextract = command(
         "reextract", "crawl.reextract", "make every document again from the archive"

@@ -53,7 +53,9 @@ def _refuse(arguments: Namespace, *names: str) -> None:
 
 
 def _crawl(client: Client, arguments: Namespace) -> None:
-    _refuse(arguments, "dry_run", "changes_only", "output", "nodes", "job")
+    _refuse(arguments, "dry_run", "changes_only", "output", "nodes", "job", "spider")
+    if arguments.spider_argument:
+        raise ConfigError("-a does not go with --api-url")
     if arguments.workers > 1:
         raise ConfigError("--workers does not go with --api-url")
     urls = arguments.urls + arguments.start_url

@@ -108,6 +108,22 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
     return job
 
 
+def job_id_for_command(state: State, command: str, options: JobOptions) -> str:
+    """Like `join_job`, for a caller that lacks the config: a worker creates the job later."""
+    latest = state.store.table("jobs", "commands")
+    while True:
+        pointer = latest.get(command)
+        if job_id := options.job or (pointer and pointer.decode()):
+            job = state.find_job(job_id)
+            # A job that is not there yet may have workers that wait in scrapyd's queue.
+            if _should_join(job, options) if job else options.job or not options.fresh:
+                latest.put_many({command: job_id.encode()})
+                return job_id
+        job_id = str(uuid.uuid4())
+        if latest.swap(command, pointer, job_id.encode()):
+            return job_id
+
+
 def _should_join(job: Job, options: JobOptions) -> bool:
     """Whether the job is the one to work on. It is reopened if the options ask for that."""
     current = job.frontier.state()

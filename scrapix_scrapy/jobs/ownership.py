@@ -66,6 +66,12 @@ def configs_of_all_runs(state: State, config: CrawlConfig) -> list[CrawlConfig]:
     return [config.run_by(""), *others]
 
 
+def arguments_hash(arguments: Mapping[str, str], salt: str) -> str:
+    """Slow on purpose: whoever can search the index sees it, and an argument may be a password."""
+    text = json.dumps(dict(arguments), sort_keys=True, default=str).encode()
+    return hashlib.scrypt(text, salt=salt.encode(), n=2**14, r=8, p=1, dklen=6).hex()
+
+
 def _claims(state: State, config: CrawlConfig) -> Table:
     return state.store.table(site_id(config.run_by("")), CLAIMS_TABLE)
 
@@ -73,10 +79,7 @@ def _claims(state: State, config: CrawlConfig) -> Table:
 def _identity(config: CrawlConfig, spider: str, arguments: Mapping[str, str]) -> str:
     if not arguments:
         return spider
-    # Whoever can search the index sees this hash, and an argument may be a password.
-    text = json.dumps(dict(arguments), sort_keys=True, default=str).encode()
-    salt = json.dumps([config.run_by("").owner, spider]).encode()
-    return f"{spider}:{hashlib.scrypt(text, salt=salt, n=2**14, r=8, p=1, dklen=6).hex()}"
+    return f"{spider}:{arguments_hash(arguments, json.dumps([config.run_by('').owner, spider]))}"
 
 
 def _may_claim(

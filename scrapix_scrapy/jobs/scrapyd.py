@@ -11,6 +11,7 @@ import requests
 from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
 
 TIMEOUT_SECONDS = 30
+RESERVED_ARGUMENTS = ("project", "spider", "jobid", "priority", "setting", "_version", "_job")
 
 
 class Node:
@@ -23,12 +24,17 @@ class Node:
             raise ConfigError(f"a scrapyd node is an http(s) URL, not {self.name!r}")
 
     def check(self, spider: str) -> None:
-        if (
-            spider
-            not in self._call("GET", "listspiders", params={"project": self._project})["spiders"]
-        ):
+        projects = self._call("GET", "listprojects")["projects"]
+        if self._project not in projects:
             raise ScrapixError(
-                f"the project {self._project!r} on {self.name} has no spider {spider!r}"
+                f"scrapyd at {self.name} has no project {self._project!r} "
+                f"(found: {', '.join(sorted(projects)) or 'none'}): has `scrapyd-deploy` been run?"
+            )
+        spiders = self._call("GET", "listspiders", params={"project": self._project})["spiders"]
+        if spider not in spiders:
+            raise ScrapixError(
+                f"the project {self._project!r} on {self.name} has no spider {spider!r} "
+                f"(found: {', '.join(spiders) or 'none'})"
             )
 
     def schedule(self, spider: str, arguments: Mapping[str, str]) -> str:

@@ -1,6 +1,8 @@
 """The project as an egg, on two real scrapyd servers."""
 
+import io
 import json
+import zipfile
 
 import pytest
 import requests
@@ -10,7 +12,7 @@ from tests.support.fleet import exit_code, hold
 from tests.support.running import ask, config_for, indexed, save, wait_until
 from tests.support.scrapyd import ScrapydServer, copy_project, deploy
 from tests.support.servers import RedisServer, free_port
-from tests.support.site import prose, tree
+from tests.support.site import html, prose, tree
 
 # The package is installed too, so only this tells whose code the parser processes run.
 MARK = """
@@ -96,5 +98,96 @@ def test_nodes_that_cannot_run_the_job_are_named_before_it_starts(site, nodes, o
         (["--nodes", ","], "needs the URL of a scrapyd server"),
     ]:
         assert main(["crawl", site.url, *options]) != 0
+        assert message in capsys.readouterr().err
+    assert ask("jobs") == []
+
+
+OWN_PROJECT = """
+import scrapy
+
+SPIDER_MODULES = ["own"]
+ADDONS = {"scrapix_scrapy.Addon": 100}
+SCHEDULER = "scrapix_scrapy.scheduler.FrontierScheduler"
+TELNETCONSOLE_ENABLED = REMOTE_CONTROL_ENABLED = False
+
+
+class Shop(scrapy.Spider):
+    name = "shop"
+
+    async def start(self):
+        yield scrapy.Request(self.home)
+
+    def parse(self, response):
+        yield {"url": response.url, "title": self.cat}
+        yield from response.follow_all(css="a")
+
+
+class Unshared(Shop):
+    name = "unshared"
+    custom_settings = {"SCHEDULER": "scrapy.core.scheduler.Scheduler"}
+"""
+
+
+@pytest.fixture(scope="module")
+def own_spider(nodes):
+    """The command line for a spider of somebody's project, which is on both nodes."""
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as egg:
+        egg.writestr("own.py", OWN_PROJECT)
+        egg.writestr("EGG-INFO/PKG-INFO", "Metadata-Version: 1.0\nName: own\nVersion: 1\n")
+        egg.writestr("EGG-INFO/entry_points.txt", "[scrapy]\nsettings = own\n")
+    for node in nodes:
+        fields, files = {"project": "own", "version": "1"}, {"egg": packed.getvalue()}
+        added = requests.post(f"{node.url}/addversion.json", fields, files=files).json()
+        assert added["status"] == "ok", added
+
+    def command(spider, site, on=nodes):
+        where = ["--project", "own", "--nodes", ",".join(node.url for node in on)]
+        return ["crawl", "--spider", spider, "-a", f"home={site / '/'}", "-a", "cat=a=b", *where]
+
+    return command
+
+
+def test_a_projects_spider_runs_on_nodes_and_the_same_command_continues_it(
+    site, nodes, own_spider, on_redis, fleet
+):
+    site.pages = {"/": html("Home", "/a", "/b"), "/a": html("A"), "/b": html("B")}
+    home = hold(site, "/")
+    first = fleet.start("scrapix", *own_spider("shop", site, nodes[:1]))
+    wait_until(lambda: home.asked or first.poll())
+    first.kill()
+    again = fleet.start("scrapix", *own_spider("shop", site, nodes[1:]))
+    wait_until(lambda: [job["workers"] for job in ask("jobs")] == [2] or again.poll())
+    home.release()
+    assert exit_code(again) == 0, again.log.read_text()
+    assert [job["status"] for job in ask("jobs")] == ["completed"]
+    assert sorted(site.asked) == ["/", "/a", "/b"]
+
+
+def test_a_projects_spider_is_indexed_with_a_config(
+    site, nodes, own_spider, on_redis, in_meilisearch, tmp_path, monkeypatch
+):
+    site.pages = tree(2)
+    monkeypatch.setenv("SEARCH_KEY", in_meilisearch["meilisearch"]["api_key"])
+    in_meilisearch["meilisearch"]["api_key"] = "${SEARCH_KEY}"
+    config = save(tmp_path, config_for(site, **in_meilisearch))
+    assert ask(*own_spider("shop", site, nodes[:1]), "-f", config)["documents_sent"] == 2
+    ask("export", "-f", config, "--output", tmp_path / "out.jsonl")
+    rows = (tmp_path / "out.jsonl").read_text().splitlines()
+    assert [json.loads(row)["title"] for row in rows] == ["a=b"] * 2
+
+
+def test_a_spider_that_cannot_join_is_explained(site, nodes, own_spider, on_redis, capsys):
+    site.pages, shop = tree(1), own_spider("shop", site)
+    for command, message in [
+        (own_spider("unshared", site, nodes[:1]), "unshared ended without joining job"),
+        (own_spider("absent", site), "has no spider 'absent' (found: shop, unshared"),
+        ([*shop, "--project", "absent"], "has no project 'absent' (found: own, scrapix)"),
+        ([*shop, "-a", "hunter2"], "-a takes NAME=VALUE"),
+        ([*shop, "-a", "project=x"], "scrapyd keeps that name"),
+        ([*shop, "--max-pages", "3"], "give one with -f FILE"),
+        (["crawl", "--spider", "shop"], "use `scrapy crawl shop`"),
+        (["crawl", site.url, "-a", "cat=x"], "name it with --spider"),
+    ]:
+        assert main(command) != 0
         assert message in capsys.readouterr().err
     assert ask("jobs") == []
