@@ -17,6 +17,7 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.needs import require_needs
 from scrapix_scrapy.errors import EXIT_CODE_STAT, ConfigError, ScrapixError
+from scrapix_scrapy.jobs.checkpoint import checkpoint_at_stop
 from scrapix_scrapy.jobs.summary import failure_of, summary_lines
 from scrapix_scrapy.logs import note_job
 from scrapix_scrapy.parsing.parser import Parser
@@ -86,6 +87,7 @@ class Attachment:
         context = JobContext(spec, environment, settings)
         pool = make_pool(crawler.spider, context.config, settings)
         wiring.wire_job(settings, config, spec.kind)
+        checkpoint_at_stop(crawler, context.state, context.index)
         note_job(context.job.id)
         if context.is_indexed:
             logger.info("Job %s writes to %s", context.job.id, context.index.location)
