@@ -13,7 +13,6 @@ from typing import Any
 from itemadapter import ItemAdapter, is_item
 from scrapy import signals
 from scrapy.crawler import AsyncCrawlerRunner, Crawler
-from scrapy.exceptions import DropItem
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.loading import ConfigSource, load_config
@@ -23,7 +22,6 @@ from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.worker.attachment import worker_of
-from scrapix_scrapy.worker.page.results import NoDocuments, PageDecided
 from scrapix_scrapy.worker.spec import ItemConsumer
 
 logger = logging.getLogger(__name__)
@@ -130,14 +128,10 @@ async def _extracted(
     extract: Extract, loop: asyncio.AbstractEventLoop | None, html: str, url: str
 ) -> Document | None:
     """Runs on the crawler's event loop. `loop` is the one for an async `extract`, if another."""
-    try:
-        fields = extract(html, url)
-        if loop and inspect.isawaitable(fields):
-            fields = _on_loop(loop, fields)
-        fields = await _awaited(fields)
-    except DropItem as drop:
-        reason = f"dropped by extract: {drop}" if str(drop) else "dropped by extract"
-        raise PageDecided(NoDocuments("skipped", reason)) from None
+    fields = extract(html, url)
+    if loop and inspect.isawaitable(fields):
+        fields = _on_loop(loop, fields)
+    fields = await _awaited(fields)
     if fields and not is_item(fields):
         raise PageRefusedError(f"extract gave a {type(fields).__name__}, not a dict or None")
     return ItemAdapter(fields).asdict() if fields else None

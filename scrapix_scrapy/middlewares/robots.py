@@ -74,6 +74,8 @@ class RobotsMiddleware(WorkerMiddleware):
         """What went wrong, if anything did, and how long the site asks us to wait."""
         meta = {"dont_retry": True, "download_slot": page.task.host}
         engine = self.worker.crawler.engine
+        stats = self.worker.crawler.stats
+        stats.inc_value("robotstxt/request_count")
         try:
             response = await engine.download_async(Request(f"{site}/robots.txt", meta=meta))
         except IgnoreRequest:
@@ -82,6 +84,8 @@ class RobotsMiddleware(WorkerMiddleware):
             return None, None
         except Exception as error:  # noqa: BLE001 - whatever it was, the site did not answer
             return describe(error), None
+        stats.inc_value("robotstxt/response_count")
+        stats.inc_value(f"robotstxt/response_status_count/{response.status}")
         if is_transient(response.status):
             return f"HTTP {response.status}", retry_after(response.headers.get("Retry-After"))
         await self.worker.robots.store(

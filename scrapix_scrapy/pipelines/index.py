@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 class IndexPipeline(Pipeline):
     """Every field of an item is indexed but its HTML.
 
-    Standalone, an item that cannot be indexed is logged, fails the run, and still reaches feeds.
+    An item that cannot be indexed is logged, fails its page or standalone run, and reaches feeds.
     """
 
     def __init__(self, crawler: Crawler) -> None:
@@ -100,5 +100,10 @@ def _hand_over(worker: Worker, item: Any, document: Document) -> None:
     items = worker.items.of(item)
     if items.is_from_index:
         return
-    if not items.add_document(document) and worker.context.options.changes_only:
+    try:
+        is_changed = items.add_document(document)
+    except PageRefusedError as refusal:
+        worker.items.refuse(refusal)
+        return
+    if not is_changed and worker.context.options.changes_only:
         raise DropItem("unchanged", log_level="DEBUG")

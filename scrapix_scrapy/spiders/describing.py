@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scrapy import Spider
+from scrapy.spiders import SitemapSpider
 
 from scrapix_scrapy._compat import has_default_callback
 from scrapix_scrapy.config.crawl import CrawlConfig
@@ -34,8 +35,8 @@ def describe_subclass(
     """For a ScrapixSpider, ours or a user's."""
     is_generic = type(spider).__module__.startswith("scrapix_scrapy.")
     ours, own = _split(arguments, _JOB_ARGUMENTS | CONFIG_ARGUMENTS | {"config"})
-    has_parse, source = has_default_callback(spider), ours.get("config") or spider.config
-    has_start_urls = True
+    has_parse = has_default_callback(spider) or isinstance(spider, SitemapSpider)
+    source, has_start_urls = ours.get("config") or spider.config, True
     if isinstance(source, CrawlConfig):
         config = source
     else:

@@ -119,7 +119,9 @@ class LinkAdmission:
 
     def _find_sitemaps(self, landed_at: str) -> None:
         config = self._context.config
-        if not config.reads_sitemaps or (self._context.spec.has_parse and not config.sitemap):
+        spec = self._context.spec
+        is_spider_led = spec.has_parse or not spec.has_start_urls
+        if not config.reads_sitemaps or (is_spider_led and not config.sitemap):
             return
         if config.sitemap and config.sitemap.urls:
             self.read_sitemaps(config.sitemap.urls, landed_at)

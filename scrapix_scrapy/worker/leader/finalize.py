@@ -67,7 +67,8 @@ def _failure(context: JobContext, state: JobState) -> str | None:
         return f"the spider's start() raised {raised}"
     has_results = any(map(counters.get, ("new", "changed", "unchanged", "duplicate")))
     if (errors := counters.get("callback_errors")) and not has_results:
-        return f"the spider raised on {errors:,} pages, and no page gave an item"
+        example = metadata.get("callback_error", "an error")
+        return f"no page gave an item, and {errors:,} raised an exception, such as {example}"
     if counters.get("starts"):
         return None
     if context.from_archive and context.archive:

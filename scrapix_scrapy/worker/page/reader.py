@@ -6,6 +6,7 @@ from dataclasses import replace
 from inspect import isawaitable
 from typing import Any
 
+from scrapy.exceptions import DropItem
 from scrapy.http import Response
 from w3lib.encoding import html_to_unicode
 
@@ -71,8 +72,12 @@ class ResponseReader:
         if not (self._consumer.extract and extracted.reading):
             return extracted
         _, text = html_to_unicode(media.header(response, "Content-Type"), response.body)
-        returned = self._consumer.extract(text, extracted.documents[0]["url"])
-        extra = (await returned if isawaitable(returned) else returned) or {}
+        try:
+            returned = self._consumer.extract(text, extracted.documents[0]["url"])
+            extra = (await returned if isawaitable(returned) else returned) or {}
+        except DropItem as drop:
+            reason = f"dropped by extract: {drop}" if str(drop) else "dropped by extract"
+            return replace(extracted, documents=[], reason_if_empty=reason)
         return replace(
             extracted,
             reading=replace(extracted.reading, is_repeatable=False),

@@ -10,7 +10,7 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from scrapix_scrapy._compat import wake_engine
-from scrapix_scrapy.errors import PageRefusedError, ScrapixError
+from scrapix_scrapy.errors import PageRefusedError, ScrapixError, printable
 from scrapix_scrapy.worker.fetch import requests
 from scrapix_scrapy.worker.fetch.failures import Failures
 from scrapix_scrapy.worker.fetch.responses import GONE
@@ -223,6 +223,9 @@ class PageRunner:
     def _on_spider_error(self, failure: Failure, response: Response | None) -> None:
         if (run := self._tracker.current) and failure.value and response is not None:
             run.page.counters["callback_errors"] = 1
+            if "callback_error" not in self._context.metadata:
+                error = printable(f"{type(failure.value).__name__}: {failure.value}")[:200]
+                self._worker.client.pending.metadata["callback_error"] = error
             self.on_error(run, failure.value, is_logged=True)
 
     def _on_item_error(self, failure: Failure) -> None:

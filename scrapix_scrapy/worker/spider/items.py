@@ -8,7 +8,7 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.errors import PageRefusedError, printable
 from scrapix_scrapy.frontier.messages import Lease, Task
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.ledger import Entry
@@ -52,6 +52,15 @@ class ItemRouter:
         page = PageContext(Lease(Task("", url), 0, 0, 0, 0, None), 0, Entry(url))
         return _PagelessItem(page, self._documents, self)
 
+    def refuse(self, refusal: PageRefusedError) -> None:
+        """The item at hand cannot be indexed."""
+        run = self._tracker.current
+        if not (run and run.result):
+            source = run.page.task.url if run else "start()"
+            logger.error("An item of %s is not indexed: %s", source, printable(refusal))
+        if run:
+            run.fail(str(refusal))
+
     def admit_item_task(self, document: Document) -> None:
         """An item from `start()` becomes a task, so that it is stored and removed as a page is."""
         if document["uid"] in self._pageless_uids:
@@ -76,7 +85,7 @@ class ItemRouter:
             return
         if not self._context.is_indexed:
             run.items.add_unindexed(response.body)
-        elif not (run.items.has_documents or self._has_warned):
+        elif not (run.items.has_documents or run.result or self._has_warned):
             self._has_warned = True
             logger.warning(_BYPASSED, run.page.task.url)
 
