@@ -53,7 +53,10 @@ def run_as_jobs(request, monkeypatch, tmp_path_factory):
 
     def apply_and_get(attribute, crawler, owner):
         if crawler in postponed:
+            # The test drives the engine itself, so the settings are applied as `get_crawler` meant.
+            spider, crawler.spider = crawler.spider, None
             apply_ours(crawler)
+            crawler.spider = spider
         return get_attribute(attribute, crawler, owner)
 
     monkeypatch.setattr(Crawler, "_apply_settings", apply_once_there_is_a_spider)

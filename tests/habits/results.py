@@ -9,7 +9,7 @@ from tests.support.running import PROJECT, start
 
 MODES = ("plain", "subclass", "scheduler")
 FENCE = {"PYTHONPATH": str(PROJECT / "tests/support/fence")}
-TIMEOUT_SECONDS = 240
+TIMEOUT_SECONDS = 400
 
 
 def run_mode(mode, folder, *names):

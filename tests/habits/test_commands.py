@@ -42,6 +42,7 @@ def scrapy(request, site, tmp_path):
     site.pages = linked("/a", "/b")
     base = "scrapix_scrapy.ScrapixSpider" if request.param == "subclass" else "scrapy.Spider"
     settings = SETTINGS | MODE_SETTINGS[request.param] | {"SPIDER_MODULES": ["own"]}
+    settings["COMMANDS_MODULE"] = "scrapix_scrapy.commands"
     (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = own_settings\n")
     (tmp_path / "own_settings.py").write_text(
         "".join(f"{name} = {value!r}\n" for name, value in settings.items())
