@@ -133,6 +133,8 @@ def wire_job(settings: BaseSettings, config: CrawlConfig, kind: str) -> None:
 def wire_session(settings: BaseSettings, config: CrawlConfig) -> None:
     """The job's cookies, and the login of `auth.form`."""
     middlewares = {"scrapix_scrapy.middlewares.cookies.JobCookiesMiddleware": 10}
+    if config.auth and config.auth.form:
+        middlewares["scrapix_scrapy.middlewares.login.LoginMiddleware"] = 708
     add_components(settings, "DOWNLOADER_MIDDLEWARES", middlewares)
 
 

@@ -33,6 +33,8 @@ def scrape(arguments: Namespace) -> None:
     if prints_png and sys.stdout.isatty():
         raise ConfigError("a screenshot is a PNG file: add `> page.png`, or --json")
     config = _config(arguments, arguments.url, renders=arguments.js or screenshot)
+    if config.auth or config.headers:
+        tell("warning: only a crawl uses `auth` and `headers`, so this page is fetched without")
     began = time.monotonic()
     fetched = fetch_once(
         config.start_urls[0], with_files_on(config), Environment.read(), screenshot=screenshot

@@ -92,6 +92,15 @@ class BasicAuth(Section):
     password: str = Field(repr=False)
 
 
+class FormLogin(Section):
+    """Log in through a form before the first page, and again when the session has expired."""
+
+    url: HttpUrl
+    """The page that shows the form."""
+    fields: dict[str, str] = Field(min_length=1, repr=False)
+    """What to fill in, by each field's `name`. Hidden fields keep their values."""
+
+
 class Auth(Section):
     """Credentials, sent to the site's own hosts and never stored."""
 
@@ -100,6 +109,7 @@ class Auth(Section):
     """A token for `Authorization: Bearer`."""
     headers: dict[HeaderName, HeaderValue] = Field(default={}, repr=False)
     cookies: dict[HeaderName, HeaderValue] = Field(default={}, repr=False)
+    form: FormLogin | None = None
 
     @model_validator(mode="after")
     def _one_authorization(self) -> Self:

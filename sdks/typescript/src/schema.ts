@@ -749,6 +749,7 @@ export interface components {
             cookies?: {
                 [key: string]: string;
             };
+            form?: components["schemas"]["FormLogin"] | null;
         } & {
             [key: string]: unknown;
         };
@@ -1428,6 +1429,26 @@ export interface components {
              * @default text
              */
             mode?: ("text" | "html" | "outer_html" | "first" | "list" | "count") | components["schemas"]["Attribute"];
+        };
+        /**
+         * FormLogin
+         * @description Log in through a form before the first page, and again when the session has expired.
+         */
+        FormLogin: {
+            /**
+             * Url
+             * @description The page that shows the form.
+             */
+            url: string;
+            /**
+             * Fields
+             * @description What to fill in, by each field's `name`. Hidden fields keep their values.
+             */
+            fields: {
+                [key: string]: string;
+            };
+        } & {
+            [key: string]: unknown;
         };
         /** HeadersAuth */
         HeadersAuth: {
