@@ -106,16 +106,6 @@ class SpiderArguments(Habit):
         yield self.record(response, category=self.wanted)
 
 
-class FromCrawlerWithoutSuper(ParseOnly):
-    expected_items = 1
-
-    @classmethod
-    def from_crawler(cls, crawler):
-        spider = cls()
-        spider.crawler = crawler
-        return spider
-
-
 class ClosedMethod(ParseOnly):
     expected_items = 1
     evidence = "('closed', 'finished')"
