@@ -2,8 +2,9 @@
 
 import time
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.exceptions import IgnoreRequest
+from scrapy.robotstxt import ProtegoRobotParser
 
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.urls.identity import origin
@@ -11,6 +12,7 @@ from scrapix_scrapy.worker.fetch.admission import FORBIDDEN
 from scrapix_scrapy.worker.fetch.failures import describe
 from scrapix_scrapy.worker.fetch.pacing import back_off, retry_after
 from scrapix_scrapy.worker.fetch.responses import is_transient
+from scrapix_scrapy.worker.fetch.robots import MAX_ROBOTS_BYTES
 from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.page.results import Failed, PageDecided, Requeue, Result, Untouched
 from scrapix_scrapy.worker.worker import Worker
@@ -36,14 +38,14 @@ class RobotsMiddleware(WorkerMiddleware):
             worker.pacer.set_delay(task)
             return
         if not await worker.robots.look_up(task.url):
-            raise PageDecided(await self._fetch_in_place_of(page))
+            raise PageDecided(await self._fetch_in_place_of(page, request))
         worker.pacer.set_delay(task, worker.robots.crawl_delay(task.url))
         if worker.robots.forbids(task.url):
             worker.crawler.stats.inc_value("robotstxt/forbidden")
             status = "skipped" if task.kind == "page" else "sitemap"
             raise PageDecided(Untouched(status, FORBIDDEN, is_unreached=True))
 
-    async def _fetch_in_place_of(self, page: PageContext) -> Result:
+    async def _fetch_in_place_of(self, page: PageContext, request: Request) -> Result:
         """robots.txt takes the page's slot at the host, so that it keeps to the limits too."""
         worker, task, site = self.worker, page.task, origin(page.task.url)
         until, reason = self._unavailable.get(site, (0, ""))
@@ -53,7 +55,7 @@ class RobotsMiddleware(WorkerMiddleware):
             return Requeue(task, _WAIT_FOR_ROBOTS_SECONDS)
         self._fetching.add(site)
         try:
-            problem, asked_wait = await self._fetch(page, site)
+            problem, asked_wait = await self._fetch(page, request, site)
         finally:
             self._fetching.discard(site)
         if problem is None:
@@ -70,7 +72,9 @@ class RobotsMiddleware(WorkerMiddleware):
         self._unavailable[site] = time.monotonic() + UNAVAILABLE_SECONDS, reason
         return Failed(reason)
 
-    async def _fetch(self, page: PageContext, site: str) -> tuple[str | None, float | None]:
+    async def _fetch(
+        self, page: PageContext, request: Request, site: str
+    ) -> tuple[str | None, float | None]:
         """What went wrong, if anything did, and how long the site asks us to wait."""
         meta = {"dont_retry": True, "download_slot": page.task.host}
         engine = self.worker.crawler.engine
@@ -88,7 +92,10 @@ class RobotsMiddleware(WorkerMiddleware):
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
         if is_transient(response.status):
             return f"HTTP {response.status}", retry_after(response.headers.get("Retry-After"))
-        await self.worker.robots.store(
-            page.task.url, response.body if response.status < 300 else b""
+        body, crawler = response.body if response.status < 300 else b"", self.worker.crawler
+        await self.worker.robots.store(page.task.url, body)
+        parser = ProtegoRobotParser.from_crawler(crawler, body[:MAX_ROBOTS_BYTES])
+        await crawler.signals.send_catch_log_async(
+            signals.robots_parsed, robotparser=parser, request=request
         )
         return None, None

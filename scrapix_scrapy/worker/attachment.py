@@ -64,6 +64,10 @@ class Attachment:
         except ConfigError as error:
             logger.warning("Running without a crawl config: %s", error)
         else:
+            if self.spec.config.auth and self.spec.config.auth.form:
+                logger.warning(
+                    "auth.form is used only by a crawl, so this command is not logged in"
+                )
             if not settings.frozen:
                 wiring.wire_command(settings, self.spec.config, environment, self.spec.kind)
 
