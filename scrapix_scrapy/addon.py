@@ -51,4 +51,4 @@ class Addon:
         elif spider is None:
             attach_nothing(crawler)
         else:
-            attach_job(crawler, partial(describe_plain, spider, spider_arguments(crawler)))
+            attach_job(crawler, partial(describe_plain, crawler, spider_arguments(crawler)))

@@ -85,9 +85,9 @@ class FrontierScheduler(Scheduler):  # type: ignore[misc]
             from twisted.internet import reactor
 
             # Host names are resolved in these threads, which were sized before the config was read.
-            threads = spider.settings.getint("REACTOR_THREADPOOL_MAXSIZE")
+            threads = self._worker.crawler.settings.getint("REACTOR_THREADPOOL_MAXSIZE")
             reactor.suggestThreadPoolSize(threads)
-        intercept_downloads(spider.crawler.engine, self._worker.runner.on_download)
+        intercept_downloads(self._worker.crawler.engine, self._worker.runner.on_download)
         self._loop.begin()
 
     def enqueue_request(self, request: Request) -> bool:

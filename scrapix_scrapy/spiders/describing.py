@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scrapy import Spider
+from scrapy.crawler import Crawler
 from scrapy.spiders import SitemapSpider
 
 from scrapix_scrapy._compat import has_default_callback
@@ -67,15 +68,17 @@ def describe_subclass(
 
 
 def describe_plain(
-    spider: Spider, arguments: Mapping[str, Any], environment: Environment
+    crawler: Crawler, arguments: Mapping[str, Any], environment: Environment
 ) -> JobSpec:
     """For a spider that knows nothing of us. A name that its class uses is its own argument."""
+    spider = crawler.spider
+    assert spider
     kind = type(spider)
     declared = {name for name in _JOB_ARGUMENTS if hasattr(kind, name)}
     declared |= signature(kind.__init__).parameters.keys()
     attribute = _as_our_config(getattr(spider, "config", None))
     ours, own = _split(arguments, _JOB_ARGUMENTS - declared | ({"config"} if attribute else set()))
-    source = arguments.get(f"{PREFIX}config") or attribute or spider.settings["SCRAPIX_CONFIG"]
+    source = arguments.get(f"{PREFIX}config") or attribute or crawler.settings["SCRAPIX_CONFIG"]
     if isinstance(source, CrawlConfig):
         config, has_start_urls = source, True
     else:

@@ -59,6 +59,25 @@ def fail_first_page(expected, actual):
     expected |= outcome
 
 
+def drop_requeue_stats(expected, actual):
+    """The page that waits for robots.txt is dequeued twice, and leaves the downloader by raising."""
+    assert actual["stats"]["scheduler/dequeued"] == expected["stats"]["scheduler/dequeued"] + 1
+    drop_stats(lambda key: key.startswith(("scheduler/dequeued", "downloader/exception")))(
+        expected, actual
+    )
+
+
+def drop_tracked_url(expected, actual):
+    for part in ("items", "requests"):
+        expected[part] = [each for each in expected[part] if "utm_source" not in str(each)]
+    assert actual["stats"]["dupefilter/filtered"] == 1
+    expected |= {part: actual[part] for part in ("signals", "stats")}
+
+
+def count_unserializable(expected, _):
+    expected["stats"]["scheduler/unserializable"] = 1
+
+
 class Difference(NamedTuple):
     reason: str
     modes: tuple[str, ...]
@@ -87,10 +106,32 @@ ALLOWED = (
         behaves_as="OurRetryCount",
     ),
     Difference("A subclass crawls breadth first", SUBCLASS, "DefaultOrder", behaves_as="FifoOrder"),
+    *(
+        Difference(reason, modes, habit, adjust)
+        for habit in ("LambdaCallback", "DataUri")
+        for reason, modes, adjust in [
+            (
+                "In a subclass, a request that cannot be stored fails its page",
+                SUBCLASS,
+                fail_first_page,
+            ),
+            (
+                "As with a disk queue, such requests are counted",
+                ("scheduler",),
+                count_unserializable,
+            ),
+        ]
+    ),
+    *(
+        Difference(
+            "In a subclass, robots.txt takes the first page's turn at the host",
+            *(SUBCLASS, habit, drop_requeue_stats),
+        )
+        for habit in ("DefaultRobots", "RobotsObeyed", "DontObeyRobotsMeta")
+    ),
     Difference(
-        "In a subclass, a request that cannot be stored fails its page",
-        *(SUBCLASS, "LambdaCallback"),
-        adjust=fail_first_page,
+        "In a subclass, URLs that differ only in tracking parameters are one page",
+        *(SUBCLASS, "SimilarUrlsAreDistinct", drop_tracked_url),
     ),
     Difference(
         "A subclass's dict items are documents, and get the standard fields",

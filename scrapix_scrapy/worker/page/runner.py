@@ -50,7 +50,7 @@ class PageRunner:
     def __init__(self, worker: "Worker") -> None:
         self._worker, self._context, self._tracker = worker, worker.context, worker.tracker
         self._failures = Failures(worker.context)
-        self.store = RequestStore(worker.spider, worker.context.config, self._read)
+        self.store = RequestStore(worker.spider, worker.context, self._read)
         self.spider_requests = 0
         connect = worker.crawler.signals.connect
         connect(self._on_spider_error, signals.spider_error)

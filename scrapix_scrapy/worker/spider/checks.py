@@ -46,7 +46,7 @@ def require_asyncio(settings: BaseSettings) -> None:
 
 def unused_settings(spec: JobSpec, settings: BaseSettings) -> Iterator[str]:
     for name, instead in _UNUSED.items():
-        if is_set_by_user(settings, name) and settings[name]:
+        if is_set_by_user(settings, name) and (settings[name] or "START" in name):
             yield f"{name} does not apply to a job's queue: {instead}"
     for name, instead in _KNOWN_CLASSES.items():
         is_custom = settings[name] and not _path(settings[name]).startswith(

@@ -1,9 +1,10 @@
 """The result of a page that a spider's request fetched and its callback read."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
-from scrapy.http import Response
+from scrapy.http import Response, TextResponse
 
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
@@ -14,6 +15,8 @@ from scrapix_scrapy.worker.fetch.responses import Responses
 from scrapix_scrapy.worker.page.handler import PageHandler
 from scrapix_scrapy.worker.page.results import Extracted, Failed, NoDocuments, Reading, Result
 from scrapix_scrapy.worker.page.tracker import PageRun
+
+_MAY_FORBID_INDEXING = re.compile(r"<meta\b[^<>]*(?:noindex|none)", re.IGNORECASE)
 
 
 class CallbackResults:
@@ -34,11 +37,7 @@ class CallbackResults:
             return Failed("refused by a spider middleware" if is_ok else f"HTTP {response.status}")
         reading, refusal = Reading([], archived=run.archived), ""
         if not context.spec.is_plain:
-            is_html = media.media_type(response) in media.HTML_TYPES
-            needs_parsing = items.has_documents or (page.task.start and not context.spec.has_parse)
-            result = (
-                await self._handler.parse(page, response) if is_html and needs_parsing else None
-            )
+            result = await self._handler.parse(page, response) if self._needs_parsing(run) else None
             parsed = result.page if result else None
             reading = self._handler.follow_links(
                 page, response, parsed, run.archived, follows=False
@@ -60,3 +59,15 @@ class CallbackResults:
         name = getattr(run.request.callback, "__name__", "parse").lstrip("_")
         items.extracted = Extracted(reading, [], reason_if_empty=f"{name} gave no document")
         return items.result(context.job.id)
+
+    def _needs_parsing(self, run: PageRun) -> bool:
+        """Only for a start page's links, which set the scope, or for a `noindex`."""
+        response, spec = run.response, self._context.spec
+        if (
+            not isinstance(response, TextResponse)
+            or media.media_type(response) not in media.HTML_TYPES
+        ):
+            return False
+        if run.page.task.start and spec.has_start_urls and not spec.has_parse:
+            return True
+        return run.items.has_documents and bool(_MAY_FORBID_INDEXING.search(response.text))

@@ -5,10 +5,10 @@ from typing import Any
 
 from scrapy import Request, Spider
 
-from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier import json_requests
 from scrapix_scrapy.frontier.messages import Task
+from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import GENERIC_META, details
 
 _SET_BY_SCRAPY = ("download_latency",)
@@ -18,12 +18,12 @@ _KEPT = ("dont_filter", "priority", "url", "_class")
 class RequestStore:
     """Serialises a spider's requests, with its methods as names and without the job's secrets."""
 
-    def __init__(self, spider: Spider, config: CrawlConfig, ours: Callable[..., Any]) -> None:
+    def __init__(self, spider: Spider, context: JobContext, ours: Callable[..., Any]) -> None:
         """`ours` is the worker's callback, which is stored as no callback."""
         self._spider, self._ours = spider, ours
         self._names: dict[object, str] = {}
-        self._sends_cookies = spider.settings.getbool("COOKIES_ENABLED")
-        auth = config.auth
+        self._sends_cookies = context.settings.getbool("COOKIES_ENABLED")
+        config, auth = context.config, context.config.auth
         self._secret_headers = [*config.headers, *(auth.headers if auth else ())]
         self._secret_headers += ["Authorization"] if auth and (auth.bearer or auth.basic) else []
 
