@@ -12,6 +12,7 @@ from scrapix_scrapy.urls.identity import short_hash, site_host
 ARCHIVE_HOST = "(archive)"
 MAX_PRIORITY = 499_999
 MAX_DEPTH = 999_999
+TOO_MANY_VARIANTS = "past max_query_variants"
 
 JobStatus = Literal["running", "paused", "completed", "failed", "cancelled"]
 UNFINISHED: tuple[JobStatus, ...] = ("running", "paused")
@@ -33,7 +34,7 @@ class Task:
     priority: int = 0
     """Within a host, higher goes first. `Rules.order` breaks ties."""
     free: bool = False
-    """Not charged to max_pages."""
+    """It goes first, and max_pages does not hold it back. A sitemap is never charged to that."""
     kind: Literal["page", "sitemap", "guessed sitemap", "item"] = "page"
     """An item is not fetched: its `request` holds a document that `start()` gave."""
     referrer: str = ""
@@ -61,7 +62,7 @@ class Task:
     def variant_of(self) -> str:
         """What the URLs of one path with different queries have in common; empty for others."""
         path, _, query = self.url.partition("?")
-        return short_hash(path) if query and not self.free else ""
+        return short_hash(path) if query and not self.free and self.kind != "sitemap" else ""
 
     def to_json(self) -> str:
         usual_kind = {"kind": ""} if self.kind == "page" else {}
@@ -139,7 +140,7 @@ def _unpack(payload: str | bytes, usual: tuple[str, ...] = ()) -> dict[str, Any]
 
 
 def too_many_variants(task: Task) -> Outcome:
-    return Outcome(task.key, task.url, "skipped", "past max_query_variants", referrer=task.referrer)
+    return Outcome(task.key, task.url, "skipped", TOO_MANY_VARIANTS, referrer=task.referrer)
 
 
 class Ack(NamedTuple):

@@ -6,6 +6,7 @@ from typing import Any
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.limits import limit_lines
 
 _CHANGES_LISTED = 200
 
@@ -56,13 +57,7 @@ def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
         yield f"Indexed in part: {partial:,} (`scrapix report` says what each lacks)"
     if ai := status.get("ai"):
         yield f"AI: {ai['calls']:,} calls, {ai['total_tokens']:,} tokens, {ai['cached']:,} cached"
-    if status["capped"]:
-        limit = (
-            f"max_pages, with {status['queued']:,} URLs left"
-            if status["queued"]
-            else "max_query_variants"
-        )
-        yield f"Stopped at {limit}, so no page was removed"
+    yield from limit_lines(job)
     if dry_run:
         changes = (
             each for each in job.frontier.outcomes() if each.status in ("new", "changed", "removed")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from scrapix_scrapy.urls.globs import matches_any
 from scrapix_scrapy.urls.identity import MAX_URL_LENGTH, resolve, site_host, without_port
+from scrapix_scrapy.urls.patterns import path_of
 from scrapix_scrapy.urls.rewrite import Rewriter
 
 DATA_EXTENSIONS = frozenset({"json", "xml", "rss", "atom"})
@@ -24,17 +25,13 @@ ASSET_EXTENSIONS = frozenset(
 )
 
 
-def _path(url: str) -> str:
-    return "/" + url.partition("#")[0].partition("?")[0].split("/", 3)[3]
-
-
 def root_of(start_url: str, landed_at: str, links: Iterable[str] | None = None) -> str:
     """The host and directory that a start URL limits the crawl to, as `host/path/`.
 
     `links` are those of the page it landed at, or None while that page is still unread.
     """
-    host, path = site_host(landed_at), _path(landed_at)
-    if _path(start_url) == "/" and host == site_host(start_url):
+    host, path = site_host(landed_at), path_of(landed_at)
+    if path_of(start_url) == "/" and host == site_host(start_url):
         return host + "/"
     parent, _, name = path.rpartition("/")
     beneath = f"{host}{path}/"
@@ -44,7 +41,7 @@ def root_of(start_url: str, landed_at: str, links: Iterable[str] | None = None) 
         is_directory = "." not in name
     else:
         is_directory = (not parent and "." not in name) or any(
-            (place := site_host(link) + _path(link)).startswith(beneath) and place != beneath
+            (place := site_host(link) + path_of(link)).startswith(beneath) and place != beneath
             for link in links
         )
     return beneath if is_directory else f"{host}{parent}/"
@@ -94,7 +91,7 @@ class Scope:
         """Why a URL on the site is not crawled, or None if it is."""
         if reason := self.pattern_refusal(url):
             return reason
-        path = _path(url)
+        path = path_of(url)
         directories = None if self._rules.include else self._directories.get(site_host(url))
         if directories and not (path + "/").startswith(tuple(directories)):
             return "excluded: outside the start URL's directory"

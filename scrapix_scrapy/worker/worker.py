@@ -51,7 +51,7 @@ class Worker:
         files = FileHandler(context, pool, self.enrichment)
         self.handler = PageHandler(context, admission, self.responses, pool, files)
         self.callbacks = Callbacks(context, self.spider, self.handler, pool)
-        sitemaps = Sitemaps(client, admission, routes=context.config.keeps_routes)
+        sitemaps = Sitemaps(context, client, admission)
         self.reader = ResponseReader(context, sitemaps, self.handler, self.callbacks)
         self.callback_results = CallbackResults(context, self.responses, self.handler, pool)
         self.runner = PageRunner(self)

@@ -5,7 +5,8 @@ import pytest
 from scrapix_scrapy.content.sitemaps import MAX_SITEMAP_BYTES, read_sitemap
 from scrapix_scrapy.errors import PageRefusedError
 from tests.support.running import config_for, crawl
-from tests.support.site import Reply, html
+from tests.support.site import Reply, html, redirect
+from tests.support.summary import summary_of
 
 NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
 
@@ -109,3 +110,33 @@ def test_named_sitemaps_replace_discovery_and_stay_within_scope(site, other_site
     config = config_for(site, sitemap={"enabled": True, "urls": [site / "map.txt"]})
     assert crawl(config).paths == {"/", "/named"}
     assert other_site.hits == []
+
+
+def test_a_sitemap_that_was_read_last_time_and_is_not_now_removes_nothing(site):
+    with_pages(site, "listed")
+    site.pages["/sitemap.xml"] = urlset(site / "listed")
+    config = config_for(site, index_strategy="replace")
+    crawl(config)
+    site.pages["/check"] = html("Are you a person?")
+    for answer in (Reply(status=403), html("Are you a person?"), redirect("/check", 302)):
+        site.pages["/sitemap.xml"] = answer
+        crawled = crawl(config)
+        assert crawled.paths == {"/", "/listed"}
+        assert f"Could not read the sitemap {site.url}" in summary_of(crawled)
+        assert "`replace` acted as `update`" in summary_of(crawled)
+    del site.pages["/sitemap.xml"]
+    assert crawl(config, force=True).paths == {"/"}
+    assert "sitemap" not in summary_of(crawl(config))
+
+
+def test_max_pages_does_not_wait_for_all_the_sitemaps_of_an_index(site, back_end):
+    def child(hit):
+        name = hit.path.removesuffix(".xml")
+        return urlset(site / name) if name != hit.path else html(name)
+
+    site.fallback = child
+    site.pages["/sitemap.xml"] = index_of(*(site / f"{n}.xml" for n in range(1000)))
+    crawled = crawl(config_for(site, max_pages=40))
+    assert len(crawled.paths) == 40
+    assert len(site.asked) < 200
+    assert "Stopped at max_pages" in summary_of(crawled)

@@ -249,7 +249,10 @@ local function lease(worker, host, member, start)
   host.active, host.next_at = host.active + 1, start + delay
   put_host(host)
   job.queued, job.queued_free = job.queued - 1, job.queued_free - task.free
-  job.charged, job.leased = job.charged + 1 - task.free, job.leased + 1
+  job.leased = job.leased + 1
+  if task.free == 0 and not task.payload:find('"kind":"sitemap"', 1, true) then
+    job.charged = job.charged + 1
+  end
   if rules.interval > 0 then job.next_at = start + rules.interval end
   return {task.key, (get_url(task.key)), task.payload, token, task.deaths, tostring(start - now),
     tostring(math.max(delay, rules.interval)), call('HGET', LEDGER, task.key) or ''}

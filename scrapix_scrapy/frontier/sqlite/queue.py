@@ -327,11 +327,11 @@ class Queue:
         )
         job.queued -= 1
         job.queued_free -= free
-        job.charged += not free
         job.leased += 1
         if rules.interval:
             job.next_at = start + rules.interval
         task = Task.from_json(key, self._url(key)[0] or 0, payload)
+        job.charged += not free and task.kind != "sitemap"
         ledger_entry = read_entry(self._db, ledger, key)
         gap = max(delay, rules.interval)
         return Lease(task, job.sequence, deaths, start - self.now, gap, ledger_entry)

@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Literal
 from scrapix_scrapy.content.sitemaps import Location
 from scrapix_scrapy.frontier.messages import Outcome, Task
 from scrapix_scrapy.jobs.events import event
+from scrapix_scrapy.jobs.limits import LEFT_OUT, TOO_DEEP, TRAP
 from scrapix_scrapy.urls.identity import origin, request_key, resolve, site_host
+from scrapix_scrapy.urls.patterns import without_session_id
 from scrapix_scrapy.urls.scope import root_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.robots import Robots
+from scrapix_scrapy.worker.fetch.traps import Traps, text_of
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
 
@@ -21,6 +24,8 @@ logger = logging.getLogger(__name__)
 
 REMEMBERED_LINKS = 100_000
 FORBIDDEN = "forbidden by robots.txt"
+_TRAP_MARK = "#scrapix-trap="
+"""With a glob, it ends a link that leads into a trap. The ledger keeps it for the next 304."""
 
 
 class LinkAdmission:
@@ -33,21 +38,27 @@ class LinkAdmission:
         self._scope = context.scope
         # Most links of a page are on every page: dropping them here spares all further work.
         self._depths: dict[str, int] = {}
+        self._traps = Traps()
         self.screen: Callable[[Task], bool] | None = None
         """`scrapix map` sets it to see each page in scope, and to say whether it is fetched."""
         self.on_sitemap_entry: Callable[[str, Location], None] | None = None
 
     def crawled(self, url: str) -> str:
-        return self._rewriter.crawled(url)
+        return without_session_id(self._rewriter.crawled(url))
 
     def links_to_keep(
         self, page: PageContext, parsed: "ParsedPage | None", links: list[str]
     ) -> list[str]:
-        """A page's links as the ledger keeps them: those on the site."""
+        """A page's links as the ledger keeps them: those on the site, with traps marked."""
         if parsed is None:
             return []
         host, is_on_site = site_host(page.task.url), self._context.scope.is_on_site
-        return [link for link in links if site_host(link) == host or is_on_site(self.crawled(link))]
+        links = [it for it in links if site_host(it) == host or is_on_site(self.crawled(it))]
+        task = page.task
+        if task.start or task.probe or task.recheck or self._context.from_archive:
+            return links
+        globs = self._traps.among(links, task.url, task.depth, text_of(parsed))
+        return [link + _TRAP_MARK + globs[link] if link in globs else link for link in links]
 
     def follow_from(self, page: PageContext, links: list[str], *, suspect: bool = False) -> None:
         """Admit a page's links, and the site's sitemaps if it is a start page."""
@@ -70,6 +81,9 @@ class LinkAdmission:
         for link in links:
             if depths.get(link, depth + 1) <= depth:
                 continue
+            if _TRAP_MARK in link:
+                self._refuse_trap(link, referrer)
+                continue
             depths[link] = depth
             url = self.crawled(link)
             if self._scope.is_on_site(url):
@@ -77,11 +91,30 @@ class LinkAdmission:
                 admitted += self.offer(task, self._scope.refusal(url))
         return admitted
 
+    def _refuse_trap(self, marked: str, referrer: str) -> None:
+        link, _, glob = marked.partition(_TRAP_MARK)
+        url = self.crawled(link)
+        if link in self._depths or not self._scope.is_on_site(url):
+            return
+        task = Task(request_key(url), url, referrer=referrer)
+        if refusal := self._scope.refusal(url):
+            self.admit(task, refusal)
+            return
+        self.admit(task, TRAP + glob)
+        # Indexed pages may lie beyond it, so none is removed for not being reached.
+        self._set_once("incomplete", url[:200])
+
+    def _set_once(self, name: str, value: str) -> None:
+        """Every change of the metadata is sent to all the workers."""
+        if name not in self._context.metadata:
+            self._client.pending.metadata[name] = value
+
     def offer(self, task: Task, refusal: str | None = None) -> bool:
         """Admit the task, or record why not."""
         limits = self._context.limits
         if refusal is None and task.kind == "page" and task.depth > limits.max_depth:
-            refusal = f"deeper than max_depth {limits.max_depth}"
+            refusal = f"{TOO_DEEP}{limits.max_depth}"
+            self._set_once(LEFT_OUT, "1")
         if refusal is None and len(task.url) > limits.max_url_length:
             refusal = f"URL longer than {limits.max_url_length} characters"
         if refusal is None and not task.start and self._robots.forbids(task.url):
@@ -140,14 +173,19 @@ class LinkAdmission:
         if not listed:
             self._admit_sitemap(origin(site_url) + "/sitemap.xml", "", 0, guessed=True)
 
-    def read_sitemaps(self, locations: Iterable[str], referrer: str, depth: int = 0) -> None:
+    def read_sitemaps(
+        self, locations: Iterable[str], referrer: str, depth: int = 0, *, first: bool = True
+    ) -> None:
+        """Unless they go `first`, they queue among the pages, and max_pages leaves them unread."""
         for location in locations:
             if url := resolve(referrer, location):
-                self._admit_sitemap(self.crawled(url), referrer, depth, guessed=False)
+                self._admit_sitemap(self.crawled(url), referrer, depth, guessed=False, first=first)
 
-    def _admit_sitemap(self, url: str, referrer: str, depth: int, *, guessed: bool) -> None:
+    def _admit_sitemap(
+        self, url: str, referrer: str, depth: int, *, guessed: bool, first: bool = True
+    ) -> None:
         key = request_key(url, "SITEMAP")
         kind: Literal["guessed sitemap", "sitemap"] = "guessed sitemap" if guessed else "sitemap"
         self._client.pending.admit.append(
-            Task(key, url, depth, free=True, kind=kind, referrer=referrer)
+            Task(key, url, depth, free=first, kind=kind, referrer=referrer)
         )

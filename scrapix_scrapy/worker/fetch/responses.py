@@ -13,11 +13,13 @@ from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import media, requests
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
 from scrapix_scrapy.worker.fetch.pacing import Pacer, back_off, retry_after
+from scrapix_scrapy.worker.fetch.sitemaps import missing_sitemap, was_read
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import (
     Failed,
     Gone,
+    NoDocuments,
     Requeue,
     Result,
     TransientFailure,
@@ -59,7 +61,7 @@ class Responses:
             return None
         if task.kind == "guessed sitemap" and not is_transient(status):
             self._admission.sitemap_is_absent(task.url)
-            return Untouched("sitemap", f"HTTP {status}")
+            return missing_sitemap(page, f"HTTP {status}", forced=self._context.forced)
         return self.error_result(page, status)
 
     def error_result(self, page: PageContext, status: int) -> Result:
@@ -125,7 +127,7 @@ class Responses:
             return Failed(f"redirects to {target}, and REDIRECT_ENABLED is off")
         if len(task.hops) >= context.limits.max_redirects:
             return Failed("redirects in a loop")
-        hop = requests.redirected(task, self._admission.crawled(target), page.download.http_status)
+        hop = self._hop(page, target)
         if hop.key in hop.hops and not context.from_archive:
             # The frontier has had that key: a redirect that sets a cookie, or drops a parameter.
             return Requeue(replace(hop, key=task.key))
@@ -139,7 +141,16 @@ class Responses:
         reason = f"redirects to {hop.url}" + (f" ({refusal})" if refusal else "")
         if task.kind == "page":
             return Gone("redirected", reason, hop.key)
-        return Untouched("sitemap", reason)
+        return (NoDocuments if context.forced and was_read(page) else Untouched)("sitemap", reason)
+
+    def _hop(self, page: PageContext, target: str) -> Task:
+        task, status, context = page.task, page.download.http_status, self._context
+        hop = requests.redirected(task, self._admission.crawled(target), status)
+        if hop.hops.count(hop.key) > 1:
+            # If it adds a session id even now that we have its cookie, the site needs the id.
+            hop = requests.redirected(task, context.config.rewriter.crawled(target), status)
+        # A sitemap that was there is no longer a guess: where it leads has to be readable.
+        return replace(hop, kind="sitemap") if was_read(page) and not context.forced else hop
 
     def _refusal(self, hop: Task) -> str | None:
         scope = self._context.scope

@@ -7,21 +7,43 @@ from protego import Protego
 from scrapix_scrapy.content.sitemaps import Location, read_sitemap
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier.messages import Task
+from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
-from scrapix_scrapy.worker.page.results import Failed, Requeue, Result, Untouched
+from scrapix_scrapy.worker.page.results import Failed, NoDocuments, Requeue, Result, Untouched
 
 MAX_SITEMAP_NESTING = 5
 _ENTRIES_AT_ONCE = 1000
+_READ_BEFORE_PAGES = 10
+"""With max_pages, so many of an index's sitemaps are read before any page."""
+_WAS_READ = "read as a sitemap"
+"""The reason in the ledger entry of a guessed sitemap that turned out to be there."""
+
+
+def was_read(page: PageContext) -> bool:
+    return page.previous.reason == _WAS_READ
+
+
+def missing_sitemap(page: PageContext, reason: str, *, forced: bool) -> Result:
+    """For a guess that found no sitemap, which is a failure if an earlier crawl found one."""
+    if not was_read(page):
+        return Untouched("sitemap", reason)
+    if forced:
+        return NoDocuments("sitemap", reason)
+    return Failed(f"{reason}, though an earlier crawl read it; --force accepts that it is gone")
 
 
 class Sitemaps:
     """Admits the entries of a sitemap in batches, so that a large one takes little memory."""
 
-    def __init__(self, client: FrontierClient, admission: LinkAdmission, *, routes: bool) -> None:
-        self._client, self._admission, self._routes = client, admission, routes
+    def __init__(
+        self, context: JobContext, client: FrontierClient, admission: LinkAdmission
+    ) -> None:
+        self._context, self._client, self._admission = context, client, admission
+        self._routes = context.config.keeps_routes
         self._one_at_a_time = asyncio.Lock()
 
     async def read(self, page: PageContext, body: bytes) -> Result:
@@ -40,7 +62,7 @@ class Sitemaps:
         try:
             for location in read_sitemap(body):
                 entries += 1
-                valid += self._admit(page.task, location)
+                valid += self._admit(page.task, location, entries)
                 if entries % _ENTRIES_AT_ONCE == 0:
                     await self._client.sent()
                     if page.lease_lost:
@@ -48,11 +70,20 @@ class Sitemaps:
             if entries and not valid:
                 raise PageRefusedError("not a sitemap")
         except PageRefusedError as refusal:
-            is_wrong_guess = page.task.kind == "guessed sitemap" and not valid
-            return Untouched("sitemap", str(refusal)) if is_wrong_guess else Failed(str(refusal))
+            if page.task.kind == "sitemap" or valid:
+                return Failed(str(refusal))
+            return missing_sitemap(page, str(refusal), forced=self._context.forced)
+        if page.task.kind == "guessed sitemap" and valid and not was_read(page):
+            await self._remember(page.task)
         return Untouched("sitemap", f"{valid} entries, {entries - valid} invalid")
 
-    def _admit(self, task: Task, location: Location) -> bool:
+    async def _remember(self, task: Task) -> None:
+        """Under the key of the guess, from which redirects may have led here."""
+        entry = Entry(task.url, job=self._context.job.id, status="sitemap", reason=_WAS_READ)
+        key = task.hops[0] if task.hops else task.key
+        await self._context.on_state(lambda: self._context.ledger.put_many({key: entry}))
+
+    def _admit(self, task: Task, location: Location, number: int) -> bool:
         is_address = location.text.lower().startswith(("http://", "https://", "/"))
         url = resolve(task.url, location.text, routes=self._routes) if is_address else None
         if url is None:
@@ -62,7 +93,8 @@ class Sitemaps:
                 self._admission.on_sitemap_entry(url, location)
             self._admission.follow([url], 0, task.url)
         elif task.depth < MAX_SITEMAP_NESTING:
-            self._admission.read_sitemaps([url], task.url, task.depth + 1)
+            first = number <= _READ_BEFORE_PAGES or self._context.config.max_pages is None
+            self._admission.read_sitemaps([url], task.url, task.depth + 1, first=first)
         else:
             raise PageRefusedError(f"sitemap indexes nest more than {MAX_SITEMAP_NESTING} deep")
         return True
