@@ -7,10 +7,12 @@ plain owner. Every other has an owner and uids of its own, so no run touches ano
 import hashlib
 import json
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.errors import UnavailableError
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import open_archive
 from scrapix_scrapy.stores.index import Index, open_index
@@ -30,6 +32,7 @@ def owned_config(
     index: Index | None,
     *,
     dry_run: bool = False,
+    reads_archive: bool = True,
 ) -> CrawlConfig:
     """The config with this run's owner. A dry run stores nothing; any other run's answer is final.
 
@@ -41,7 +44,9 @@ def owned_config(
     holder, is_namespaced = claims.get_many([_HOLDER, _NAMESPACED + identity])
     if is_namespaced:
         return own
-    if holder is None and _may_claim(state, plain, own, spider, index, bool(arguments)):
+    if holder is None and _may_claim(
+        state, plain, own, spider, index, bool(arguments), reads_archive
+    ):
         if dry_run:
             return plain
         claims.swap(_HOLDER, None, identity.encode())
@@ -54,9 +59,16 @@ def owned_config(
 
 
 def generic_config(state: State, config: CrawlConfig, *, dry_run: bool = False) -> CrawlConfig:
-    """The config with the owner that `site` has, for code that acts on its behalf."""
-    with closing(open_index(config, state.directory)) as index:
-        return owned_config(state, config, GENERIC_SPIDER, {}, index, dry_run=dry_run)
+    """The config with the owner that `site` has, for code that acts on its behalf.
+
+    A machine that only starts jobs need not reach the archive or the index that its nodes use.
+    """
+    owned = partial(
+        owned_config, state, config, GENERIC_SPIDER, {}, dry_run=dry_run, reads_archive=False
+    )
+    with closing(open_index(config, state.directory)) as index, suppress(UnavailableError):
+        return owned(index)
+    return owned(None)
 
 
 def configs_of_all_runs(state: State, config: CrawlConfig) -> list[CrawlConfig]:
@@ -89,6 +101,7 @@ def _may_claim(
     spider: str,
     index: Index | None,
     has_arguments: bool,
+    reads_archive: bool,
 ) -> bool:
     """The state has no claim: it is new, was lost, or dates from before there were claims."""
     if last_writer := _last_writer(state, plain):
@@ -103,9 +116,9 @@ def _may_claim(
             has_documents = True
         if has_documents:
             return True
-    if _has_archive(state, own):
+    if reads_archive and _has_archive(state, own):
         return False
-    return not has_arguments or _has_archive(state, plain)
+    return not has_arguments or (reads_archive and _has_archive(state, plain))
 
 
 def _last_writer(state: State, config: CrawlConfig) -> str | None:

@@ -23,7 +23,7 @@ class DirectorySegments(Segments):
         with self._translated_errors("read"):
             try:
                 names = [path.name for path in self._folder.iterdir()]
-            except FileNotFoundError:
+            except (FileNotFoundError, NotADirectoryError):
                 return []
         return sorted(filter(SEGMENT_NAME.fullmatch, names))
 
