@@ -53,6 +53,8 @@ class Task:
     """Read again at the end of the job, and not held back this time."""
     capture: list[str | int] | None = None
     """Read from this position in the archive, not from the site."""
+    asks: str = ""
+    """The name of what a request for no page is to find out: see worker/fetch/probes.py."""
 
     @property
     def host(self) -> str:
@@ -183,6 +185,8 @@ class SyncRequest:
     """Shared with all the job's workers."""
     admit: list[Task] = field(default_factory=list)
     """Queued unless the job has had them."""
+    readmit: list[Task] = field(default_factory=list)
+    """Queued again if they are done."""
     notes: list[Outcome] = field(default_factory=list)
     """URLs that were refused. They stay open to admission."""
     delays: dict[str, float] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from scrapix_scrapy.worker.fetch.pacing import Pacer
 from scrapix_scrapy.worker.fetch.responses import Responses
 from scrapix_scrapy.worker.fetch.robots import Robots
 from scrapix_scrapy.worker.fetch.sitemaps import Sitemaps
+from scrapix_scrapy.worker.fetch.soft404 import Soft404s
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.callbacks import Callbacks
 from scrapix_scrapy.worker.page.enrichment import Enrichment
@@ -45,13 +46,18 @@ class Worker:
         self.admission = admission = LinkAdmission(context, client, self.robots)
         self.committer = Committer(context, client, crawler.signals, self.abort)
         self.outcomes = Outcomes(context, client, admission, self.committer, crawler.signals)
-        self.responses = Responses(context, client, admission, self.pacer)
+        self.responses = Responses(context, client, admission, self.pacer, self.robots)
         self.items = ItemRouter(crawler, context, client, tracker)
         self.enrichment = Enrichment(context, client, crawler, lambda: bool(self.error))
         files = FileHandler(context, pool, self.enrichment)
         self.handler = PageHandler(context, admission, self.responses, pool, files)
         self.callbacks = Callbacks(context, self.spider, self.handler, pool)
-        sitemaps = Sitemaps(context, client, admission)
+        self.responses.probes.is_the_spiders = self.callbacks.marked_for
+        soft_404s = Soft404s(
+            context, client, self.responses, pool, lambda: bool(self.error) or not crawler.crawling
+        )
+        self.handler.checks.append(soft_404s.check)
+        sitemaps = Sitemaps(context, client, admission, soft_404s.note_sample)
         self.reader = ResponseReader(context, sitemaps, self.handler, self.callbacks)
         self.callback_results = CallbackResults(context, self.responses, self.handler, pool)
         self.runner = PageRunner(self)

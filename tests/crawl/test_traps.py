@@ -12,7 +12,8 @@ import pytest
 from scrapix_scrapy.urls.globs import matches_any
 from scrapix_scrapy.urls.patterns import without_session_id
 from scrapix_scrapy.worker.fetch.traps import Traps
-from tests.support.running import config_for, crawl
+from tests.support.fleet import Fleet, hold
+from tests.support.running import ask, config_for, crawl, wait_until
 from tests.support.site import Reply, html, prose, redirect
 from tests.support.summary import summary_of
 
@@ -191,3 +192,24 @@ def test_the_summary_names_the_limits_and_their_places(site):
     summary = summary_of(crawl(config_for(site, max_depth=1, max_query_variants=1)))
     assert "deeper than max_depth 1: 1 URL at /deep/*\n" in summary
     assert f"past max_query_variants: 1 URL at {site / 'q'}" in summary
+
+
+def test_two_workers_end_a_calendar_and_index_no_soft_404(site, on_redis, tmp_path):
+    def page(hit):
+        if not hit.path.startswith("/cal/2") or "scrapix" in hit.path:
+            return html("Oh", text=f"There is nothing at {hit.path}")
+        text, links = months(hit.path)
+        return html("Events", *links, text=text)
+
+    site.fallback = page
+    site.pages = {"/": html("Home", "/cal/2026/01", *(f"/gone{n}" for n in range(20)))}
+    first_request = hold(site, "/")
+    with Fleet(tmp_path) as fleet:
+        workers = [fleet.in_thread(config_for(site)) for _ in range(2)]
+        wait_until(lambda: [job["workers"] for job in ask("jobs")] == [2])
+        first_request.release()
+        crawled, _ = (worker.result(120) for worker in workers)
+    assert crawled.error is None
+    assert not any(path.startswith("/gone") for path in crawled.paths)
+    assert sum("scrapix" in path for path in site.asked) == 1
+    assert '"/cal/*/*" in url_patterns.exclude' in summary_of(crawled)

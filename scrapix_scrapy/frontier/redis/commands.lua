@@ -19,6 +19,7 @@ local function apply_request()
   local queued_before = job.queued
   for _, task in ipairs(args.admit) do admit(task) end
   local admitted = job.queued - queued_before
+  for _, task in ipairs(args.readmit) do admit(task, true) end
   for _, outcome in ipairs(args.notes) do note(outcome) end
   for host, delay in pairs(args.delays) do set_delay(host, delay) end
   for host, seconds in pairs(args.pauses) do pause(host, seconds) end

@@ -90,6 +90,7 @@ class RedisFrontier(Frontier):
     def sync(self, worker: str, request: SyncRequest, rules: Rules) -> SyncReply:
         packed = {
             "admit": [_pack_task(task) for task in request.admit],
+            "readmit": [_pack_task(task) for task in request.readmit],
             "notes": [_pack_outcome(outcome) for outcome in request.notes],
             "retries": [
                 (token, task.key, task.host, task.to_json(), wait)

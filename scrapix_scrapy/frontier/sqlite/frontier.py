@@ -225,6 +225,8 @@ def _apply(queue: Queue, request: SyncRequest, rules: Rules) -> int:
     for task in request.admit:
         queue.admit(task, rules)
     admitted = queue.job.queued - queued_before
+    for task in request.readmit:
+        queue.admit(task, rules, again=True)
     for outcome in request.notes:
         queue.note(outcome)
     for host, delay in request.delays.items():

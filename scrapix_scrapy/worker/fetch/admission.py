@@ -102,9 +102,9 @@ class LinkAdmission:
             return
         self.admit(task, TRAP + glob)
         # Indexed pages may lie beyond it, so none is removed for not being reached.
-        self._set_once("incomplete", url[:200])
+        self.set_once("incomplete", url[:200])
 
-    def _set_once(self, name: str, value: str) -> None:
+    def set_once(self, name: str, value: str) -> None:
         """Every change of the metadata is sent to all the workers."""
         if name not in self._context.metadata:
             self._client.pending.metadata[name] = value
@@ -114,7 +114,7 @@ class LinkAdmission:
         limits = self._context.limits
         if refusal is None and task.kind == "page" and task.depth > limits.max_depth:
             refusal = f"{TOO_DEEP}{limits.max_depth}"
-            self._set_once(LEFT_OUT, "1")
+            self.set_once(LEFT_OUT, "1")
         if refusal is None and len(task.url) > limits.max_url_length:
             refusal = f"URL longer than {limits.max_url_length} characters"
         if refusal is None and not task.start and self._robots.forbids(task.url):

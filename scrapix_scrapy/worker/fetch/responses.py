@@ -5,14 +5,24 @@ from dataclasses import replace
 from typing import Any
 
 from scrapy.http import Response
+from scrapy.utils.datatypes import LocalCache
 
 from scrapix_scrapy.frontier.messages import ARCHIVE_HOST, Task
 from scrapix_scrapy.jobs.events import event
-from scrapix_scrapy.urls.identity import resolve, route_of
+from scrapix_scrapy.jobs.limits import LEFT_OUT, SOFT_404
+from scrapix_scrapy.urls.identity import origin, resolve, route_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import media, requests
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
 from scrapix_scrapy.worker.fetch.pacing import Pacer, back_off, retry_after
+from scrapix_scrapy.worker.fetch.probes import (
+    NO_PAGE,
+    Probes,
+    always_exists,
+    is_index_page,
+    is_made_up,
+)
+from scrapix_scrapy.worker.fetch.robots import Robots
 from scrapix_scrapy.worker.fetch.sitemaps import missing_sitemap, was_read
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
@@ -29,6 +39,7 @@ from scrapix_scrapy.worker.page.results import (
 MAX_REDIRECTS = 20
 REDIRECTS = (301, 302, 303, 307, 308)
 GONE = (404, 410)
+_PROBE_REDIRECTS = 3
 
 
 def is_transient(status: int) -> bool:
@@ -39,16 +50,26 @@ class Responses:
     """Handles errors and redirects, so that only a body that is worth reading goes further."""
 
     def __init__(
-        self, context: JobContext, client: FrontierClient, admission: LinkAdmission, pacer: Pacer
+        self,
+        context: JobContext,
+        client: FrontierClient,
+        admission: LinkAdmission,
+        pacer: Pacer,
+        robots: Robots,
     ) -> None:
         self._context, self._client = context, client
         self._admission, self._pacer = admission, pacer
+        self.probes = Probes(context, client, robots)
+        self._first_sent_home: LocalCache[str, str] = LocalCache(1000)
 
     def check(self, page: PageContext, response: Response, *, is_wanted: bool) -> Result | None:
         """None for a body to read, and for a 304 to a conditional request."""
         task, status = page.task, response.status
         page.download.http_status = status
         asked = self.pace(page, response)
+        if task.asks and status not in REDIRECTS:
+            is_page = status == 200 and media.media_type(response) in media.READABLE_TYPES
+            return None if is_page else self.probes.finish(task, NO_PAGE)
         is_retried = status in self._context.limits.retried_statuses
         if is_retried and not (is_wanted and task.tries >= self._context.limits.retries):
             return TransientFailure(f"HTTP {status}", asked)
@@ -56,6 +77,8 @@ class Responses:
             location = response.headers.get("Location") or b""
             return self.redirect(page, location.decode(errors="replace"))
         is_unchanged = status == 304 and page.download.is_conditional
+        if is_unchanged and page.previous.documents:
+            self.probes.note_unchanged(task)
         if 200 <= status < 300 or is_unchanged or is_wanted or self._is_wanted(response):
             self.count(page, response)
             return None
@@ -71,6 +94,14 @@ class Responses:
         self._admission.set_scope_from(page, [])
         self._admission.follow_from(page, [])
         return Gone("failed", f"HTTP {status}")
+
+    def soft_404(self, page: PageContext, reason: str) -> Result:
+        """From here on it counts as a 404: in the report, as a broken link and for removals."""
+        reason = f"{SOFT_404}HTTP {page.download.http_status}, but {reason}"
+        page.download.http_status = 404
+        self._admission.set_once(LEFT_OUT, "1")
+        self.error_result(page, 404)
+        return Gone("failed", reason)
 
     def pace(self, page: PageContext, response: Response) -> float | None:
         """Adjust the host's delay to the response. Returns its Retry-After."""
@@ -121,6 +152,8 @@ class Responses:
         routed = location if "#" in location else location.strip() + route_of(task.url)
         routes = context.config.keeps_routes
         target = resolve(task.url, routed, routes=routes) if location.strip() else None
+        if task.asks:
+            return self._redirected_probe(page, target)
         if target is None:
             return Failed(f"redirects to no http(s) address: {location[:200]!r}")
         if not context.limits.max_redirects:
@@ -131,6 +164,8 @@ class Responses:
         if hop.key in hop.hops and not context.from_archive:
             # The frontier has had that key: a redirect that sets a cookie, or drops a parameter.
             return Requeue(replace(hop, key=task.key))
+        if result := self._check_redirect_home(page, hop):
+            return result
         hop = replace(hop, suspect=task.suspect or bool(page.previous.documents), recheck=False)
         if task.start:
             self._admission.set_scope(task.start, hop.url, None)
@@ -142,6 +177,32 @@ class Responses:
         if task.kind == "page":
             return Gone("redirected", reason, hop.key)
         return (NoDocuments if context.forced and was_read(page) else Untouched)("sitemap", reason)
+
+    def _redirected_probe(self, page: PageContext, target: str | None) -> Result:
+        """It is followed only to another spelling of the made-up URL, such as one with a slash."""
+        task = page.task
+        if target is None or not is_made_up(task.url) or len(task.hops) >= _PROBE_REDIRECTS:
+            return self.probes.finish(task, NO_PAGE)
+        hop = self._hop(page, target)
+        if is_made_up(hop.url) and not self._refusal(hop):
+            return Requeue(replace(hop, key=task.key))
+        return self.probes.finish(task, hop.key)
+
+    def _check_redirect_home(self, page: PageContext, hop: Task) -> Result | None:
+        """Some sites send every URL that they do not have to the home page."""
+        task, context = page.task, self._context
+        if task.kind != "page" or task.request or always_exists(task) or context.from_archive:
+            return None
+        if not (is_index_page(hop.url) or hop.url in context.start_urls):
+            return None
+        if self._first_sent_home.setdefault(origin(task.url), task.key) == task.key:
+            return None
+        was_indexed = bool(page.previous.documents)
+        is_missing = self.probes.is_missing(task.url, [hop.key], was_indexed=was_indexed)
+        if is_missing is None:
+            return Requeue(task, 1)
+        reason = f"it redirects to {hop.url}, as a made-up URL does"
+        return self.soft_404(page, reason) if is_missing else None
 
     def _hop(self, page: PageContext, target: str) -> Task:
         task, status, context = page.task, page.download.http_status, self._context

@@ -1,6 +1,7 @@
 """Streaming a sitemap into the frontier."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
 from protego import Protego
 
@@ -40,8 +41,13 @@ class Sitemaps:
     """Admits the entries of a sitemap in batches, so that a large one takes little memory."""
 
     def __init__(
-        self, context: JobContext, client: FrontierClient, admission: LinkAdmission
+        self,
+        context: JobContext,
+        client: FrontierClient,
+        admission: LinkAdmission,
+        on_wrong_guess: Callable[[PageContext, bytes], Awaitable[None]],
     ) -> None:
+        self._on_wrong_guess = on_wrong_guess
         self._context, self._client, self._admission = context, client, admission
         self._routes = context.config.keeps_routes
         self._one_at_a_time = asyncio.Lock()
@@ -55,7 +61,10 @@ class Sitemaps:
         # Its size is bounded, but not its wait for the others.
         with page.timer_paused():
             async with self._one_at_a_time:
-                return await self._read_entries(page, body)
+                result = await self._read_entries(page, body)
+        if task.kind == "guessed sitemap" and result == Untouched("sitemap", "not a sitemap"):
+            await self._on_wrong_guess(page, body)
+        return result
 
     async def _read_entries(self, page: PageContext, body: bytes) -> Result:
         valid = entries = 0

@@ -66,11 +66,15 @@ class _Pattern:
     """The depth of the first of them."""
     duplicates: int = 0
     """The pages in a row with the very text of an earlier one."""
+    duplicates_began: int = 0
 
     def is_stopped(self, depth: int) -> bool:
         span = depth - self.run_began
         if self.run >= RUN_PAGES:
-            return span >= (DUPLICATES_DEPTH if self.duplicates >= RUN_PAGES else RUN_DEPTH)
+            are_copies = self.duplicates >= self.run
+            return span >= RUN_DEPTH or (
+                are_copies and depth - self.duplicates_began >= DUPLICATES_DEPTH
+            )
         # Of one long chain, each of several workers reads only a share.
         return self.run >= _FEW_PAGES and span >= RUN_PAGES
 
@@ -106,6 +110,8 @@ class Traps:
         pattern = self._patterns[name] = self._patterns.get(name) or _Pattern()
         self._patterns.move_to_end(name)
         is_duplicate = hash(text) in pattern.texts
+        if not pattern.duplicates:
+            pattern.duplicates_began = depth
         pattern.duplicates = pattern.duplicates + 1 if is_duplicate else 0
         _remember(pattern.texts, {hash(text)})
         text = without_ids(text.lower())
