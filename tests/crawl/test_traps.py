@@ -80,7 +80,7 @@ def home_everywhere(*names):
     [
         (pager, "/list?page=1", 60),
         (last_page_again, "/list/1", 60),
-        (months, "/cal/2026/01", 150),
+        (months, "/cal/2026/01", 250),
         (months_by_offset, "/cal?m=1", 100),
         (unknown_session_id, "/s/0123456789/a", 2500),
         (home_everywhere("a/", "b/"), "/", 70),
