@@ -60,7 +60,7 @@ def fail_first_page(expected, actual):
 
 
 def drop_requeue_stats(expected, actual):
-    """The page that waits for robots.txt is dequeued twice, and leaves the downloader by raising."""
+    """The page that waits for robots.txt is dequeued twice, and leaves by an exception."""
     assert actual["stats"]["scheduler/dequeued"] == expected["stats"]["scheduler/dequeued"] + 1
     drop_stats(lambda key: key.startswith(("scheduler/dequeued", "downloader/exception")))(
         expected, actual
