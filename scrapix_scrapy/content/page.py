@@ -4,7 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.content.documents import Document, applies, base_document, without_unset
+from scrapix_scrapy.content.documents import (
+    Document,
+    applies,
+    base_document,
+    owned_uid,
+    without_unset,
+)
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.parse import Part, read
 from scrapix_scrapy.content.result import ParseResult
@@ -98,7 +104,13 @@ def _documents(
         }
     )
     documents = [
-        shared | piece | {"parent_document_id": shared["uid"], "page_block": number}
+        shared
+        | piece
+        | {
+            "uid": owned_uid(piece["uid"], config),
+            "parent_document_id": shared["uid"],
+            "page_block": number,
+        }
         for number, piece in enumerate(_pieces(parsed, shared, config, features))
     ]
     if not documents:

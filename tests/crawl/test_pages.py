@@ -29,6 +29,7 @@ def test_a_document_has_the_originals_shape(site):
         "markdown": extracted.markdown,
         "metadata": {"description": "How to"},
         "_owner": "docs",
+        "_spider": "site",
         "_crawl_job_id": crawled.status["job_id"],
     }
 

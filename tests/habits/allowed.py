@@ -14,6 +14,7 @@ STANDARD_FIELDS = (
     "crawled_at",
     "_crawl_job_id",
     "_owner",
+    "_spider",
 )
 TIMING_STATS = (
     "start_time",

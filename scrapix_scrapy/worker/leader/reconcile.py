@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from scrapix_scrapy.content.documents import shares_uids
 from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key, resolve
@@ -55,7 +56,8 @@ def _scan(context: JobContext) -> Iterator[_Found]:
         if not (url := resolve(found.url, found.url, routes=context.config.keeps_routes)):
             continue
         url = rewriter.crawled(url)
-        if found.owner == owner or context.scope.was_configured(url):
+        is_rival = shares_uids(found.owner, context.config) and context.scope.was_configured(url)
+        if found.owner == owner or is_rival:
             yield found._replace(url=url)
 
 

@@ -35,4 +35,5 @@ def stamped(context: JobContext, page: PageContext, document: Document) -> Docum
         "crawled_at": rfc3339(page.download.fetched_at.timestamp()),
         "_crawl_job_id": context.job.id,
         "_owner": context.config.owner,
+        "_spider": context.config.identity,
     }

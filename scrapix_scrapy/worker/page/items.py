@@ -17,7 +17,7 @@ from scrapix_scrapy.worker.page.documents import Documents
 from scrapix_scrapy.worker.page.entries import unchanged
 from scrapix_scrapy.worker.page.results import Extracted, Indexed, NoDocuments, Reading, Result
 
-_STAMPS = ("crawled_at", "_crawl_job_id")
+_STAMPS = ("crawled_at", "_crawl_job_id", "_spider")
 _NOT_YET = Extracted(Reading(), [])
 
 
