@@ -127,6 +127,10 @@ class Client:
     def cancel(self, job_id: str) -> Json:
         return self._json("DELETE", _job(job_id))
 
+    def rollback(self, job_id: str) -> Json:
+        """Put the owner's documents back as they were before the job."""
+        return self._json("POST", _job(job_id, "/rollback"))
+
     def results(self, job_id: str) -> Iterator[Json]:
         """Each page once, as the job makes it, until the job ends."""
         return self._paged(_job(job_id, "/results"), "results", {})

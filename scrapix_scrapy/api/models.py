@@ -207,3 +207,13 @@ class Dropped(Answer):
     owner: str
     removed: int
     """Documents."""
+
+
+class RolledBack(Answer):
+    job_id: str
+    """The rollback's own job, which can be rolled back in turn."""
+    undone: list[str]
+    """The job that was named, and its owner's later ones."""
+    restored: int
+    removed: int
+    """Documents, as `restored` is."""

@@ -103,10 +103,10 @@ class Service:
 
     def index(self, uid: str, job: Job | None = None) -> Index:
         """On the server's own back end, or on the one that the job writes to."""
-        backend = self._backend_of(job) if job else self.index_backend
+        backend = self.backend_of(job) if job else self.index_backend
         return open_index_by_uid(uid, backend, self.settings.state_dir)
 
-    def _backend_of(self, job: Job) -> IndexBackend:
+    def backend_of(self, job: Job) -> IndexBackend:
         if submitted := self.supervisor.submitted_jobs.get(job.id):
             return backend_of(submitted.config(self.settings))
         if backend := recorded_backend(job.record.config, self.settings):

@@ -200,9 +200,12 @@ def _add_jobs(command: AddCommand) -> None:
     status.add_argument("--watch", action="store_true", help="follow it until it stops")
     report = command("report", "report.report", "list what became of each URL, and why")
     report.add_argument("--all", action="store_true", help="list every URL, not a few of each kind")
+    rollback = command("rollback", "rollback.rollback", "put documents back as before a job")
+    rollback.add_argument("-f", "--file", help="the job's config, if its index's key is there")
     for each in (
         status,
         report,
+        rollback,
         command("events", "jobs.events", "print a job's events, and follow them until it stops"),
         command("pause", "jobs.pause", "pause a job on every node"),
         command("resume", "jobs.resume", "continue a paused job"),

@@ -125,6 +125,13 @@ def _status_command(change: Callable[[Client, str], Json]) -> Callable[[Client, 
     return change_status
 
 
+def _rollback(client: Client, arguments: Namespace) -> None:
+    from scrapix_scrapy.cli.rollback import show_rollback
+
+    _refuse(arguments, "file")
+    show_rollback(arguments, client.rollback(arguments.job))
+
+
 def _report(client: Client, arguments: Namespace) -> None:
     status = client.status(arguments.job)
     if arguments.json:
@@ -222,6 +229,7 @@ _COMMANDS: dict[str, Callable[[Client, Namespace], None]] = {
     "resume": _status_command(Client.resume),
     "cancel": _status_command(Client.cancel),
     "report": _report,
+    "rollback": _rollback,
     "search": _search,
     "owners": _owners,
     "scrape": _scrape,

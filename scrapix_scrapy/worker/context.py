@@ -120,12 +120,20 @@ class JobContext:
         return await loop.run_in_executor(self._slow_threads, self._store_retry, call)
 
     def write_documents(self, documents: Sequence[Document]) -> dict[str, str]:
-        return self.index.write(documents) if documents and self.writes_index else {}
+        if not (documents and self.writes_index):
+            return {}
+        self._save_for_rollback([str(document["uid"]) for document in documents])
+        return self.index.write(documents)
 
     def delete_documents(self, urls_by_uid: Mapping[str, str]) -> None:
         if urls_by_uid and self.writes_index:
+            self._save_for_rollback(list(urls_by_uid))
             self.index.delete(list(urls_by_uid))
             self.ledger.log_deletions(urls_by_uid, self.job.id)
+
+    def _save_for_rollback(self, uids: Sequence[str]) -> None:
+        if self.archive:
+            self.archive.undo_log.save(self.job.id, self.index, uids)
 
     def write_archive(self, records: Sequence[Capture | Removal]) -> list[Position]:
         return (

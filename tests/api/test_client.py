@@ -30,6 +30,16 @@ def test_crawl_and_wait(client, site):
     assert (refusal.value.status, refusal.value.code) == (409, "conflict")
 
 
+def test_a_job_is_rolled_back(client, embedded, site, capsys):
+    site.pages = tree(2)
+    client.crawl_and_wait(config_for(site))
+    site.pages["/p1"] = html("Page 1", text="defaced")
+    job = client.crawl_and_wait(config_for(site), force=True)["job_id"]
+    assert main(["rollback", job[:8], "--api-url", embedded.url, "--api-key", embedded.key]) == 0
+    assert "1 documents restored, 0 removed" in capsys.readouterr().out
+    assert client.search("defaced", job_id=job)["hits"] == []
+
+
 def test_owners_are_listed_and_dropped(client, embedded, site, capsys):
     site.pages, owner = tree(2), 'a/b#c&d "e"'
     uid = client.crawl_and_wait(config_for(site, source=owner))["index_uid"]

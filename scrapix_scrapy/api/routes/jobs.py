@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import asdict
 from heapq import nsmallest
 from itertools import islice
 from typing import Annotated, Any
@@ -22,6 +23,7 @@ from scrapix_scrapy.errors import ConfigError, UnavailableError, printable
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.pages import Results
+from scrapix_scrapy.jobs.rollback import roll_back
 from scrapix_scrapy.jobs.submitted import SubmittedJob
 
 router = new_router("jobs")
@@ -142,6 +144,14 @@ def pause_job(service: Served, job_id: str) -> dict[str, Any]:
 @router.post("/job/{job_id}/resume", response_model=models.JobStatus)
 def resume_job(service: Served, job_id: str) -> dict[str, Any]:
     return _change_status(service, job_id, Job.resume, ("paused",))
+
+
+@router.post("/job/{job_id}/rollback", response_model=models.RolledBack)
+def roll_back_job(service: Served, job_id: str) -> dict[str, Any]:
+    """Put the owner's documents back as they were before the job, with no request to the site."""
+    job = service.job(job_id)
+    with as_conflict():
+        return asdict(roll_back(service.state, job, service.backend_of(job)))
 
 
 def _change_status(

@@ -4,18 +4,23 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import islice
 
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.stores.archive.entries import pack_entry, pack_segment, unpack_capture
 from scrapix_scrapy.stores.archive.prune import Moved, PruneResult, prune
 from scrapix_scrapy.stores.archive.records import Capture, Headers, Position, Removal
+from scrapix_scrapy.stores.archive.rewind import changed_since
 from scrapix_scrapy.stores.archive.scan import bytes_at, load_segment
 from scrapix_scrapy.stores.archive.segments import SEGMENT_NAME, Segments, new_segment_name
+from scrapix_scrapy.stores.archive.undo import UndoLog
 from scrapix_scrapy.stores.archive.warc import DamagedError
 from scrapix_scrapy.stores.index.files import scratch_database
 
 _CREDENTIALS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie"})
 _USER_INFO = re.compile(r"^(\w+://)[^/?#]*@")
+_PAGES_A_REWIND = 100
 
 _LATEST_SCHEMA = "CREATE TABLE latest (key PRIMARY KEY, age, segment, offset, length, capture);"
 _KEEP_IF_NEWER = """
@@ -35,6 +40,7 @@ class Archive:
         self.location = segments.location
         """Where the archive is, for messages. It holds no secret."""
         self._segments = segments
+        self.undo_log = UndoLog(segments.subfolder("undo"))
         self._secret_request_headers = _CREDENTIALS | {name.lower() for name in secret_headers}
 
     def check(self) -> None:
@@ -94,11 +100,30 @@ class Archive:
                 yield Position(name, offset, length), unpack_capture(entry)
 
     def prune(self, moved: Moved) -> PruneResult:
-        """Drop superseded captures and unneeded tombstones. Nothing may write meanwhile.
+        """Drop superseded captures, unneeded tombstones and the undo log. Nothing may write.
 
         `moved` gets keys and their new positions, to store before the old ones are deleted.
         """
+        self.undo_log.clear()
         return prune(self._segments, moved)
+
+    def rewind(self, to: datetime) -> Iterator[dict[str, tuple[Capture | None, Position]]]:
+        """Make each page's newest record say what it did at that time. Nothing else may write.
+
+        Gives the records that it has written, by key and in batches. None is a removal.
+        """
+        changed = changed_since(self._segments, to)
+        while batch := list(islice(changed, _PAGES_A_REWIND)):
+            now, records = datetime.now(UTC), list[Capture | Removal]()
+            for then, newest in batch:
+                page = self.read(then or newest)
+                records.append(
+                    replace(page, restored_at=now) if then else Removal(page.key, page.url, now)
+                )
+            yield {
+                record.key: (record if isinstance(record, Capture) else None, position)
+                for record, position in zip(records, self.write(records), strict=True)
+            }
 
     def _without_credentials(self, record: Capture | Removal) -> Capture | Removal:
         url = _USER_INFO.sub(r"\1", record.url)

@@ -15,6 +15,9 @@ class DirectorySegments(Segments):
         self._folder = folder.absolute()
         self.location = str(self._folder)
 
+    def subfolder(self, name: str) -> Segments:
+        return DirectorySegments(self._folder / name)
+
     def check(self) -> None:
         with self._translated_errors("write to"):
             probe_writable(self._folder)

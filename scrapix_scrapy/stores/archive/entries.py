@@ -32,7 +32,11 @@ class Entry(NamedTuple):
 
 def pack_entry(record: Capture | Removal, written: str) -> bytes:
     """`written` is text that sorts later for a later write, to order records of the same time."""
-    time = record.removed_at if isinstance(record, Removal) else record.fetched_at
+    time = (
+        record.removed_at
+        if isinstance(record, Removal)
+        else record.restored_at or record.fetched_at
+    )
     about: dict[str, Any] = {
         "format": FORMAT,
         "kind": "removal" if isinstance(record, Removal) else "capture",
@@ -52,6 +56,8 @@ def pack_entry(record: Capture | Removal, written: str) -> bytes:
             "task": record.task,
             "rendered": record.rendered is not None,
         }
+        if record.restored_at:
+            about["fetched_at"] = record.fetched_at.isoformat()
         response_id = warc.new_record_id()
         rest = b"".join(_pack_exchange(record, fields, response_id))
         fields = fields | {"WARC-Concurrent-To": response_id}
@@ -124,7 +130,7 @@ def unpack_capture(entry: bytes) -> Capture:
     return Capture(
         key=about["key"],
         url=about["url"],
-        fetched_at=datetime.fromisoformat(about["time"]),
+        fetched_at=datetime.fromisoformat(about.get("fetched_at", about["time"])),
         status=about["status"],
         headers=[(name, value) for name, value in about["headers"]],
         body=warc.after_head(rest[0].block),

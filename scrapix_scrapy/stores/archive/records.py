@@ -26,6 +26,8 @@ class Capture:
     """JSON that says how the page was asked for: its callback and carried data."""
     rendered: bytes | None = None
     """The page as a browser left it, in UTF-8."""
+    restored_at: datetime | None = None
+    """When a rollback made it the page's newest record again."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,9 @@ class S3Segments(Segments):
         self._connecting = threading.Lock()
         self._client: Any = None
 
+    def subfolder(self, name: str) -> Segments:
+        return S3Segments(self._bucket, self._prefix + name)
+
     def check(self) -> None:
         with self._s3() as s3:
             s3.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)

@@ -18,6 +18,9 @@ class Segments(ABC):
     location: str
 
     @abstractmethod
+    def subfolder(self, name: str) -> "Segments": ...
+
+    @abstractmethod
     def check(self) -> None: ...
 
     @abstractmethod

@@ -33,10 +33,12 @@ def open_index(
     return _index_class(backend.name, settings).from_spec(spec)
 
 
-def open_index_by_uid(uid: str, backend: IndexBackend | None, state_dir: Path) -> Index:
-    """An index to read, where there is no config. None means the embedded back end."""
+def open_index_by_uid(
+    uid: str, backend: IndexBackend | None, state_dir: Path, features: Features | None = None
+) -> Index:
+    """An index, where there is no config. None means the embedded back end."""
     backend = backend or IndexBackend(name=EMBEDDED)
-    spec = IndexSpec(uid, backend.options, Features(), state_dir)
+    spec = IndexSpec(uid, backend.options, features or Features(), state_dir)
     return _index_class(backend.name, None).from_spec(spec)
 
 

@@ -72,7 +72,7 @@ class PageItems:
             document = fields if self._documents.is_complete(fields) else self.complete(fields)
             document = {name: value for name, value in document.items() if value is not None}
         stamps = {name: document[name] for name in _STAMPS if name in document}
-        packed = as_json({name: value for name, value in document.items() if name not in _STAMPS})
+        packed = _without_stamps(document)
         uid = document["uid"]
         if uid in self._digests:
             raise PageRefusedError(f"two records have the URL {document['url']}: give each a `key`")
@@ -101,6 +101,15 @@ class PageItems:
             reading = replace(reading, is_repeatable=False)
             return NoDocuments("skipped", self.extracted.reason_if_empty, reading)
         return Indexed(reading, self._digests, self._writes, self._size)
+
+
+def document_digest(document: Document) -> str:
+    """As the ledger holds it."""
+    return xxh3_64_hexdigest(_without_stamps(document))
+
+
+def _without_stamps(document: Document) -> bytes:
+    return as_json({name: value for name, value in document.items() if name not in _STAMPS})
 
 
 def as_json(document: Document) -> bytes:

@@ -81,6 +81,11 @@ export class Client {
     return this.#http.json("DELETE", "/job/{job_id}", { jobId });
   }
 
+  /** Put the owner's documents back as they were before the job. */
+  rollback(jobId: string): Promise<Schemas["RolledBack"]> {
+    return this.#http.json("POST", "/job/{job_id}/rollback", { jobId });
+  }
+
   /** Each page once, as the job makes it, until the job ends. */
   async *results(
     jobId: string,

@@ -79,6 +79,10 @@ test("a crawl is waited for, and then read", async (context) => {
   const jobs = await client.jobs({ status: "completed" });
   assert.ok(jobs.some((job) => job.job_id === job_id));
 
+  const rolledBack = await client.rollback(job_id);
+  assert.equal(rolledBack.removed, 3);
+  assert.equal((await client.rollback(rolledBack.job_id)).restored, 3);
+
   const { index_uid } = status;
   const owner = site.url.replace("http://", "");
   assert.equal((await client.owners({ index_uid }))[0]?.owner, owner);
