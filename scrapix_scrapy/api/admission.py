@@ -89,6 +89,8 @@ class Admission:
         crawled = config.rewriter.crawled
         self.check_urls("start_urls", map(crawled, config.start_urls))
         self.check_urls("sitemap.urls", map(crawled, config.sitemap.urls if config.sitemap else ()))
+        if config.auth and config.auth.form:
+            self.check_urls("auth.form.url", [crawled(config.auth.form.url)])
         self.check_urls("webhooks", (webhook.url for webhook in config.webhooks))
         self.check_urls("proxy", chain.from_iterable(config.proxy.tiers if config.proxy else ()))
         server = config.meilisearch

@@ -179,4 +179,6 @@ class Supervisor:
 
 def _fail(job: Job, error: str) -> None:
     metadata = {"error": error, "completed_at": str(time.time())}
-    job.frontier.steer("failed", UNFINISHED, metadata, [event("job_failed", job.id, error=error)])
+    failed = event("job_failed", job.id, error=error)
+    if job.frontier.steer("failed", UNFINISHED, metadata, [failed]):
+        job.clear_temporary_data()

@@ -57,6 +57,8 @@ class Probe:
 
 
 class LoginClient:
+    """Fetches the login form, submits it, and checks that the site accepted it."""
+
     def __init__(self, crawler: Crawler, login: FormLogin, cookies: JobCookies) -> None:
         self._crawler, self._login, self._cookies = crawler, login, cookies
         self.delay = 0.0
