@@ -5,7 +5,7 @@ import pytest
 from scrapix_scrapy.content.sitemaps import MAX_SITEMAP_BYTES, read_sitemap
 from scrapix_scrapy.errors import PageRefusedError
 from tests.support.running import config_for, crawl
-from tests.support.site import Reply, html, redirect
+from tests.support.site import Reply, html, in_turn, redirect
 from tests.support.summary import summary_of
 
 NAMESPACE = 'xmlns="http://www.sitemaps.org/schemas/sitemap/0.9"'
@@ -115,10 +115,11 @@ def test_named_sitemaps_replace_discovery_and_stay_within_scope(site, other_site
 def test_a_sitemap_that_was_read_last_time_and_is_not_now_removes_nothing(site):
     with_pages(site, "listed")
     site.pages["/sitemap.xml"] = urlset(site / "listed")
+    site.pages["/robots.txt"] = in_turn(f"Sitemap: {site / 'sitemap.xml'}", Reply(status=403))
     config = config_for(site, index_strategy="replace")
     crawl(config)
     site.pages["/check"] = html("Are you a person?")
-    for answer in (Reply(status=403), html("Are you a person?"), redirect("/check", 302)):
+    for answer in (Reply(status=403), html("Are you a person?"), redirect("/check", 302), ""):
         site.pages["/sitemap.xml"] = answer
         crawled = crawl(config)
         assert crawled.paths == {"/", "/listed"}

@@ -67,6 +67,16 @@ def test_racing_workers_share_out_the_tasks_and_elect_one_leader(connect, budget
     assert [step for _, step in results if step] == ["review"]
 
 
+def test_a_worker_can_queue_again_a_task_that_is_done_and_no_other(state):
+    both = tasks("a", 2)
+    frontier = seeded(state, both, budget=2, delays={"a": 0})
+    done, _ = frontier.sync("w", SyncRequest(want=2), RULES).leases
+    frontier.sync("w", SyncRequest(acks=acks([done])), RULES)
+    reply = frontier.sync("w", SyncRequest(readmit=both, want=2), RULES)
+    assert [lease.task.key for lease in reply.leases] == [done.task.key]
+    assert frontier.state().charged == 2
+
+
 def test_turns_at_a_host_are_spaced_and_given_only_a_little_ahead(state):
     frontier = seeded(state, tasks("a", 50), delays={"a": 0.1})
     reply = frontier.sync("w", SyncRequest(want=50), RULES)

@@ -21,7 +21,7 @@ _ENTRIES_AT_ONCE = 1000
 _READ_BEFORE_PAGES = 10
 """With max_pages, so many of an index's sitemaps are read before any page."""
 _WAS_READ = "read as a sitemap"
-"""The reason in the ledger entry of a guessed sitemap that turned out to be there."""
+"""The reason in the ledger entry of a sitemap that was there."""
 
 
 def was_read(page: PageContext) -> bool:
@@ -76,18 +76,19 @@ class Sitemaps:
                     await self._client.sent()
                     if page.lease_lost:
                         return Requeue(page.task)
-            if entries and not valid:
+            if (entries and not valid) or (was_read(page) and not body.strip()):
                 raise PageRefusedError("not a sitemap")
         except PageRefusedError as refusal:
             if page.task.kind == "sitemap" or valid:
                 return Failed(str(refusal))
             return missing_sitemap(page, str(refusal), forced=self._context.forced)
-        if page.task.kind == "guessed sitemap" and valid and not was_read(page):
+        # One that robots.txt lists today is a guess on the day that robots.txt is refused.
+        if page.task.depth == 0 and valid and not was_read(page):
             await self._remember(page.task)
         return Untouched("sitemap", f"{valid} entries, {entries - valid} invalid")
 
     async def _remember(self, task: Task) -> None:
-        """Under the key of the guess, from which redirects may have led here."""
+        """Under the key of the first URL, from which redirects may have led here."""
         entry = Entry(task.url, job=self._context.job.id, status="sitemap", reason=_WAS_READ)
         key = task.hops[0] if task.hops else task.key
         await self._context.on_state(lambda: self._context.ledger.put_many({key: entry}))
