@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import lru_cache
 
 MAX_SEGMENT_REPEATS = 3
 
@@ -43,6 +44,7 @@ def pattern_of(url: str) -> str:
     return path + "?**" * ("?" in url)
 
 
+@lru_cache(maxsize=4096)
 def repeats_a_segment(url: str) -> bool:
     """Whether the path has a name too often, as when relative links add to it on every page."""
     if url.count("/") <= 2 + MAX_SEGMENT_REPEATS:

@@ -28,7 +28,7 @@ from scrapix_scrapy.worker.page.results import Requeue, Result
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
 
-_LONG_TEXT = 5000
+_LONG_TEXT = 2000
 """Characters. Longer texts are compared as they are."""
 _MAX_WAITING = 6
 """More pages than this go back to the queue, so that the worker has room for the probe."""

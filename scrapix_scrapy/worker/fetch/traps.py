@@ -32,6 +32,7 @@ SELF_COPIES = 10
 """So many copies of one page, each linking to the same names beneath itself, are a trap."""
 
 _FEW_PAGES = 5
+_FEW_PIECES = 50
 _FEW_WORDS = 4
 _FEW_NUMBERS = 2
 _REMEMBERED = 2000
@@ -59,6 +60,7 @@ class _Pattern:
     texts: set[int] = field(default_factory=set)
     tokens: set[str] = field(default_factory=set)
     """The words and numbers of their texts and links."""
+    last_pieces: set[str] = field(default_factory=set)
     last_words: set[str] = field(default_factory=set)
     run: int = 0
     """The pages in a row with nothing new."""
@@ -67,6 +69,14 @@ class _Pattern:
     duplicates: int = 0
     """The pages in a row with the very text of an earlier one."""
     duplicates_began: int = 0
+
+    def differs_from_last(self, text: str) -> bool:
+        """Most pages differ plainly, which splitting at spaces shows much sooner."""
+        last_pieces, self.last_pieces = self.last_pieces, set(text.split())
+        if len(self.last_pieces - last_pieces) > _FEW_PIECES:
+            return True
+        last_words, self.last_words = self.last_words, set(_WORD.findall(without_ids(text.lower())))
+        return len(self.last_words - last_words) > _FEW_WORDS
 
     def is_stopped(self, depth: int) -> bool:
         span = depth - self.run_began
@@ -114,15 +124,12 @@ class Traps:
             pattern.duplicates_began = depth
         pattern.duplicates = pattern.duplicates + 1 if is_duplicate else 0
         _remember(pattern.texts, {hash(text)})
-        text = without_ids(text.lower())
-        words, last_words = set(_WORD.findall(text)), pattern.last_words
-        pattern.last_words = words
-        if len(words - last_words) > _FEW_WORDS and not is_duplicate:
+        if pattern.differs_from_last(text) and not is_duplicate:
             pattern.run = 0
             return {}
 
         patterns = {link: (site_host(link), pattern_of(link)) for link in links}
-        new = self._new_tokens(pattern, url, text, patterns, name)
+        new = self._new_tokens(pattern, url, without_ids(text), patterns, name)
         if len(new) > _FEW_NUMBERS or not all(map(str.isdigit, new)):
             pattern.run = 0
         elif not new:
