@@ -18,7 +18,6 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.loading import ConfigSource, load_config
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.jobs import background, results
-from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.worker.attachment import worker_of
@@ -149,14 +148,6 @@ async def _on_loop(loop: asyncio.AbstractEventLoop, work: Awaitable[Any]) -> Any
         running.cancel()
 
 
-def _require_a_page(job: Job, pages: dict[str, int]) -> None:
-    if pages["failed"] and not (pages["new"] or pages["changed"] or pages["unchanged"]):
-        first = next(each for each in job.frontier.outcomes() if each.status == "failed")
-        raise ScrapixError(
-            f"no page was indexed, and {pages['failed']:,} failed, as {first.url}: {first.reason}"
-        )
-
-
 class _Run:
     def __init__(
         self,
@@ -209,6 +200,4 @@ class _Run:
         worker = worker_of(self._crawler)
         assert worker
         with closing(worker.context.state), closing(worker.context.index):
-            status = worker.context.job.status()
-            _require_a_page(worker.context.job, status["pages"])
-            return CrawlResult(status, self._launch.config)
+            return CrawlResult(worker.context.job.status(), self._launch.config)

@@ -75,6 +75,8 @@ class CrawlConfig(Section):
     """`update` removes pages that are gone; `replace` also those that the crawl did not reach."""
     max_removed_fraction: Annotated[float, Field(ge=0, le=1)] = 0.1
     """A job that would remove more than this share, and more than 10 pages, fails instead."""
+    max_failed_fraction: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """A job fails if more than this share of its pages fail or are held back. 404s do not count."""
     meilisearch: Meilisearch | None = None
     """Write to Meilisearch. With no other index configured, the embedded one is used."""
     index_backend: IndexBackend | None = None

@@ -12,6 +12,7 @@ _NOT_IN_JOB_DIGEST: dict[str, Any] = {
     "max_pages": True,
     "max_query_variants": True,
     "max_removed_fraction": True,
+    "max_failed_fraction": True,
     "concurrency": True,
     "rate_limit": True,
     "proxy": True,

@@ -19,12 +19,14 @@ if TYPE_CHECKING:
 MIN_WORDS_FOR_NEAR_MATCH = 50
 PERMUTATIONS = 128
 MIN_RECALL = 0.95
+ALIKE_BITS = 14
+"""SimHashes of unrelated texts differ in about 32 bits, and those of a page's edits in a few."""
 _SHINGLES_AT_ONCE = 1024
 
 # Thai, Lao, Tibetan, Myanmar, Khmer, kana and Han have no spaces: each character is a word.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
-_UNSPACED_WORD = re.compile(f"([{_UNSPACED}])")
-_SIGN_BEYOND_ASCII = re.compile(rf"[^\x00-\x7f{_UNSPACED}\w]")
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_UNSPACED_WORD = re.compile(f"([{UNSPACED}])")
+_SIGN_BEYOND_ASCII = re.compile(rf"[^\x00-\x7f{UNSPACED}\w]")
 _ASCII_SIGNS_AS_SPACES = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
 _PLACE_FACTORS = (0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F, 0x165667B19E3779F9)
 
@@ -37,7 +39,7 @@ class SimHash:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        return cls(_simhash(_shingle_hashes(_words(text))))
+        return cls(_simhash(_shingle_hashes(words_of(text))))
 
     def distance(self, other: Self) -> int:
         return (self.value ^ other.value).bit_count()
@@ -51,7 +53,7 @@ class MinHash:
 
     @classmethod
     def of(cls, text: str) -> Self:
-        return cls(_minhash(_shingle_hashes(_words(text))))
+        return cls(_minhash(_shingle_hashes(words_of(text))))
 
     def similarity(self, other: Self) -> float:
         ours, theirs = memoryview(self.signature).cast("I"), memoryview(other.signature).cast("I")
@@ -70,7 +72,7 @@ class Fingerprint:
 
     @classmethod
     def of(cls, text: str, title: str, heading: str, rules: Dedup) -> Self:
-        words = _words(text)
+        words = words_of(text)
         shingles = _shingle_hashes(words)
         text_hash, simhash = short_hash(" ".join(text.split())), SimHash(_simhash(shingles))
         if len(words) < MIN_WORDS_FOR_NEAR_MATCH:
@@ -132,6 +134,11 @@ class Fingerprint:
         return cls(text_hash.decode(), SimHash(simhash), (title, heading), minhash)
 
 
+def are_alike(simhash: int | None, other: int | None) -> bool:
+    """Whether two texts are versions of one page. None is a text that is not known."""
+    return simhash is not None and other is not None and (simhash ^ other).bit_count() <= ALIKE_BITS
+
+
 @cache
 def rows_per_band(threshold: float) -> int:
     """The widest LSH bands that still find 95% of the pairs that lie just at the threshold."""
@@ -142,7 +149,7 @@ def rows_per_band(threshold: float) -> int:
     )
 
 
-def _words(text: str) -> list[bytes]:
+def words_of(text: str) -> list[bytes]:
     """Bytes split in half the time that a pattern takes to find the same words."""
     text = text.lower()
     if not text.isascii():

@@ -8,8 +8,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapix_scrapy.urls.identity import resolve
 
-_TAGS = """:is(meta, base, title, link, input):is(meta, base[href], title:not(svg title),
-    link[rel~=canonical i][href], input[type=password i])"""
+_TAGS = """:is(meta, base, title, link, input):is(meta:not(noscript meta[http-equiv]), base[href],
+    title:not(svg title), link[rel~=canonical i][href], input[type=password i])"""
 _IMMEDIATE_REFRESH = re.compile(
     r"""\s*0+(?:\.\d*)?[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""",
     re.IGNORECASE | re.DOTALL,

@@ -35,10 +35,6 @@ def limit_lines(job: Job) -> Iterator[str]:
         yield from (_line(kind, place, count) for place, count in counts.most_common(_NAMED))
         if len(counts) > _NAMED:
             yield f"  and {len(counts) - _NAMED:,} more like that, which `scrapix report` lists"
-    replaces = job.record.config.get("index_strategy") == "replace"
-    if replaces and is_incomplete and places.keys() & {"sitemap", TRAP}:
-        cause = "a sitemap could not be read" if "sitemap" in places else "a trap was not followed"
-        yield f"The crawl is incomplete, as {cause}, so `replace` acted as `update`"
 
 
 def _limit_of(outcome: Outcome) -> tuple[str, str] | None:

@@ -8,6 +8,8 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.limits import limit_lines
 
+NOTICES = "notices"
+"""The job metadata in which the leader says, a line each, what it left as it was and why."""
 _CHANGES_LISTED = 200
 
 
@@ -58,6 +60,7 @@ def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
     if ai := status.get("ai"):
         yield f"AI: {ai['calls']:,} calls, {ai['total_tokens']:,} tokens, {ai['cached']:,} cached"
     yield from limit_lines(job)
+    yield from job.state().metadata.get(NOTICES, "").splitlines()
     if dry_run:
         changes = (
             each for each in job.frontier.outcomes() if each.status in ("new", "changed", "removed")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.content.changes import TextChange
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.fingerprints import Fingerprint
 
@@ -49,6 +50,9 @@ class Parser:
 
     def fingerprint(self, text: str, title: str, heading: str = "") -> Fingerprint:
         return Fingerprint.of(text, title, heading, self.config.features.dedup)
+
+    def compare(self, old: str, new: str, url: str) -> TextChange:
+        return TextChange.between(old, new, url)
 
     def convert(self, html: str, url: str) -> tuple[str, str]:
         """The markdown and the text of a fragment."""

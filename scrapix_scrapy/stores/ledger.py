@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypedDict
 
 import orjson
 
@@ -19,6 +19,21 @@ _DICTIONARY = (
 )
 _STORED_NAMES = {"extraction_hash": "recipe", "foreign_uids": "strangers"}
 _FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
+
+
+class HeldBack(TypedDict):
+    """Why a job left a page's documents as they were."""
+
+    cause: str
+    sketch: str
+    """Of the text that the page showed, in hex."""
+    target: str
+    """The key of the page that it redirected to."""
+    job: str
+    """The first job that saw this."""
+    since: float
+    is_collapse: bool
+    """Other pages showed the same."""
 
 
 @dataclass
@@ -41,6 +56,10 @@ class Entry:
     title: str = ""
     text_hash: str = ""
     simhash: int | None = None
+    seen_simhash: int | None = None
+    """Of the text that was read last, for a page that is held or names another as canonical."""
+    is_notice: bool = False
+    """Its text is short, and took the place of an unrelated one."""
     packed_links: bytes = b""
     """Empty where the links are not known."""
 
@@ -61,6 +80,8 @@ class Entry:
     """It gives no documents now. Those it has are removed when a job ends, if the guard allows."""
     held: dict[str, str | bool] | None = None
     """What was seen of a page that is left as it was until the end of the job."""
+    held_back: HeldBack | None = None
+    """Kept until the page is indexed again, so that later jobs know how long this has lasted."""
     foreign_uids: list[str] = field(default_factory=list)
     """Uids that the index has for this URL under another owner, or under none."""
     holder: str = ""

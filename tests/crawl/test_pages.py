@@ -182,7 +182,7 @@ def test_a_local_build_is_indexed_under_its_production_urls(site):
     live = "https://docs.example.com/v1/"
     site.pages = {
         "/": html("Home", "/a.html", live + "b", text=f'<a href="/b">b</a> {prose(1)}'),
-        "/a.html": html("Alias", head=f'<link rel="canonical" href="{live}a">'),
+        "/a.html": html("Alias", text=prose("A"), head=f'<link rel="canonical" href="{live}a">'),
         "/a": html("A", head=f'<link rel="canonical" href="{live}a">'),
         "/b": html("B"),
         "/listed": html("Listed"),

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.api import FENCED_PATH
 from tests.support.running import Crawled, ask, config_for, crawl, run
-from tests.support.site import Reply, html, redirect, tree
+from tests.support.site import Reply, html, prose, redirect, tree
 
 
 def test_a_site_on_a_port_is_followed_and_other_ports_are_not(site, other_site):
@@ -148,8 +148,8 @@ def test_pages_that_name_one_canonical_url_give_one_document(site):
     site.pages = {
         "/": html("Home", "/a.html", "/a?ref=1"),
         "/a": html("A", head=canonical("/a")),
-        "/a.html": html("A as a file", head=canonical("/a")),
-        "/a?ref=1": html("A from an ad", head=canonical("/a")),
+        "/a.html": html("A as a file", text=prose("A"), head=canonical("/a")),
+        "/a?ref=1": html("A from an ad", text=prose("A") + " Welcome", head=canonical("/a")),
     }
     crawled = crawl(config_for(site))
     assert crawled.paths == {"/", "/a"}

@@ -1,19 +1,24 @@
 """The removal plan, as a table: a ledger and a job's outcomes in, the leader's actions out."""
 
+import uuid
 from dataclasses import replace
 
 import pytest
 
+from scrapix_scrapy.content.changes import TextChange
 from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.leader.plan import PageStatus, RemovalRules, group_pages, plan_removals
+from tests.support.site import prose
 
+WALL = "Checking your browser before you go on. This takes a moment. Request:"
 UPDATE = RemovalRules("now")
 REPLACE = replace(UPDATE, replaces=True)
 
 
 def page(key, status="unchanged", *, indexed=True, probed=False, job="now", **fields):
-    links = {name: fields.pop(name) for name in ("alias_target", "original") if name in fields}
+    names = ("alias_target", "original", "chain_end")
+    links = {name: fields.pop(name) for name in names if name in fields}
     entry = Entry(key, documents={key: ["digest", "old"]} if indexed else {}, job=job, **fields)
     return PageStatus(key, entry, status and Outcome(key, key, status, probed=probed), **links)
 
@@ -22,9 +27,41 @@ def gone(key, **fields):
     return page(key, "failed", gone=True, **fields)
 
 
-def held(key, text, *, retitled=False, password=False):
-    evidence = {"text": text, "retitled": retitled, "password": password}
-    return page(key, "waiting", held=evidence)
+def held(key, text, *, old=None, **fields):
+    change = TextChange.between(prose(key, 200) if old is None else old, text, f"http://x/{key}")
+    return page(key, "waiting", held=change.to_stored(), **fields)
+
+
+def walled(key, **fields):
+    return held(key, f"{WALL} /{key} {uuid.uuid5(uuid.NAMESPACE_URL, key)}", **fields)
+
+
+def rewritten(key):
+    return held(key, prose(f"new {key}", 200))
+
+
+def emptied(key, reason="no text"):
+    return with_entry(page(key, "skipped", gone=True), status="skipped", reason=reason)
+
+
+def redirected(key, url, **fields):
+    found = page(key, "redirected", gone=True, **fields)
+    return with_entry(found, status="redirected", reason=f"redirects to {url} (off the site)")
+
+
+def with_entry(found, **fields):
+    return replace(found, entry=replace(found.entry, **fields))
+
+
+def after_a_night(pages, rules=UPDATE):
+    """The same pages, with what an earlier job that saw them so has left in the ledger."""
+    rules = replace(rules, job="now", now=0)
+    records = {
+        symptom.page.key: symptom.record("earlier", 0, is_collapse=group.is_collapse)
+        for group in plan_removals(group_pages(pages, rules), set(), rules).hold_back
+        for symptom in group.symptoms
+    }
+    return [with_entry(each, held_back=records.get(each.key)) for each in pages]
 
 
 def many(make, count):
@@ -35,13 +72,18 @@ def actions(pages, rules, moved=()):
     plan = plan_removals(group_pages(pages, rules), set(moved), rules)
     named = {
         name: " ".join(each.key for each in getattr(plan, name))
-        for name in ("probe", "recheck", "hold_back", "remove")
+        for name in ("probe", "recheck", "held_pages", "leave_out", "remove")
     }
     found = named | {"objection": (plan.objection or "").partition(" would")[0]}
     return {name: value for name, value in found.items() if value}
 
 
-HOME = page("home")
+HOME = page("home", simhash=1)
+UNLIKE = 2**32 - 2
+ABC = "a", "b", "c"
+WALLED = [HOME, *map(walled, ABC)]
+LOGIN = walled("login", old="", indexed=False)
+A_WEEK_ON = replace(UPDATE, now=7 * 86_400)
 CASES = {
     "nothing changed": ([HOME], UPDATE, {}),
     "a 404": ([HOME, gone("a")], UPDATE, {"remove": "a"}),
@@ -72,32 +114,133 @@ CASES = {
         {},
     ),
     "its canonical URL is indexed now": (
-        [HOME, page("a", same_as="home", alias_target=HOME)],
+        [HOME, page("a", same_as="home", alias_target=HOME, simhash=3)],
         UPDATE,
         {"remove": "a"},
     ),
     "every page": ([gone("a")], UPDATE, {"objection": "1 of the 1 indexed pages"}),
     "every page, forced": ([gone("a")], replace(UPDATE, is_forced=True), {"remove": "a"}),
-    "a rewritten page": ([HOME, held("a", "x", retitled=True)], UPDATE, {"recheck": "a"}),
-    "a few pages with one text": (
-        [HOME, held("a", "x"), held("b", "x")],
+    "its canonical URL has another text": (
+        [HOME, page("a", same_as="home", alias_target=HOME, simhash=UNLIKE)],
+        UPDATE,
+        {},
+    ),
+    "rewritten pages": (
+        [*map(rewritten, ABC), gone("d")],
+        UPDATE,
+        {"recheck": "a b c", "remove": "d"},
+    ),
+    "three pages with one text": ([*WALLED, *many(page, 500)], UPDATE, {"held_pages": "a b c"}),
+    "the same, forced": (WALLED, replace(UPDATE, is_forced=True), {"recheck": "a b c"}),
+    "the same, the next night": (after_a_night(WALLED), UPDATE, {"held_pages": "a b c"}),
+    "the last of them to recover": (after_a_night(WALLED)[:2], UPDATE, {"held_pages": "a"}),
+    "the same, a week on": (
+        [*after_a_night(WALLED), page("d")],
+        A_WEEK_ON,
+        {"recheck": "a b c"},
+    ),
+    "the whole site, a week on": (
+        after_a_night(WALLED[1:]),
+        A_WEEK_ON,
+        {"held_pages": "a b c", "objection": "3 of the 3 indexed pages"},
+    ),
+    "an outage beside real changes": (
+        [*WALLED, LOGIN, rewritten("d"), gone("e"), held("f", "News", old="", indexed=False)],
+        UPDATE,
+        {"held_pages": "a b c", "leave_out": "login", "recheck": "d f", "remove": "e"},
+    ),
+    "two pages with one long text": (
+        [HOME, held("a", prose(1, 200)), held("b", prose(1, 200))],
         UPDATE,
         {"recheck": "a b"},
     ),
-    "all pages with one text": (
-        [held("a", "x"), held("b", "x")],
+    "a site of two such pages": (
+        [held("a", prose(1, 200)), held("b", prose(1, 200))],
         UPDATE,
-        {"hold_back": "a b", "objection": "2 of the 2 indexed pages"},
+        {"held_pages": "a b"},
     ),
-    "a login page that links to nothing": (
-        [held("home", "x", retitled=True), page("a", None)],
+    "look-alike pages whose template is rewritten": (
+        [
+            held(
+                key,
+                prose("new", 300) + " " + prose(key, 9),
+                old=prose("old", 300) + " " + prose(key, 9),
+            )
+            for key in ABC
+        ],
+        UPDATE,
+        {"recheck": "a b c"},
+    ),
+    "look-alike pages that lose what was their own": (
+        [
+            held(key, prose(0, 99) + " Try later", old=f"{prose(0, 99)} {prose(key, 20)}")
+            for key in ABC
+        ],
+        UPDATE,
+        {"held_pages": "a b c"},
+    ),
+    "a notice": ([HOME, walled("a")], UPDATE, {"held_pages": "a"}),
+    "a notice, seen again": (after_a_night([HOME, walled("a")]), UPDATE, {"recheck": "a"}),
+    "a notice, read again from the archive": (
+        after_a_night([HOME, walled("a")]),
+        replace(UPDATE, reads_site=False),
+        {"held_pages": "a"},
+    ),
+    "another notice": (
+        [HOME, held("a", "Back soon", held_back=after_a_night([walled("a")])[0].entry.held_back)],
+        UPDATE,
+        {"held_pages": "a"},
+    ),
+    "pages that lose their text": ([HOME, *map(emptied, ABC)], UPDATE, {"held_pages": "a b c"}),
+    "pages for which a callback gives nothing": (
+        [HOME, *(emptied(key, "parse gave no document") for key in ABC)],
+        UPDATE,
+        {"held_pages": "a b c"},
+    ),
+    "pages that say noindex": (
+        [HOME, *(emptied(key, "noindex") for key in ABC)],
+        UPDATE,
+        {"remove": "a b c"},
+    ),
+    "redirects to one place": (
+        [HOME, *(redirected(key, f"http://sso/login?next={key}") for key in ABC)],
+        UPDATE,
+        {"held_pages": "a b c"},
+    ),
+    "redirects to one text": (
+        [HOME, LOGIN, *(redirected(key, "http://x/login", chain_end=LOGIN) for key in ABC)],
+        UPDATE,
+        {"held_pages": "a b c", "leave_out": "login"},
+    ),
+    "redirects to a place each": (
+        [HOME, *(redirected(key, f"http://new/{key}") for key in ABC)],
+        UPDATE,
+        {"remove": "a b c"},
+    ),
+    "redirects to their own text": (
+        [HOME, *(redirected(key, "http://x/", chain_end=HOME, simhash=1) for key in ABC)],
+        UPDATE,
+        {"remove": "a b c"},
+    ),
+    "another site's page that links to nothing": (
+        [rewritten("home"), page("a", None)],
         REPLACE,
-        {"hold_back": "home", "objection": "2 of the 2 indexed pages"},
+        {"probe": "a", "held_pages": "home", "objection": "1 of the 2 indexed pages"},
     ),
-    "a login page and a rewrite, in a capped job": (
-        [held("a", "x", retitled=True, password=True), held("b", "y")],
+    "all of one host": (
+        [HOME, gone("http://y/a"), *(gone(f"http://z/{key}") for key in ABC), page("http://y/")],
+        UPDATE,
+        {"remove": "http://y/a", "objection": "3 of the 3 indexed pages of z"},
+    ),
+    "a notice and a rewrite, in a capped job": (
+        [walled("a"), rewritten("b")],
         replace(UPDATE, is_complete=False, is_capped=True),
-        {"hold_back": "a", "recheck": "b"},
+        {"held_pages": "a", "recheck": "b"},
+    ),
+    "pages that were held under state format 1": (
+        [HOME, *(page(key, "waiting", held={"text": "0123456789abcdef"}) for key in ABC)],
+        UPDATE,
+        {"held_pages": "a b c"},
     ),
 }
 
@@ -128,7 +271,7 @@ def test_pages_whose_documents_have_moved_do_not_count_and_lose_only_their_entri
     [
         (page("o", text_hash="same"), False, set()),
         (page("o", text_hash="edited"), True, set()),
-        (held("o", "x"), False, set()),
+        (rewritten("o"), False, set()),
         (gone("o"), True, {"o"}),
         (None, True, {"o"}),
     ],

@@ -118,13 +118,13 @@ def redirect_to_login(hit):
 BAD_NIGHTS = {
     "only 404": (Reply(status=404), "HTTP 404"),
     "only 503": (Reply(status=503), "HTTP 503"),
-    "login page": (html("Sign in", text=LOGIN_FORM), "login"),
+    "login page": (html("Sign in", text=LOGIN_FORM), "the same text"),
     "login page that names the URL": (
         lambda hit: html("Sign in", text=hit.path + LOGIN_FORM),
-        "login",
+        "the same text",
     ),
-    "error page": (html("Oops", text=prose("maintenance")), "error page"),
-    "redirect to a login page": (redirect_to_login, "redirected"),
+    "error page": (html("Oops", text=prose("maintenance")), "the same text"),
+    "redirect to a login page": (redirect_to_login, "a redirect"),
     "empty shell": ("<html><title>App</title><div id=app></div></html>", "no text"),
 }
 

@@ -46,6 +46,8 @@ def _config(kind: str, urls: list[str], *, renders: bool) -> dict[str, Any]:
         "index_uid": f"scrapix-{kind}-{uuid.uuid4()}",
         "crawler_type": "browser" if renders else "http",
         "max_depth": 0,
+        # Each URL has its own result, so those that fail do not fail the job.
+        "max_failed_fraction": 1,
         "archive": {"enabled": False},
         "features": {"dedup": {"enabled": False}, **files},
     }

@@ -10,7 +10,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from scrapix_scrapy.errors import ScrapixError
 
 FORMAT_VERSION = 2
-"""2 adds to 1: typed values in stored requests, tasks that hold an item, and shared cookies."""
+"""2 adds to 1: typed values in stored requests, tasks that hold an item, and shared cookies.
+
+Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
+"""
 BUCKET_CAPACITY = 32
 
 

@@ -1,23 +1,28 @@
 """The leader's step when the queue is empty: queue what needs fetching again, or end the job."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from scrapix_scrapy.frontier.messages import JobState, JobStatus, LeaderUpdate, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job, is_capped
-from scrapix_scrapy.jobs.summary import shell_advice
+from scrapix_scrapy.jobs.summary import NOTICES, shell_advice
+from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import is_plain_get
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
 from scrapix_scrapy.worker.leader.plan import (
     PageGroups,
     PageStatus,
+    RemovalPlan,
     RemovalRules,
     group_pages,
     plan_removals,
 )
 from scrapix_scrapy.worker.leader.removals import remove_leftovers, remove_pages
+from scrapix_scrapy.worker.leader.reporting import plan_notices, record_held_back, too_many_failures
 from scrapix_scrapy.worker.leader.statuses import page_statuses, uids_kept_elsewhere
 
 MAX_DUPLICATE_ROUNDS = 10
@@ -29,35 +34,58 @@ def finalize(context: JobContext) -> None:
         _finish(context, state, failure)
         return
     rules = _rules(context, state)
-    groups = group_pages(page_statuses(context), rules)
-    leaving = groups.emptied + groups.unreached
-    uids = (uid for page in leaving for uid in page.entry.documents)
-    plan = plan_removals(groups, uids_kept_elsewhere(context, leaving, uids), rules)
+    groups, plan = _plan(context, rules)
+    if plan.has_outage and rules.is_complete:
+        rules = replace(rules, is_complete=False)
+        groups, plan = _plan(context, rules)
     if (
-        _probe(context, plan.probe)
-        or _recheck_duplicates(context, state, groups)
+        (not rules.is_capped and _follow_old_links(context, plan.held_pages))
+        or _probe(context, plan.probe)
+        or _recheck_duplicates(context, state, groups, plan)
         or _recheck(context, plan.recheck)
     ):
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
-    _report_held_back(context, plan.hold_back)
+    record_held_back(context, plan, rules)
     remove_leftovers(context, groups.with_leftovers)
-    remove_pages(context, plan.remove)
-    _finish(context, state, plan.objection and _with_advice(context, plan.objection))
+    objection = plan.objection and _with_advice(context, plan.objection)
+    failure = too_many_failures(context)
+    if not failure:
+        remove_pages(context, plan.remove)
+    notices = plan_notices(groups, plan, rules, _gap(context, state), has_failed=bool(failure))
+    _finish(context, state, ". ".join(filter(None, (failure, objection))), notices)
+
+
+def _plan(context: JobContext, rules: RemovalRules) -> tuple[PageGroups, RemovalPlan]:
+    groups = group_pages(page_statuses(context), rules)
+    leaving = groups.emptied + groups.unreached
+    uids = (uid for page in leaving for uid in page.entry.documents)
+    return groups, plan_removals(groups, uids_kept_elsewhere(context, leaving, uids), rules)
 
 
 def _rules(context: JobContext, state: JobState) -> RemovalRules:
-    has_gaps = is_capped(state) or state.metadata.get("incomplete") or context.from_archive
-    has_gaps = has_gaps or not state.counters.get("crawled")
     return RemovalRules(
         context.job.id,
         replaces=context.config.index_strategy == "replace",
-        is_complete=not has_gaps,
-        is_capped=is_capped(state),
+        is_complete=not _gap(context, state),
+        is_capped=bool(state.queued),
         # With no index, there is nothing for the removal guard to protect.
         is_forced=context.forced or not context.is_indexed,
         max_removed_fraction=context.config.max_removed_fraction,
+        now=time.time(),
+        reads_site=not context.from_archive,
     )
+
+
+def _gap(context: JobContext, state: JobState) -> str:
+    """Why the job may not have followed every link, or nothing."""
+    if is_capped(state):
+        return "a limit left pages out"
+    if url := state.metadata.get("incomplete"):
+        return f"the crawl is incomplete at {url}"
+    if context.from_archive:
+        return "the job read the archive"
+    return "" if state.counters.get("crawled") else "no page was fetched"
 
 
 def _failure(context: JobContext, state: JobState) -> str | None:
@@ -84,37 +112,75 @@ def _with_advice(context: JobContext, objection: str) -> str:
     return ". ".join(filter(None, (objection, shell_advice(context.job.status()), force)))
 
 
-def _probe(context: JobContext, pages: list[PageStatus]) -> bool:
-    """Queue those that are still in scope. Like the next two, returns whether it queued any."""
-    scope, spec = context.scope, context.spec
+def _is_in_scope(context: JobContext, entry: Entry) -> bool:
+    """Whether the leader may ask for a known page."""
+    scope, spec, url = context.scope, context.spec, entry.url
+    if context.from_archive or not (context.is_indexed and is_plain_get(entry.request)):
+        return False
+    is_on_site = scope.was_configured(url) or scope.is_on_site(url) or not spec.has_start_urls
+    return spec.is_plain or (is_on_site and not scope.pattern_refusal(url, needs_include=False))
 
-    def is_in_scope(url: str) -> bool:
-        is_on_site = scope.was_configured(url) or scope.is_on_site(url) or not spec.has_start_urls
-        return spec.is_plain or (is_on_site and not scope.pattern_refusal(url, needs_include=False))
 
-    tasks = [
-        Task(page.key, page.entry.url, request=page.entry.request, probe=True)
-        for page in (pages if context.is_indexed and not context.from_archive else [])
-        if is_plain_get(page.entry.request) and is_in_scope(page.entry.url)
-    ]
+def _admit(context: JobContext, tasks: list[Task]) -> bool:
+    """Like the functions below, returns whether it queued any: the frontier may refuse some."""
     for batch in batches(tasks):
         update_as_leader(context, LeaderUpdate(admit=batch))
-    return bool(tasks)
+    return bool(tasks and context.job.state().queued)
 
 
-def _recheck_duplicates(context: JobContext, state: JobState, groups: PageGroups) -> bool:
+def _follow_old_links(context: JobContext, pages: list[PageStatus]) -> bool:
+    """Queue the known pages behind these, all at once, since they may have lost their links too."""
+    depths = {page.key: page.outcome.depth for page in pages if page.outcome}
+    sources, tasks = list(depths), []
+    while sources:
+        found: dict[str, Task] = {}
+        for keys in batches(sources):
+            for key, entry in context.ledger.get_many(keys).items():
+                for url in map(context.config.rewriter.crawled, entry.links or ()):
+                    task = Task(request_key(url), url, depths[key] + 1, referrer=entry.url)
+                    if task.key not in depths and task.depth <= context.limits.max_depth:
+                        found.setdefault(task.key, task)
+        depths |= {key: task.depth for key, task in found.items()}
+        sources = []
+        for keys in batches(found):
+            visited = context.job.frontier.visited(keys)
+            entries = context.ledger.get_many([key for key in keys if key not in visited])
+            sources += [key for key, entry in entries.items() if _is_link(context, entry)]
+        tasks += [found[key] for key in sources]
+    return _admit(context, tasks)
+
+
+def _is_link(context: JobContext, entry: Entry) -> bool:
+    return entry.request is None and _is_in_scope(context, entry)
+
+
+def _probe(context: JobContext, pages: list[PageStatus]) -> bool:
+    tasks = [
+        Task(page.key, page.entry.url, request=page.entry.request, probe=True)
+        for page in pages
+        if _is_in_scope(context, page.entry)
+    ]
+    return _admit(context, tasks)
+
+
+def _recheck_duplicates(
+    context: JobContext, state: JobState, groups: PageGroups, plan: RemovalPlan
+) -> bool:
+    # A page that is held back stays in the index, so its duplicates stay out.
+    kept = {page.key for page in plan.held_pages}
+    pages = [it for it in groups.wrong_duplicates if not (it.original and it.original.key in kept)]
     rounds = int(state.metadata.get("reviews", 0))
-    if not groups.wrong_duplicates or rounds >= MAX_DUPLICATE_ROUNDS:
+    if not pages or rounds >= MAX_DUPLICATE_ROUNDS:
         return False
     update_as_leader(context, LeaderUpdate(metadata={"reviews": str(rounds + 1)}))
-    for keys in batches(groups.unindexed_originals):
+    for keys in batches(groups.unindexed_originals - kept):
         # Should such a page come back unchanged, its fingerprint has to be stored again.
         entries = context.ledger.get_many(keys)
         for entry in entries.values():
             entry.require_rereading()
         context.ledger.put_many(entries)
         context.duplicates.forget(keys)
-    return _recheck(context, groups.wrong_duplicates)
+    return _recheck(context, pages)
 
 
 def _recheck(context: JobContext, pages: list[PageStatus]) -> bool:
@@ -138,13 +204,6 @@ def _recheck(context: JobContext, pages: list[PageStatus]) -> bool:
     return bool(pages)
 
 
-def _report_held_back(context: JobContext, pages: list[PageStatus]) -> None:
-    reason = "left as it was: it may be a login or error page"
-    outcomes = (replace(it.outcome, status="skipped", reason=reason) for it in pages if it.outcome)
-    for batch in batches(outcomes):
-        update_as_leader(context, LeaderUpdate(amend=batch))
-
-
 def completed_event(job: Job) -> str:
     counters = job.state().counters
     return event(
@@ -158,10 +217,10 @@ def completed_event(job: Job) -> str:
     )
 
 
-def _finish(context: JobContext, state: JobState, error: str | None) -> None:
+def _finish(context: JobContext, state: JobState, error: str, notices: Sequence[str] = ()) -> None:
     job, now = context.job, time.time()
     last_event = event("job_failed", job.id, error=error) if error else completed_event(job)
-    metadata = {"completed_at": str(now), "error": error or ""}
+    metadata = {"completed_at": str(now), "error": error, NOTICES: "\n".join(notices)}
     status: JobStatus = "failed" if error else "completed"
     update = LeaderUpdate(finish=status, closing_metadata=metadata, closing_events=[last_event])
     update_as_leader(context, update)

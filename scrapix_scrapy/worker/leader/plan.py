@@ -1,14 +1,24 @@
 """What to remove, hold back or fetch again once a job's queue is empty. No I/O."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
 from dataclasses import dataclass, field, replace
 
+from scrapix_scrapy.content.fingerprints import are_alike
 from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.urls.identity import site_host
+from scrapix_scrapy.worker.leader.collapses import (
+    ACCEPTED_AFTER_DAYS,
+    MIN_PAGES,
+    AlikePages,
+    Symptom,
+    alike_pages,
+)
 
 ALWAYS_ALLOWED = 10
 """The removal guard lets this many pages be removed, whatever their share."""
+_HOSTS_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,13 @@ class PageStatus:
     """Where its chain of redirects and canonical URLs ends."""
     original: "PageStatus | None" = None
     """The page that it duplicates."""
+    chain_end: "PageStatus | None" = None
+    """The last page of that chain that the ledger has."""
+
+    @property
+    def host(self) -> str:
+        # An item that `start()` gave may have no URL.
+        return site_host(self.entry.url) if "://" in self.entry.url else ""
 
     @property
     def reason(self) -> str:
@@ -39,9 +56,12 @@ class RemovalRules:
     is_complete: bool = True
     """Every link was followed, so a page that was not reached is no longer linked."""
     is_capped: bool = False
-    """A limit left pages out."""
+    """`max_pages` left pages out."""
     is_forced: bool = False
     max_removed_fraction: float = 0.1
+    now: float = 0
+    reads_site: bool = True
+    """False for a job that reads the archive, and so sees nothing for a second time."""
 
     @property
     def removes_unreached(self) -> bool:
@@ -52,8 +72,8 @@ class RemovalRules:
 class PageGroups:
     """The ledger's pages that may need an action. The others are only counted."""
 
-    known: int = 0
-    """Pages that had documents before this job."""
+    known: Counter[str] = field(default_factory=Counter)
+    """Pages that had documents before this job, by host."""
     emptied: list[PageStatus] = field(default_factory=list)
     """They have documents, and were seen to give none now."""
     unreached: list[PageStatus] = field(default_factory=list)
@@ -65,7 +85,17 @@ class PageGroups:
     """Left out as duplicates of a page that is not indexed, or whose text has changed."""
     unindexed_originals: set[str] = field(default_factory=set)
     """The keys of those pages that are not indexed."""
+    wrong_canonicals: list[PageStatus] = field(default_factory=list)
+    """Indexed, although their canonical URL is too, since its text is another."""
     with_leftovers: list[PageStatus] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class HeldGroup:
+    """Pages with one symptom, which keep the documents they have."""
+
+    symptoms: list[Symptom]
+    is_collapse: bool
 
 
 @dataclass(frozen=True)
@@ -76,11 +106,21 @@ class RemovalPlan:
     """Fetch these, to see whether they are still there."""
     recheck: list[PageStatus]
     """Held pages that are accepted: read them again, and index them."""
-    hold_back: list[PageStatus]
-    """Held pages that keep the documents they have."""
+    hold_back: list[HeldGroup]
+    leave_out: list[PageStatus]
+    """New URLs that show the same as those pages, or that were found through them."""
     remove: list[PageStatus]
     objection: str | None
     """Why the removal guard fails the job."""
+
+    @property
+    def held_pages(self) -> list[PageStatus]:
+        return _pages_of(self.hold_back)
+
+    @property
+    def has_outage(self) -> bool:
+        """Some pages showed something else, so their own links were not seen."""
+        return any(it.is_collapse or it.symptoms[0].is_notice for it in self.hold_back)
 
 
 def group_pages(pages: Iterable[PageStatus], rules: RemovalRules) -> PageGroups:
@@ -104,53 +144,146 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     moved = [page for page in (*groups.emptied, *groups.unreached) if has_moved(page)]
     emptied = [page for page in groups.emptied if not has_moved(page)]
     unreached = [page for page in groups.unreached if not has_moved(page)]
-    known = groups.known - len(moved)
-    walled = _walled(groups.held, len(emptied) + len(unreached), known)
-    if rules.is_capped:
-        # It has seen too little to tell a login wall from a change, or to remove anything.
-        walled_keys = {page.key for page in walled}
-        accepted = [page for page in groups.held if page.key not in walled_keys]
-        return RemovalPlan([], accepted, walled, [], None)
+    known = groups.known - Counter(page.host for page in moved)
+    # Under `replace`, a page that was only probed counts as unreached, but is evidence too.
+    held = groups.held + [it for it in unreached if it.outcome and _is_held(it, rules)]
+    gone = [it for it in unreached if it.outcome and _is_gone(it, rules)]
+    alike = [] if rules.is_forced else alike_pages(held, emptied + gone)
+    hold_back, expired = _hold_back(alike, known.total(), rules)
+    kept = {page.key for page in _pages_of(hold_back)}
 
-    probe = [] if rules.removes_unreached else unreached
-    leaving = emptied + unreached if rules.removes_unreached else emptied
-    if objection := _objection(leaving + walled, known, rules):
-        return RemovalPlan(probe, [], groups.held, [], objection)
+    leaving = [page for page in emptied if page.key not in kept]
+    leaving += [page for page in unreached if rules.removes_unreached and page.key not in kept]
+    # A held page that no longer links to the others may be an error page that they show too.
+    needs_evidence = bool(alike) or not rules.removes_unreached
+    probe = [it for it in unreached if needs_evidence and not it.outcome]
     entries_only = [replace(page, entry=replace(page.entry, documents={})) for page in moved] + [
         page
         for page in groups.obsolete
         if (page.outcome or rules.is_complete) and not page.entry.foreign_uids
     ]
-    return RemovalPlan(probe, groups.held, [], leaving + entries_only, None)
+    if rules.is_capped:
+        probe, leaving, entries_only = [], [], []
 
-
-def _walled(held: list[PageStatus], others_leaving: int, known: int) -> list[PageStatus]:
-    """The held pages that look like a login wall, or an error page sent with a 200."""
-    seen = [(page, page.entry.held) for page in held if page.entry.documents and page.entry.held]
-    texts = Counter(evidence["text"] for _, evidence in seen)
-    nothing_else_left = others_leaving > 0 and others_leaving + len(seen) >= known
-    return [
-        page
-        for page, evidence in seen
-        if texts[evidence["text"]] > 1
-        or (evidence["retitled"] and (evidence["password"] or nothing_else_left))
+    replaced = [
+        it for group in alike for it in group.known if it.page.entry.held and _is_unrelated(it)
     ]
+    overwritten = [page for page in expired if page.entry.held and _was_reached(page, rules)]
+    doubtful = _pages_of(hold_back) + [it.page for it in replaced]
+    objection, hosts = _guard(leaving + overwritten, doubtful, known, rules)
+    waiting = [it for it in replaced if it.page.host in hosts and it.page.key not in kept]
+    if waiting:
+        hold_back.append(HeldGroup(waiting, False))
+        kept |= {it.page.key for it in waiting}
+    leave_out = _new_pages_to_leave_out(groups.held, alike, kept, leaving, hosts)
+    kept |= {page.key for page in leave_out}
+    recheck = [page for page in groups.held if page.key not in kept]
+    remove = [page for page in leaving + entries_only if page.host not in hosts]
+    return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection)
 
 
-def _objection(leaving: list[PageStatus], known: int, rules: RemovalRules) -> str | None:
-    too_many = len(leaving) > max(ALWAYS_ALLOWED, rules.max_removed_fraction * known)
-    if rules.is_forced or not leaving or not (too_many or len(leaving) >= known):
-        return None
+def _hold_back(
+    alike: list[AlikePages], known: int, rules: RemovalRules
+) -> tuple[list[HeldGroup], list[PageStatus]]:
+    """The groups to leave as they were, and the pages whose collapse has lasted long enough."""
+    held, expired = [], []
+    deadline = rules.now - ACCEPTED_AFTER_DAYS * 86_400
+    for group in alike:
+        # A site of two pages can collapse too.
+        is_collapse = group.is_collapse(2 if known == 2 else MIN_PAGES)
+        collapsed, notices = [], []
+        for symptom in group.known:
+            earlier = symptom.earlier
+            is_seen_again = earlier and earlier["job"] != rules.job and rules.reads_site
+            # The last pages to recover from an outage are still part of it.
+            if is_collapse or (earlier and earlier["is_collapse"]):
+                if earlier and is_seen_again and earlier["since"] <= deadline:
+                    expired.append(symptom.page)
+                else:
+                    collapsed.append(symptom)
+            elif symptom.is_notice and not is_seen_again:
+                notices.append(symptom)
+        held += [HeldGroup(collapsed, True), HeldGroup(notices, False)]
+    return [group for group in held if group.symptoms], expired
+
+
+def _pages_of(groups: list[HeldGroup]) -> list[PageStatus]:
+    return [symptom.page for group in groups for symptom in group.symptoms]
+
+
+def _is_unrelated(symptom: Symptom) -> bool:
+    return bool(symptom.change and symptom.change.is_unrelated)
+
+
+def _new_pages_to_leave_out(
+    held: list[PageStatus],
+    alike: list[AlikePages],
+    kept: Set[str],
+    leaving: list[PageStatus],
+    guarded_hosts: Set[str],
+) -> list[PageStatus]:
+    left_out: dict[str, PageStatus] = {}
+    walls = []
+    for group in alike:
+        if pages := [it.page for it in group.known if it.page.key in kept]:
+            walls += [*pages, *group.new]
+            left_out |= {page.key: page for page in group.new}
+    found_on: defaultdict[str, list[PageStatus]] = defaultdict(list)
+    targets = {it.chain_end.key for it in leaving if it.chain_end and it.host in guarded_hosts}
+    for page in held:
+        if page.key in targets and not page.entry.documents:
+            left_out[page.key] = page
+            walls.append(page)
+        elif page.outcome and not page.entry.documents:
+            found_on[page.outcome.referrer].append(page)
+    while walls:
+        pages = found_on.pop(walls.pop().entry.url, [])
+        left_out |= {page.key: page for page in pages}
+        walls += pages
+    return list(left_out.values())
+
+
+def _guard(
+    leaving: list[PageStatus], doubtful: list[PageStatus], known: Counter[str], rules: RemovalRules
+) -> tuple[str | None, set[str]]:
+    """The removal guard's objection, and the hosts from which nothing may be removed."""
+    if rules.is_forced or rules.is_capped or not leaving:
+        return None, set()
+
+    def is_too_many(count: int, total: int, *, has_doubtful: bool) -> bool:
+        limit = max(ALWAYS_ALLOWED, rules.max_removed_fraction * total)
+        # An error page in the place of the home page does not count as a page that stays.
+        return count > limit or count + has_doubtful >= total
+
+    if is_too_many(len(leaving), known.total(), has_doubtful=bool(doubtful)):
+        return _objection(leaving, f"{known.total()} indexed pages"), {
+            *known,
+            *(it.host for it in leaving),
+        }
+    by_host: defaultdict[str, list[PageStatus]] = defaultdict(list)
+    for page in leaving:
+        by_host[page.host].append(page)
+    doubtful_hosts = {page.host for page in doubtful}
+    objections = {
+        host: _objection(pages, f"{known[host]} indexed pages of {host}")
+        for host, pages in sorted(by_host.items())
+        if len(pages) >= MIN_PAGES
+        and is_too_many(len(pages), known[host], has_doubtful=host in doubtful_hosts)
+    }
+    return "; ".join(list(objections.values())[:_HOSTS_NAMED]) or None, set(objections)
+
+
+def _objection(leaving: list[PageStatus], among: str) -> str:
     causes = Counter(map(_cause, leaving)).most_common(3)
     return (
-        f"{len(leaving)} of the {known} indexed pages would be removed "
+        f"{len(leaving)} of the {among} would be removed "
         f"({', '.join(f'{count} {cause}' for cause, count in causes)}), so none was"
     )
 
 
 def _cause(page: PageStatus) -> str:
-    if page.entry.held and page.outcome and page.outcome.status == "waiting":
-        return "replaced by a login or error page"
+    if page.entry.held and page.outcome and not page.outcome.probed:
+        return "replaced by one text"
     if page.outcome and page.outcome.status in ("duplicate", "redirected"):
         return page.outcome.status
     return page.reason
@@ -158,7 +291,7 @@ def _cause(page: PageStatus) -> str:
 
 def _lists_for(page: PageStatus, rules: RemovalRules, groups: PageGroups) -> list[list[PageStatus]]:
     entry, outcome = page.entry, page.outcome
-    groups.known += bool(entry.documents) and not (outcome and outcome.status == "new")
+    groups.known[page.host] += bool(entry.documents) and not (outcome and outcome.status == "new")
     lists = [groups.with_leftovers] if entry.leftovers else []
     if not _was_reached(page, rules):
         return [*lists, groups.unreached if entry.documents else groups.obsolete]
@@ -171,7 +304,8 @@ def _lists_for(page: PageStatus, rules: RemovalRules, groups: PageGroups) -> lis
     if _is_gone(page, rules):
         lists.append(groups.emptied if entry.documents else groups.obsolete)
     elif entry.documents and _is_indexed(page.alias_target, rules):
-        lists.append(groups.emptied)
+        is_merged = _is_like_canonical(page)
+        lists.append(groups.emptied if is_merged else groups.wrong_canonicals)
     return lists
 
 
@@ -206,7 +340,19 @@ def _is_wrong_duplicate(page: PageStatus, rules: RemovalRules) -> bool:
     duplicate_of = page.entry.duplicate_of
     target = page.original if duplicate_of else page.alias_target
     if target and _is_held(target, rules):
-        return False
+        # It must not lose its documents to a canonical URL whose text is in doubt.
+        return bool(page.entry.documents and not duplicate_of)
     if target and _is_indexed(target, rules):
-        return bool(duplicate_of and duplicate_of[1] != target.entry.text_hash)
+        if duplicate_of:
+            return duplicate_of[1] != target.entry.text_hash
+        return not _is_like_canonical(page)
     return True
+
+
+def _is_like_canonical(page: PageStatus) -> bool:
+    entry, target = page.entry, page.alias_target
+    if entry.seen_simhash is None and not entry.documents:
+        # It has no text, or was merged under state format 1 and not read since.
+        return True
+    own = entry.seen_simhash or entry.simhash
+    return target is not None and are_alike(own, target.entry.simhash)

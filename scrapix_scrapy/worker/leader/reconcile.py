@@ -31,8 +31,10 @@ class _Found(NamedTuple):
     digest: str = ""
 
 
-def reconcile(context: JobContext) -> bool:
-    """Returns whether the index had pages of this owner that the ledger had not."""
+def reconcile(context: JobContext) -> dict[str, str]:
+    """Returns the job's metadata: `recrawl` if earlier jobs have indexed pages of this owner, and
+    `recovered` if the ledger lacked some of them.
+    """
     with scratch_database(_SCHEMA) as db:
         db.executemany(
             "REPLACE INTO found (uid, url, title, owner, job, digest) VALUES (?, ?, ?, ?, ?, ?)",
@@ -46,7 +48,12 @@ def reconcile(context: JobContext) -> bool:
                     [key for key in repaired if _has_moved(context, entries[key])]
                 )
                 context.ledger.put_many(repaired)
-        return _add_unclaimed(context, db)
+        earlier = db.execute(
+            "SELECT 1 FROM found WHERE owner = ? AND job != ?",
+            (context.config.owner, context.job.id),
+        ).fetchone()
+        facts = {"recrawl": earlier, "recovered": _add_unclaimed(context, db)}
+        return {name: "1" for name, is_true in facts.items() if is_true}
 
 
 def _scan(context: JobContext) -> Iterator[_Found]:

@@ -11,8 +11,8 @@ from scrapix_scrapy.worker.leader.reconcile import reconcile
 def seed(context: JobContext) -> None:
     if context.writes_index:
         context.index.prepare()
-    if context.is_indexed and reconcile(context):
-        update_as_leader(context, LeaderUpdate(metadata={"recovered": "1"}))
+    if context.is_indexed:
+        update_as_leader(context, LeaderUpdate(metadata=reconcile(context)))
     if context.from_archive:
         for tasks in batches(_archived_tasks(context)):
             update_as_leader(context, LeaderUpdate(admit=tasks))

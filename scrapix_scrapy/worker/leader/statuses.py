@@ -18,7 +18,10 @@ def page_statuses(context: JobContext) -> Iterator[PageStatus]:
         for page in pages:
             if page.entry.same_as or page.entry.duplicate_of:
                 original = targets.get((page.entry.duplicate_of or [""])[0])
-                page = replace(page, alias_target=_alias_target(page, targets), original=original)
+                end = _chain_end(page, targets)
+                # A chain that ends in a loop or a gap has no target.
+                target = None if end is None or end.entry.same_as else end
+                page = replace(page, alias_target=target, original=original, chain_end=end)
             yield page
 
 
@@ -59,11 +62,10 @@ def _targets(context: JobContext, pages: Iterable[PageStatus]) -> dict[str, Page
     return targets
 
 
-def _alias_target(page: PageStatus, targets: dict[str, PageStatus]) -> PageStatus | None:
-    """None for no chain, a loop or a gap."""
-    target = targets.get(page.entry.same_as)
+def _chain_end(page: PageStatus, targets: dict[str, PageStatus]) -> PageStatus | None:
+    end = None
     for _ in range(_MAX_ALIAS_CHAIN):
-        if target is None or not target.entry.same_as:
-            return target
-        target = targets.get(target.entry.same_as)
-    return None
+        if (target := targets.get((end or page).entry.same_as)) is None:
+            break
+        end = target
+    return end

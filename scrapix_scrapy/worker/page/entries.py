@@ -51,6 +51,8 @@ def finish(page: PageContext, result: FinalResult, job: str, extraction_hash: st
         case Gone():
             entry = _next_entry(page, Reading(), job)
             entry.same_as, entry.gone = result.target_key, bool(entry.documents or entry.capture)
+            if result.target_key:
+                _keep_last_good_reading(entry, previous)
             is_needed = page.lease.ledger_entry or result.target_key
             return _finished(page, result.status, result.reason, entry if is_needed else None)
         case NoDocuments() | Held() | Indexed():
@@ -79,6 +81,13 @@ def _finish_read_page(
         entry.gone, entry.duplicate_of = bool(entry.documents), result.duplicate_of
         status, reason = result.status, result.reason
         reason += f": {missing}" if missing and status == "skipped" else ""
+    if entry.is_notice or status == "skipped":
+        # The real page may come back with its old date, for which the site would answer 304.
+        entry.last_modified = ""
+    if isinstance(result, Indexed):
+        entry.held_back = None
+    elif status != "duplicate":
+        _keep_last_good_reading(entry, page.previous)
     # While the index has documents that this reading did not give, a 304 would prove nothing.
     if reading.is_repeatable and not (entry.gone or entry.held):
         entry.extraction_hash = extraction_hash
@@ -100,6 +109,9 @@ def _next_entry(page: PageContext, reading: Reading, job: str) -> Entry:
         title=reading.title if fingerprint else previous.title,
         text_hash=fingerprint.text_hash if fingerprint else previous.text_hash,
         simhash=fingerprint.simhash.value if fingerprint else previous.simhash,
+        seen_simhash=reading.seen_simhash,
+        is_notice=reading.is_notice,
+        held_back=previous.held_back,
         packed_links=b"" if reading.links is None else Entry.pack_links(reading.links),
         capture=task.capture or previous.capture,
         payload_hash=reading.archived.payload_hash or previous.payload_hash,
@@ -108,6 +120,13 @@ def _next_entry(page: PageContext, reading: Reading, job: str) -> Entry:
         foreign_uids=previous.foreign_uids,
         holder=previous.holder,
     )
+
+
+def _keep_last_good_reading(entry: Entry, previous: Entry) -> None:
+    """While the index has the page's documents, its links and validators are theirs."""
+    if entry.documents:
+        entry.packed_links, entry.is_notice = previous.packed_links, previous.is_notice
+        entry.etag, entry.last_modified = previous.etag, previous.last_modified
 
 
 def _set_documents(entry: Entry, previous: Entry, result: Indexed) -> str:

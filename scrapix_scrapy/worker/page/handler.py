@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from scrapy.http import Response
 
-from scrapix_scrapy.content.fingerprints import Fingerprint, SimHash
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.urls.globs import is_selected
@@ -19,7 +18,9 @@ from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.documents import stamped
 from scrapix_scrapy.worker.page.entries import unchanged
 from scrapix_scrapy.worker.page.files import FileHandler, Parsed
+from scrapix_scrapy.worker.page.holding import assess
 from scrapix_scrapy.worker.page.results import (
+    NO_TEXT,
     Archived,
     Extracted,
     Held,
@@ -31,10 +32,6 @@ from scrapix_scrapy.worker.page.results import (
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
-
-NO_TEXT = "no text"
-UNRELATED_BITS = 16
-"""SimHashes of unrelated texts differ in about 32 bits, and those of a page's edits in a few."""
 
 
 class PageHandler:
@@ -58,7 +55,9 @@ class PageHandler:
         """For a shorter path to a page that this job has read: only its links need following."""
         task, previous = page.task, page.previous
         is_repeat = previous.job == self._context.job.id and previous.status != "failed"
-        if not is_repeat or task.recheck or task.start or page.lease.deaths:
+        # The entry of a page that is held or gone has the links of its last good reading.
+        has_old_links = previous.documents and (previous.held or previous.gone)
+        if not is_repeat or has_old_links or task.recheck or task.start or page.lease.deaths:
             return None
         if not self._context.rules.exact_depth or (links := previous.links) is None:
             return None
@@ -92,29 +91,31 @@ class PageHandler:
         for check in self.checks:
             if decided := await check(page, parsed):
                 return decided
-        is_suspect = self._is_suspect(page, parsed, fingerprint)
+        seen = await assess(self._context, self._pool, page, parsed, fingerprint)
         reading = replace(
-            self.follow_links(page, response, parsed, archived, suspect=is_suspect),
+            self.follow_links(page, response, parsed, archived, suspect=seen.has_suspect_links),
             missing=result.missing,
             is_repeatable=result.is_repeatable and not page.previous.holder,
+            is_notice=seen.is_notice,
         )
-        if reason := self.refusal(page, response, parsed, any_url=False):
+        simhash, is_indexed = fingerprint.simhash.value, bool(page.previous.documents)
+        reason = self.refusal(page, response, parsed, any_url=False)
+        # An error page often says noindex or names a canonical URL, so its text is judged first.
+        if seen.held_for and (is_indexed or not reason):
+            return Held(replace(reading, seen_simhash=simhash), seen.held_for.to_stored())
+        if is_indexed and not parsed.documents:
+            return NoDocuments("skipped", NO_TEXT, reading)
+        if reason:
             return NoDocuments("skipped", reason, reading)
         if canonical := self._other_canonical(page, parsed):
-            reading = replace(reading, canonical_key=request_key(canonical))
-            # The leader asks for a recheck if the canonical URL turns out not to be indexed.
-            if not page.task.recheck:
+            reading = replace(reading, canonical_key=request_key(canonical), seen_simhash=simhash)
+            # The leader asks for a recheck if the canonical URL is not indexed, or is not alike.
+            if not page.task.recheck or page.previous.held:
                 reason = f"duplicate of {canonical}, its canonical URL"
+                reading = reading if parsed.documents else replace(reading, seen_simhash=None)
                 return NoDocuments("duplicate", reason, reading)
         if not parsed.documents:
             return NoDocuments("skipped", NO_TEXT, reading)
-        if is_suspect or self._waits_for_recovered_pages(page):
-            evidence: dict[str, str | bool] = {
-                "text": fingerprint.text_hash,
-                "retitled": not page.previous.title.startswith(parsed.title),
-                "password": parsed.asks_password,
-            }
-            return Held(reading, evidence)
         reading = replace(reading, title=parsed.title[:200], fingerprint=fingerprint)
         documents = [stamped(self._context, page, document) for document in parsed.documents]
         return Extracted(reading, documents, await self.needs_duplicate_check(page, reading))
@@ -207,23 +208,3 @@ class PageHandler:
         if request_key(target) in (task.key, request_key(task.url)) or route_of(task.url):
             return None
         return target if context.from_archive or context.scope.is_on_site(target) else None
-
-    def _is_suspect(self, page: PageContext, parsed: "ParsedPage", text: Fingerprint) -> bool:
-        """Whether this may be a login or error page in the place of the real one."""
-        previous = page.previous
-        if page.task.recheck or self._context.forced:
-            return False
-        if not previous.documents:
-            return page.task.suspect
-        is_other_page = text.text_hash != previous.text_hash and parsed.title != previous.title
-        if parsed.asks_password and is_other_page:
-            return True
-        if previous.simhash is None:
-            return not previous.title.startswith(parsed.title)
-        return text.simhash.distance(SimHash(previous.simhash)) > UNRELATED_BITS
-
-    def _waits_for_recovered_pages(self, page: PageContext) -> bool:
-        """After the state was lost, indexed pages go first, so they win over new duplicates."""
-        is_new = not page.previous.documents and not page.task.recheck
-        context = self._context
-        return is_new and "recovered" in context.metadata and context.config.features.dedup.enabled

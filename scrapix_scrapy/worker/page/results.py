@@ -9,6 +9,8 @@ from scrapix_scrapy.frontier.messages import Task
 from scrapix_scrapy.stores.archive import Capture
 from scrapix_scrapy.stores.index import Document
 
+NO_TEXT = "no text"
+
 
 @dataclass(frozen=True)
 class Archived:
@@ -32,6 +34,9 @@ class Reading:
     """None keeps the title and the hashes of the earlier text."""
     canonical_key: str = ""
     """The key of its canonical URL, if that is another page."""
+    seen_simhash: int | None = None
+    is_notice: bool = False
+    """See `Entry` for these two."""
     missing: tuple[str, ...] = ()
     """Fields or scanned pages that its documents lack, each with the cause."""
     is_repeatable: bool = False

@@ -1093,6 +1093,12 @@ export interface components {
              * @default 0.1
              */
             max_removed_fraction?: number;
+            /**
+             * Max Failed Fraction
+             * @description A job fails if more than this share of its pages fail or are held back. 404s do not count.
+             * @default 0.5
+             */
+            max_failed_fraction?: number;
             /** @description Write to Meilisearch. With no other index configured, the embedded one is used. */
             meilisearch?: components["schemas"]["Meilisearch"] | null;
             /** @description Write to another back end, in place of `meilisearch`. */

@@ -1,0 +1,135 @@
+"""Distinct pages that have collapsed into one: the sign of an outage. No I/O."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from scrapix_scrapy.content.changes import Sketch, TextChange, near_groups
+from scrapix_scrapy.content.fingerprints import are_alike
+from scrapix_scrapy.stores.ledger import Entry, HeldBack
+from scrapix_scrapy.worker.page.results import NO_TEXT
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.worker.leader.plan import PageStatus
+
+MIN_PAGES = 3
+ACCEPTED_AFTER_DAYS = 7
+
+_SAME_TEXT, _LOST_TEXT = "the same text", "no text"
+_NO_OUTPUT = (NO_TEXT, "not a page", "gave no document")
+"""Parts of the reasons for which a page has no documents, although nobody asked for that."""
+
+
+@dataclass(frozen=True)
+class Symptom:
+    """What a page shows in the place of its own text."""
+
+    page: "PageStatus"
+    cause: str
+    """Completes "These pages now give…"."""
+    change: TextChange | None = None
+    """Of its text, or of the text that it redirects to."""
+    is_notice: bool = False
+    """Even with no other page like it, a later crawl has to see it again."""
+
+    @property
+    def earlier(self) -> HeldBack | None:
+        """The page's record, if it was held back for the same thing before."""
+        record = self.page.entry.held_back
+        # The cause changes once a redirect's target has been indexed.
+        if record and self._target and record["target"] == self._target:
+            return record
+        if record is None or record["cause"] != self.cause:
+            return None
+        sketch = Sketch(bytes.fromhex(record["sketch"]))
+        return record if self.change is None or self.change.sketch.is_near(sketch) else None
+
+    @property
+    def _target(self) -> str:
+        return self.page.chain_end.key if self.page.chain_end else ""
+
+    def record(self, job: str, now: float, *, is_collapse: bool) -> HeldBack:
+        sketch = self.change.sketch.packed.hex() if self.change else ""
+        first = HeldBack(
+            cause=self.cause,
+            sketch=sketch,
+            target=self._target,
+            job=job,
+            since=now,
+            is_collapse=False,
+        )
+        record = (self.earlier or first).copy()
+        record["is_collapse"] |= is_collapse
+        return record
+
+
+@dataclass(frozen=True)
+class AlikePages:
+    """Pages with one symptom."""
+
+    known: list[Symptom]
+    new: list["PageStatus"]
+    """URLs with no documents that show the same."""
+
+    def is_collapse(self, min_pages: int) -> bool:
+        if len(self.known) < min_pages:
+            return False
+        changes = [it.change for it in self.known if it.change and it.change.old_sketch.packed]
+        if len(changes) < min_pages or 2 * sum(it.is_notice for it in changes) > len(changes):
+            return True
+        # Pages from one template were alike before, and stay as distinct when it is rewritten.
+        before = sum(a.old_sketch.distance(b.old_sketch) for a, b in pairwise(changes))
+        after = sum(a.sketch.distance(b.sketch) for a, b in pairwise(changes))
+        return after < before / 2 or (not after and all(it.is_unrelated for it in changes))
+
+
+def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[AlikePages]:
+    """The pages that may have lost their own text, grouped by what they show."""
+    changes = {page.key: TextChange.from_stored(page.entry.held or {}) for page in held}
+    symptoms = [
+        Symptom(page, _SAME_TEXT, changes[page.key], changes[page.key].is_notice) for page in held
+    ]
+    symptoms += _symptoms_of_emptied(emptied, changes)
+    firsts = near_groups(change.sketch for change in changes.values())
+    groups: defaultdict[object, AlikePages] = defaultdict(lambda: AlikePages([], []))
+    for symptom in symptoms:
+        group = groups[firsts[symptom.change.sketch] if symptom.change else symptom.cause]
+        if symptom.page.entry.documents:
+            group.known.append(symptom)
+        else:
+            group.new.append(symptom.page)
+    return [group for group in groups.values() if group.known]
+
+
+def _symptoms_of_emptied(
+    pages: list["PageStatus"], changes: dict[str, TextChange]
+) -> Iterator[Symptom]:
+    # The entry, not the outcome: that is amended when the page is held back.
+    for page in pages:
+        entry, end = page.entry, page.chain_end or page
+        if entry.status == "skipped" and any(part in entry.reason for part in _NO_OUTPUT):
+            yield Symptom(page, _LOST_TEXT, is_notice=entry.reason.startswith(NO_TEXT))
+        elif entry.status == "redirected" and not _has_moved(entry, end.entry):
+            if change := changes.get(end.key):
+                change = replace(change, old_sketch=Sketch())
+                yield Symptom(page, "a redirect to the same text", change)
+            else:
+                yield Symptom(page, f"a redirect to {_place(end.entry)}")
+
+
+def _has_moved(entry: Entry, end: Entry) -> bool:
+    return end.status != "redirected" and are_alike(entry.simhash, end.seen_simhash or end.simhash)
+
+
+def _place(end: Entry) -> str:
+    """Where a chain of redirects leads."""
+    if end.status == "redirected":
+        url = end.reason.removeprefix("redirects to ").partition(" ")[0]
+    elif end.text_hash:
+        return end.url
+    else:
+        url = end.url
+    # With no text to go by, a query is taken to name the page that sent us there.
+    return url.partition("?")[0].partition(";")[0]

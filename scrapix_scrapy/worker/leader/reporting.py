@@ -1,0 +1,128 @@
+"""What the end of a job records and says of the pages that failed or were held back."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+
+from scrapix_scrapy.errors import printable
+from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome, Task
+from scrapix_scrapy.jobs.summary import shell_advice
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.requests import details
+from scrapix_scrapy.worker.fetch.responses import GONE
+from scrapix_scrapy.worker.leader.collapses import ACCEPTED_AFTER_DAYS, Symptom
+from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
+from scrapix_scrapy.worker.leader.plan import (
+    HeldGroup,
+    PageGroups,
+    PageStatus,
+    RemovalPlan,
+    RemovalRules,
+)
+
+_GROUPS_NAMED, _URLS_NAMED = 10, 3
+_ANSWERED = ("new", "changed", "unchanged", "duplicate")
+_HELD_BACK = "held back: "
+_LEFT_OUT = "not indexed: it is like the pages that are held back, or was found through them"
+
+
+def record_held_back(context: JobContext, plan: RemovalPlan, rules: RemovalRules) -> None:
+    """They count as failed, as after a 503, and the ledger remembers since when."""
+    for batch in batches((it, group) for group in plan.hold_back for it in group.symptoms):
+        entries = context.ledger.get_many([symptom.page.key for symptom, _ in batch])
+        for symptom, group in batch:
+            record = symptom.record(rules.job, rules.now, is_collapse=group.is_collapse)
+            entries[symptom.page.key].held_back = record
+        confirm_leadership(context)
+        context.ledger.put_many(entries)
+        failed = [_as_failed(symptom.page, _shows(symptom, group)) for symptom, group in batch]
+        update_as_leader(context, LeaderUpdate(amend=failed))
+    for pages in batches(page.outcome for page in plan.leave_out if page.outcome):
+        outcomes = [replace(each, status="skipped", reason=_LEFT_OUT) for each in pages]
+        update_as_leader(context, LeaderUpdate(amend=outcomes))
+
+
+def too_many_failures(context: JobContext) -> str | None:
+    """The job's error, if it is past `max_failed_fraction`."""
+    counters, limit = context.job.state().counters, context.config.max_failed_fraction
+    answered = sum(counters.get(status, 0) for status in _ANSWERED)
+    if not context.is_indexed and context.spec.kind != "generic":
+        return None
+    if (failed := counters.get("failed", 0)) <= limit * (failed + answered):
+        return None
+    causes = Counter[str]()
+    answered = 0
+    for outcome in context.job.frontier.outcomes():
+        if outcome.status == "failed" and _is_unexpected(outcome):
+            causes[outcome.reason.partition(" after ")[0]] += 1
+        elif outcome.reason != _LEFT_OUT:
+            # A page that only leads to others has answered too.
+            is_read = outcome.status == "skipped" and outcome.http_status
+            answered += outcome.status in _ANSWERED or bool(is_read)
+    if (failed := causes.total()) <= limit * (failed + answered):
+        return None
+    named = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common(3))
+    error = f"{failed:,} of {failed + answered:,} pages failed ({named}), past max_failed_fraction"
+    return ". ".join(filter(None, (error, shell_advice(context.job.status()))))
+
+
+def plan_notices(
+    groups: PageGroups, plan: RemovalPlan, rules: RemovalRules, gap: str, *, has_failed: bool
+) -> list[str]:
+    """Lines for the summary. `gap` is why the job may not have followed every link."""
+    lines = list(_held_back_lines(plan.hold_back))
+    if pages := groups.wrong_canonicals:
+        lines.append(f"Indexed despite a canonical URL, whose text is different: {_named(pages)}")
+    if has_failed and (pages := [page for page in plan.remove if page.entry.documents]):
+        lines.append(f"Not removed, as the job has failed: {_named(pages)}")
+    if rules.replaces and not rules.is_complete and not rules.is_capped:
+        cause = gap or "pages were held back"
+        lines.append(f"`replace` acted as `update`, and kept unlinked pages: {cause}")
+    return [printable(line) for line in lines]
+
+
+def _held_back_lines(groups: list[HeldGroup]) -> Iterator[str]:
+    collapses = sorted((it for it in groups if it.is_collapse), key=lambda it: -len(it.symptoms))
+    for group in collapses[:_GROUPS_NAMED]:
+        causes = " or ".join(sorted({symptom.cause for symptom in group.symptoms}))
+        pages = _named([symptom.page for symptom in group.symptoms])
+        yield f"Held back as an outage, since they now give {causes}: {pages}"
+    if unnamed := len(collapses[_GROUPS_NAMED:]):
+        yield f"Held back as an outage: {unnamed:,} more groups, which `scrapix report` lists"
+    if collapses:
+        yield (
+            f"If that change is real, --force accepts it now, and a crawl in {ACCEPTED_AFTER_DAYS} "
+            "days from its start does so by itself"
+        )
+    if others := [it.page for group in groups if not group.is_collapse for it in group.symptoms]:
+        yield f"Held back until a later crawl, or --force, as their text is gone: {_named(others)}"
+
+
+def _named(pages: list[PageStatus]) -> str:
+    urls = sorted(page.entry.url for page in pages)
+    more = f" and {len(urls) - _URLS_NAMED:,} more" if urls[_URLS_NAMED:] else ""
+    return ", ".join(url[:200] for url in urls[:_URLS_NAMED]) + more
+
+
+def _shows(symptom: Symptom, group: HeldGroup) -> str:
+    if not group.is_collapse and symptom.change:
+        return "an unrelated text, which may be an error page"
+    return symptom.cause + (", as other pages do" if group.is_collapse else "")
+
+
+def _as_failed(page: PageStatus, shown: str) -> Outcome:
+    outcome, entry = page.outcome, page.entry
+    assert outcome
+    task = Task(page.key, entry.url, referrer=outcome.referrer, request=entry.request)
+    reason = printable(f"{_HELD_BACK}it gives {shown}")[:500]
+    return replace(outcome, status="failed", reason=reason, retry=task.to_json())
+
+
+def _is_unexpected(outcome: Outcome) -> bool:
+    """Not a broken link, a sitemap, or a failure that the spider's errback has dealt with."""
+    if outcome.reason.startswith(_HELD_BACK):
+        return True
+    if outcome.http_status in GONE:
+        return False
+    task = Task.from_json(outcome.key, outcome.depth, outcome.retry)
+    return "sitemap" not in task.kind and not details(task).get("errback")
