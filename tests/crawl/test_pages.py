@@ -98,7 +98,7 @@ def test_one_bad_page_never_stops_a_crawl(site, monkeypatch):
     }
     odd_links = "http://[bad", "/" + "x" * 9000, "/sp ace/é\x7f", "//", "javascript:x"
     site.pages = bad | {"/": html("Home", *bad, *odd_links, "/good"), "/good": html("Good")}
-    crawled = crawl(config_for(site))
+    crawled = crawl(config_for(site, max_failed_fraction=1))
     assert crawled.paths == {"/", "/good"}
     report = crawled.report
     assert {report[path]["outcome"] for path in bad} == {"failed"}

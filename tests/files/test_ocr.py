@@ -7,7 +7,7 @@ from PIL import Image
 import scrapix_scrapy
 from tests.support.ai import error, said
 from tests.support.files import SAMPLES, sample, serve
-from tests.support.running import ask, config_for, crawl, save
+from tests.support.running import Crawled, ask, config_for, crawl, save
 from tests.support.servers import find_program
 
 FEATURES = {"pdf": {}, "ocr": {"mode": "auto"}, "block_split": {}}
@@ -72,7 +72,7 @@ def test_failed_ocr_is_tried_again_and_never_costs_a_known_page(config, vision):
     assert 2 in text_by_page(whole)
 
     vision.fault = lambda _: error(400)
-    failed = crawl(config | {"features": FEATURES | {"ocr": {"model": "another"}}})
+    failed = Crawled(config | {"features": FEATURES | {"ocr": {"model": "another"}}})
     assert failed.counts == {"failed": 1}
     assert failed.documents == whole.documents
 

@@ -207,10 +207,22 @@ CASES = {
         UPDATE,
         {"held_pages": "a b c"},
     ),
+    "redirects to one place, with an id each": (
+        [HOME, *(redirected(key, f"http://sso/check/{key}91f07c2") for key in ABC)],
+        UPDATE,
+        {"held_pages": "a b c"},
+    ),
     "redirects to one text": (
         [HOME, LOGIN, *(redirected(key, "http://x/login", chain_end=LOGIN) for key in ABC)],
         UPDATE,
         {"held_pages": "a b c", "leave_out": "login"},
+    ),
+    "redirects to a page that is rewritten, the next night": (
+        after_a_night(
+            [rewritten("d"), *(redirected(key, "d", chain_end=rewritten("d")) for key in ABC)]
+        ),
+        UPDATE,
+        {"held_pages": "a b c", "recheck": "d"},
     ),
     "redirects to a place each": (
         [HOME, *(redirected(key, f"http://new/{key}") for key in ABC)],

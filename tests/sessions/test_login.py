@@ -131,7 +131,7 @@ def test_forbidden_pages_and_links_to_log_in_or_out_cost_no_login(site):
     members.pages |= dict.fromkeys(forbidden, members.refuse) | {"/logout?next=/": members.log_out}
     fields = "".join(f"<input name={name}>" for name in ("user", "pass", "role"))
     members.pages["/add"] = html("Add a user") + f"<form method=post>{fields}</form>"
-    crawled = crawl(members.config())
+    crawled = crawl(members.config() | {"max_failed_fraction": 1})
     assert crawled.paths == {"/", "/add"} and members.logins == 1
     assert crawled.counts == {"new": 2, "skipped": 2, "failed": 8}
     assert "although the session is valid" in crawled.report["/admin0"]["reason"]

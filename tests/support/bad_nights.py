@@ -68,12 +68,13 @@ class Nights:
         """Gives what is wrong after each of `count` bad nights, and after the calm ones around."""
         yield from self._crawl("first crawl", {})
         for number in range(count):
-            for edit in self.random.sample(EDITS, self.random.randint(0, 3)):
+            edits = self.random.sample(EDITS, self.random.randint(0, 3))
+            for edit in edits:
                 self._edit(edit)
                 self.seen[f"edit: {edit}"] += 1
             kind, walls = self._outage()
             self.seen[f"wall: {kind}"] += 1
-            yield from self._crawl(f"night {number}, {kind} on {len(walls)}", walls)
+            yield from self._crawl(f"night {number}, {edits}, {kind} on {len(walls)}", walls)
         for _ in range(2):
             yield from self._crawl("calm night", {})
         if self._indexed.keys() != self.pages.keys():
@@ -220,18 +221,21 @@ class Nights:
                 yield f"{url} was overwritten"
 
     def _delays(self, walls, error):
-        """A change must be in the index once two crawls in a row could have seen it."""
+        """A text must be in the index once two crawls in a row could have seen it."""
         late = Counter()
         for url, page in self.pages.items():
             document = self._indexed.get(url, {})
             is_visible = document or (page.parent in self._indexed and page.parent not in walls)
             is_current = (document.get("title"), document.get("content")) == (page.title, page.text)
             if is_visible and url not in walls and not is_current:
-                late[url] = self._late[url] + 1
+                late[url, page.text] = self._late[url, page.text] + 1
         # A job that fails removes nothing.
         for url in self._indexed.keys() - self.pages.keys():
             if not error and self._moves.get(url) not in walls:
-                late[url] = self._late[url] + 1
+                late[url, ""] = self._late[url, ""] + 1
         self._late = late
         self.seen["changes that waited a crawl"] += len(late)
-        yield from (f"the change of {url} is late" for url, count in late.items() if count > 1)
+        for (url, text), count in late.items():
+            if count > 1:
+                found = self._indexed.get(url, {}).get("content", "")
+                yield f"{url} should have {text[:60]!r}, and has {found[:60]!r}"

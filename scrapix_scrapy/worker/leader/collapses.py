@@ -1,8 +1,9 @@
 """Distinct pages that have collapsed into one: the sign of an outage. No I/O."""
 
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ ACCEPTED_AFTER_DAYS = 7
 _SAME_TEXT, _LOST_TEXT = "the same text", "no text"
 _NO_OUTPUT = (NO_TEXT, "not a page", "gave no document")
 """Parts of the reasons for which a page has no documents, although nobody asked for that."""
+_ID_SEGMENT = re.compile(r"(?=.*\d)([\da-fA-F.-]{6,}|(?=.*[A-Z])[\w=-]{16,})")
 
 
 @dataclass(frozen=True)
@@ -88,10 +90,13 @@ class AlikePages:
 def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[AlikePages]:
     """The pages that may have lost their own text, grouped by what they show."""
     changes = {page.key: TextChange.from_stored(page.entry.held or {}) for page in held}
-    symptoms = [
-        Symptom(page, _SAME_TEXT, changes[page.key], changes[page.key].is_notice) for page in held
-    ]
-    symptoms += _symptoms_of_emptied(emptied, changes)
+    symptoms = list(_symptoms_of_emptied(emptied, changes))
+    arrivals = Counter(it.page.chain_end.key for it in symptoms if it.page.chain_end)
+    for page in held:
+        change = changes[page.key]
+        # Others may be sent to it because it shows an error page, or it may just be rewritten.
+        is_notice = change.is_notice or (change.is_unrelated and arrivals[page.key] >= MIN_PAGES)
+        symptoms.append(Symptom(page, _SAME_TEXT, change, is_notice))
     firsts = near_groups(change.sketch for change in changes.values())
     groups: defaultdict[object, AlikePages] = defaultdict(lambda: AlikePages([], []))
     for symptom in symptoms:
@@ -112,24 +117,27 @@ def _symptoms_of_emptied(
         if entry.status == "skipped" and any(part in entry.reason for part in _NO_OUTPUT):
             yield Symptom(page, _LOST_TEXT, is_notice=entry.reason.startswith(NO_TEXT))
         elif entry.status == "redirected" and not _has_moved(entry, end.entry):
-            if change := changes.get(end.key):
-                change = replace(change, old_sketch=Sketch())
-                yield Symptom(page, "a redirect to the same text", change)
+            if end.key in changes and not end.entry.documents:
+                yield Symptom(page, "a redirect to the same text", changes[end.key])
             else:
-                yield Symptom(page, f"a redirect to {_place(end.entry)}")
+                yield Symptom(page, f"a redirect to {_place(entry, end.entry)}")
 
 
 def _has_moved(entry: Entry, end: Entry) -> bool:
     return end.status != "redirected" and are_alike(entry.simhash, end.seen_simhash or end.simhash)
 
 
-def _place(end: Entry) -> str:
+def _place(entry: Entry, end: Entry) -> str:
     """Where a chain of redirects leads."""
     if end.status == "redirected":
         url = end.reason.removeprefix("redirects to ").partition(" ")[0]
-    elif end.text_hash:
+    elif end.text_hash or end.documents:
         return end.url
     else:
         url = end.url
-    # With no text to go by, a query is taken to name the page that sent us there.
-    return url.partition("?")[0].partition(";")[0]
+    # With no text to go by, a query or an id is taken to name the request that was sent there.
+    parts = re.split("[?;]", url)[0].split("/")
+    path = (
+        "*" if _ID_SEGMENT.fullmatch(it[:200]) and it not in entry.url else it for it in parts[3:]
+    )
+    return "/".join([*parts[:3], *path])

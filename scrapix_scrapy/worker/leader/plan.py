@@ -145,10 +145,7 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     emptied = [page for page in groups.emptied if not has_moved(page)]
     unreached = [page for page in groups.unreached if not has_moved(page)]
     known = groups.known - Counter(page.host for page in moved)
-    # Under `replace`, a page that was only probed counts as unreached, but is evidence too.
-    held = groups.held + [it for it in unreached if it.outcome and _is_held(it, rules)]
-    gone = [it for it in unreached if it.outcome and _is_gone(it, rules)]
-    alike = [] if rules.is_forced else alike_pages(held, emptied + gone)
+    alike = [] if rules.is_forced else _alike_pages(groups, emptied, unreached, rules)
     hold_back, expired = _hold_back(alike, known.total(), rules)
     kept = {page.key for page in _pages_of(hold_back)}
 
@@ -175,11 +172,21 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     if waiting:
         hold_back.append(HeldGroup(waiting, False))
         kept |= {it.page.key for it in waiting}
-    leave_out = _new_pages_to_leave_out(groups.held, alike, kept, leaving, hosts)
+    leave_out = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
     kept |= {page.key for page in leave_out}
     recheck = [page for page in groups.held if page.key not in kept]
     remove = [page for page in leaving + entries_only if page.host not in hosts]
     return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection)
+
+
+def _alike_pages(
+    groups: PageGroups, emptied: list[PageStatus], unreached: list[PageStatus], rules: RemovalRules
+) -> list[AlikePages]:
+    # Under `replace`, a page that was only probed counts as unreached, but is evidence too.
+    probed = [page for page in (*unreached, *groups.obsolete) if page.outcome]
+    held = groups.held + [page for page in probed if _is_held(page, rules)]
+    gone = [page for page in unreached if page.outcome and _is_gone(page, rules)]
+    return alike_pages(held, emptied + gone)
 
 
 def _hold_back(
@@ -216,21 +223,22 @@ def _is_unrelated(symptom: Symptom) -> bool:
 
 
 def _new_pages_to_leave_out(
-    held: list[PageStatus],
+    groups: PageGroups,
     alike: list[AlikePages],
     kept: Set[str],
     leaving: list[PageStatus],
     guarded_hosts: Set[str],
 ) -> list[PageStatus]:
     left_out: dict[str, PageStatus] = {}
-    walls = []
+    # A page that an outage redirects to may since have been taken for a soft 404.
+    walls = [page for page in groups.obsolete if kept and page.outcome and page.entry.gone]
     for group in alike:
         if pages := [it.page for it in group.known if it.page.key in kept]:
             walls += [*pages, *group.new]
             left_out |= {page.key: page for page in group.new}
     found_on: defaultdict[str, list[PageStatus]] = defaultdict(list)
     targets = {it.chain_end.key for it in leaving if it.chain_end and it.host in guarded_hosts}
-    for page in held:
+    for page in groups.held:
         if page.key in targets and not page.entry.documents:
             left_out[page.key] = page
             walls.append(page)

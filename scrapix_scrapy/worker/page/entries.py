@@ -50,7 +50,8 @@ def finish(page: PageContext, result: FinalResult, job: str, extraction_hash: st
             return _finished(page, "failed", result.reason, cleared if page.task.recheck else None)
         case Gone():
             entry = _next_entry(page, Reading(), job)
-            entry.same_as, entry.gone = result.target_key, bool(entry.documents or entry.capture)
+            entry.same_as = result.target_key
+            entry.gone = bool(entry.documents or entry.capture or previous.held)
             if result.target_key:
                 _keep_last_good_reading(entry, previous)
             is_needed = page.lease.ledger_entry or result.target_key
