@@ -172,7 +172,7 @@ class Rules:
     lease_seconds: float = 20
     max_variants: int = 10_000
     exact_depth: bool = False
-    """Visit a page again when a shorter path to it turns up, as a depth limit requires."""
+    """Fetch a page again when a shorter path to it turns up, as a depth limit requires."""
     order: QueueOrder = "shallowest"
     """Among a host's tasks of one priority. With "lifo", start requests go last, oldest first."""
 

@@ -79,8 +79,7 @@ def former_address_notices(config: CrawlConfig, index: Index) -> list[str]:
     """A line for each other owner that looks like this site at an earlier address.
 
     Such an owner has written nothing since this one's oldest document, and at least half of its
-    pages have the title and the last path segment of one of ours. This reads the whole index, so
-    call it after a job that has added pages.
+    pages have the title and the last path segment of one of ours. This reads the whole index.
     """
     plain, _, identity = config.owner.partition(NAMESPACE_MARK)
     with scratch_database(_PAGES_SCHEMA) as db:

@@ -47,7 +47,7 @@ def test_a_recrawl_sees_new_data_in_an_unchanged_shell_and_the_archive_replays_i
     config = rendering(site, kind="auto")
     crawl(config)
     assert site.asked.count("/app.js") == 1
-    # Text that is unlike the old is held back, and taken from the archive at a second look.
+    # Text that is unlike the old is held back, and taken from the archive at its recheck.
     site.pages["/data/"] = data("Home", "/same", text="Café " + prose("news"))
     again = crawl(config)
     assert again.counts == {"changed": 1, "unchanged": 1}

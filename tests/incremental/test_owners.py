@@ -8,7 +8,7 @@ from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.jobs.owners import former_address_notices
 from scrapix_scrapy.stores.index import open_index
 from tests.support.fleet import Fleet, hold
-from tests.support.running import ask, config_for, crawl, indexed, save
+from tests.support.running import ask, config_for, crawl, indexed, save, scrapix
 from tests.support.site import tree
 
 
@@ -17,7 +17,7 @@ def test_a_former_address_is_noticed_and_dropped(site, other_site, stores, tmp_p
     keys = {"index_uid": "docs"} | stores
     old, new = config_for(site, **keys), config_for(other_site, **keys)
     first = crawl(old).status["job_id"]
-    crawl(new)
+    summary = scrapix("crawl", "-f", save(tmp_path, new)).stderr
     owner, file = site.url.removeprefix("http://"), save(tmp_path, old)
 
     def notices(config):
@@ -27,7 +27,7 @@ def test_a_former_address_is_noticed_and_dropped(site, other_site, stores, tmp_p
 
     [notice] = notices(new)
     assert f"4 pages of {owner}" in notice and f"scrapix owners drop {owner} --index-uid" in notice
-    assert notices(old) == []
+    assert notice in summary and notices(old) == []
     assert [each["documents"] for each in ask("owners", "list", "-f", file)] == [4, 4]
 
     assert ask("owners", "drop", owner, "-f", file) == {"owner": owner, "removed": 4}

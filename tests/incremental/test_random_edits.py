@@ -70,7 +70,7 @@ def test_replace_keeps_the_index_equal_to_a_fresh_crawl(site, back_end, seed):
     config = config_for(site, index_strategy="replace", features={"block_split": {"enabled": True}})
     for step in range(STEPS):
         site.pages = changing.pages()
-        # Without --force, doubtful pages wait for a second look: both ways must end alike.
+        # Without --force, doubtful pages wait for a recheck: both ways must end alike.
         kept = crawl(config | {"max_removed_fraction": 1}, force=step % 2 == 0)
         fresh = crawl(config | {"index_uid": f"fresh-{step}"})
         assert sorted(contents(kept, changing)) == sorted(contents(fresh, changing))

@@ -41,13 +41,13 @@ def test_statistics_agree_with_the_job(clickhouse, site, monkeypatch):
 
 
 def test_rows_wait_out_an_outage(clickhouse, site, caplog):
-    def mend(_):
+    def recover(_):
         wait_until(lambda: "Analytics wait" in caplog.text)
         clickhouse.start()
         return html("Late")
 
     clickhouse.kill()
-    site.pages = tree(3) | {"/p2": mend}
+    site.pages = tree(3) | {"/p2": recover}
     crawl(config_for(site))
     assert ask("analytics", "kpis")["data"][0]["total_requests"] == 3
 

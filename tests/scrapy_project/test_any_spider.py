@@ -79,6 +79,23 @@ def test_with_a_config_its_items_are_indexed_and_kept_in_step(site, project):
     assert titles == {"/": "Home", "/p1": "Edited", "/p2": "Page 2"}
 
 
+def test_a_project_names_an_index_class_of_its_own(site, project):
+    code = """
+    from scrapix_scrapy.stores.index.sqlite.index import SqliteIndex
+
+    class Printing(SqliteIndex):
+        def write(self, documents):
+            print(*(each["url"] for each in documents), flush=True)
+            return super().write(documents)
+    """
+    site.pages = tree(3)
+    config = {"start_urls": [site.url], "index_backend": {"name": "printing"}}
+    titles = TITLES.format(url=site / "/").replace("print(response.url, flush=True)", "")
+    indexes = {"printing": "own.Printing"}
+    crawl = project(code + titles, **SCHEDULER, SCRAPIX_CONFIG=config, SCRAPIX_INDEXES=indexes)
+    assert printed(crawl("own")) == ["/", "/p1", "/p2"]
+
+
 def test_a_post_of_the_last_run_is_not_made_again_and_start_items_are_indexed(site, project):
     code = f"""
         class Own(ScrapixSpider):

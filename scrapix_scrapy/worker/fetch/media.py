@@ -68,7 +68,7 @@ def robots_directives(response: Response, user_agent: str) -> set[str]:
 
 
 def passes_filter(expression: str, response: Response) -> bool:
-    facts = {
+    fields = {
         "url": response.url,
         "status": response.status,
         "headers": {
@@ -76,4 +76,4 @@ def passes_filter(expression: str, response: Response) -> bool:
         },
         "content_type": media_type(response),
     }
-    return bool(jmespath.search(expression, facts))
+    return bool(jmespath.search(expression, fields))

@@ -101,9 +101,9 @@ class Soft404s:
         is_retitled = seen.was_indexed and parsed.title[:200] != previous.title
         has_evidence = (is_retitled and signature.names_path) or self._has_evidence(seen)
         if has_evidence and not always_exists(task):
-            if self._waiting >= _MAX_WAITING and self._verdict(seen) is None:
+            if self._waiting >= _MAX_WAITING and self._is_missing(seen) is None:
                 return Requeue(task, 1)
-            if (is_missing := await self._await_verdict(page, seen)) is None:
+            if (is_missing := await self._wait_for_answer(page, seen)) is None:
                 return Requeue(task)
             if is_missing:
                 await self._read_again(page, signature)
@@ -145,15 +145,15 @@ class Soft404s:
             for old in self._seen.get((origin(url), text), [])
         )
 
-    def _verdict(self, seen: _Sighting) -> bool | None:
+    def _is_missing(self, seen: _Sighting) -> bool | None:
         answers = seen.signature.loose
         return self._probes.is_missing(seen.task.url, answers, was_indexed=seen.was_indexed)
 
-    async def _await_verdict(self, page: PageContext, seen: _Sighting) -> bool | None:
+    async def _wait_for_answer(self, page: PageContext, seen: _Sighting) -> bool | None:
         """None if the worker has to stop first."""
-        while (verdict := self._verdict(seen)) is None and await self._pause(page):
+        while (is_missing := self._is_missing(seen)) is None and await self._pause(page):
             pass
-        return verdict
+        return is_missing
 
     async def _pause(self, page: PageContext) -> bool:
         """Returns whether the page may go on waiting."""
@@ -171,7 +171,7 @@ class Soft404s:
         site, visited = origin(page.task.url), self._context.job.frontier.visited
         found = (seen for text in signature.loose for seen in self._seen.pop((site, text), []))
         for key, seen in {seen.task.key: seen for seen in found}.items():
-            if always_exists(seen.task) or not await self._await_verdict(page, seen):
+            if always_exists(seen.task) or not await self._wait_for_answer(page, seen):
                 continue
             # The frontier takes a task again only once it is done.
             deadline = time.monotonic() + _COMMIT_SECONDS

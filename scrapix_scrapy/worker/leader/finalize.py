@@ -4,9 +4,11 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from scrapix_scrapy.errors import printable
 from scrapix_scrapy.frontier.messages import JobState, JobStatus, LeaderUpdate, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job, is_capped
+from scrapix_scrapy.jobs.owners import former_address_notices
 from scrapix_scrapy.jobs.summary import NOTICES, shell_advice
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key
@@ -53,6 +55,8 @@ def finalize(context: JobContext) -> None:
     if not failure:
         remove_pages(context, plan.remove)
     notices = plan_notices(groups, plan, rules, _gap(context, state), has_failed=bool(failure))
+    if state.counters.get("new") and "shared" in state.metadata:
+        notices += map(printable, former_address_notices(context.config, context.index))
     _finish(context, state, ". ".join(filter(None, (failure, objection))), notices)
 
 

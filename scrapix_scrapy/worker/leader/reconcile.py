@@ -32,13 +32,14 @@ class _Found(NamedTuple):
 
 
 def reconcile(context: JobContext) -> dict[str, str]:
-    """Returns the job's metadata: `recrawl` if earlier jobs have indexed pages of this owner, and
-    `recovered` if the ledger lacked some of them.
+    """Returns the job's metadata: `recrawl` if earlier jobs have indexed pages of this owner,
+    `recovered` if the ledger lacked some of them, and `shared` if the index has other owners.
     """
+    owners: set[str] = set()
     with scratch_database(_SCHEMA) as db:
         db.executemany(
             "REPLACE INTO found (uid, url, title, owner, job, digest) VALUES (?, ?, ?, ?, ?, ?)",
-            _scan(context),
+            _scan(context, owners),
         )
         for entries in context.ledger.scan():
             repaired = {key: entry for key, entry in entries.items() if _repair(context, db, entry)}
@@ -52,14 +53,20 @@ def reconcile(context: JobContext) -> dict[str, str]:
             "SELECT 1 FROM found WHERE owner = ? AND job != ?",
             (context.config.owner, context.job.id),
         ).fetchone()
-        facts = {"recrawl": earlier, "recovered": _add_unclaimed(context, db)}
-        return {name: "1" for name, is_true in facts.items() if is_true}
+        flags = {
+            "recrawl": earlier,
+            "recovered": _add_unclaimed(context, db),
+            "shared": owners - {context.config.owner, ""},
+        }
+        return {name: "1" for name, is_true in flags.items() if is_true}
 
 
-def _scan(context: JobContext) -> Iterator[_Found]:
+def _scan(context: JobContext, owners: set[str]) -> Iterator[_Found]:
+    """This owner's documents and those at its URLs. Adds every document's owner to `owners`."""
     rewriter, owner = context.config.rewriter, context.config.owner
     for document in context.index.scan(fields=_FIELDS):
         found = _Found(*(str(document.get(field) or "") for field in _FIELDS))
+        owners.add(found.owner)
         if not (url := resolve(found.url, found.url, routes=context.config.keeps_routes)):
             continue
         url = rewriter.crawled(url)
