@@ -20,6 +20,7 @@ PATHS = (
     "frontier",
     "incremental/test_plan.py",
     "incremental/test_recrawls.py",
+    "search",
     "stores/test_archive.py",
     "stores/test_index.py",
     "stores/test_index_sqlite.py",

@@ -1,0 +1,1 @@
+"""Query analysis, filters, ranking and snippets. `run` is the one path that every way in takes."""
