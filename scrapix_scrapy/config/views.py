@@ -5,6 +5,7 @@ from typing import Any
 
 from scrapix_scrapy import __version__
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.urls.identity import short_hash
 
 # Secrets, rates and limits: changing one continues the same job.
@@ -37,6 +38,8 @@ _IN_EXTRACTION_HASH = {
     "features",
     "archive",
 }
+# Raise one when the feature's documents change, so that the next crawl reads its pages again.
+_FEATURE_REVISIONS = {"docsearch": 2}
 
 
 def job_digest(config: CrawlConfig, spider: str) -> str:
@@ -46,7 +49,11 @@ def job_digest(config: CrawlConfig, spider: str) -> str:
 
 def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
-    return _digest(__version__, spider, config.model_dump(include=_IN_EXTRACTION_HASH))
+    keys = config.model_dump(include=_IN_EXTRACTION_HASH)
+    for name, revision in _FEATURE_REVISIONS.items():
+        if is_on(getattr(config.features, name)):
+            keys["features"][name]["revision"] = revision
+    return _digest(__version__, spider, keys)
 
 
 def site_id(config: CrawlConfig) -> str:

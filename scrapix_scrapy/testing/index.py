@@ -250,6 +250,21 @@ class IndexContract:
             )
             assert sorted(uid[0] for uid in found(index, "walrus")) == ["a", "b"]
 
+    def test_markup_in_a_docsearch_record_is_read_back_as_text(self, open_with: Opener) -> None:
+        text = "A walrus is a Promise<Widget> && &lt;b&gt; &copy; Q&A"
+        levels = {"hierarchy_lvl0": "A > B", "hierarchy_lvl1": "<b> & &amp;"}
+        record = page("a0", text, parent_document_id="a", **levels)
+
+        with closing(open_with(features={"docsearch": {}})) as index:
+            index.write([record])
+            assert index.get(["a0"]) == list(index.scan()) == [record]
+            assert list(index.scan(fields=["content"])) == [{"content": text}]
+            for query in ("walrus", "walrus l"):
+                for hit in index.search(query):
+                    assert hit.document == record
+                    assert "".join(piece for piece, _ in hit.snippet) == text
+            assert found(index, "widget") == ["a0"]
+
     def test_a_docsearch_section_is_one_hit(self, open_with: Opener) -> None:
         def record(uid: str, anchor: str) -> Document:
             fields = {"hierarchy_lvl0": "Guide", "parent_document_id": "a", "type": "content"}

@@ -22,6 +22,8 @@ WIKI_UNANSWERED = [f"/wiki/new{number}" for number in range(12)]
 SHOP_UNANSWERED = [f"/shop/item{number}" for number in range(2, 14)]
 BLOG_UNANSWERED = [f"/blog/post{number}" for number in range(12)]
 
+DOCSEARCH = {"start_urls": [f"{URL}/api/"], "index_uid": "api", "features": {"docsearch": {}}}
+DOCSEARCH_PAGES = {"/api/": "<h1>Types</h1><p>Gives Promise&lt;Widget&gt;, not &amp;lt;b&amp;gt;."}
 MANUAL = {
     "start_urls": [f"{URL}/manual/"],
     "index_uid": "docs",

@@ -10,12 +10,14 @@ from scrapix_scrapy.content.split.lengths import block_texts
 from scrapix_scrapy.content.split.sections import Heading, Section
 
 _LEVELS = range(7)
+# One front end shows the top level as text and the other as HTML, so it must read alike in both.
+_NO_TAGS = str.maketrans("<>", "\u2039\u203a")
 
 
 def docsearch_records(page: Document, sections: list[Section]) -> Iterator[Document]:
     """A record for the title, then one for each section, or several for a long one."""
     url, page_title = page["url"], page.get("title", "")
-    group = unquote(" > ".join(path_segments(url)[:-1]))
+    group = " > ".join(unquote(name).translate(_NO_TAGS) for name in path_segments(url)[:-1])
     opening = next((section.path[0] for section in sections if section.path), None)
     own_title = opening if opening and opening.level == 1 else None
     title = own_title.text if own_title else page_title or url
@@ -31,6 +33,7 @@ def docsearch_records(page: Document, sections: list[Section]) -> Iterator[Docum
             "url": link,
             "anchor": link.removeprefix(url),
             "type": kind,
+            "page_rank": 1,
             "level": 110 - 10 * level,
             "content": content,
             **{f"hierarchy_lvl{n}": hierarchy.get(n) for n in _LEVELS},

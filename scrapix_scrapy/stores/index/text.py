@@ -28,7 +28,7 @@ _NOT_SEARCHED_AS_OTHER = {
     *("uid", "url", "domain", "source", "urls_tags", "language", "crawled_at"),
     *("metadata", "schema", "parent_document_id", "page_block", "anchor", "block_url"),
 }
-_DOCSEARCH_FIELDS = {"type", "level", "position"}
+_DOCSEARCH_FIELDS = {"type", "level", "position", "page_rank"}
 _FENCE_OR_HEADING = re.compile(r"\n(?:(`{3,}|~{3,})|#{1,6} ([^\n]*))")
 _LINK_TARGET = re.compile(r"\]\([^()]*\)")
 

@@ -13,6 +13,7 @@ from scrapix_scrapy.config.services import Meilisearch
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.stores.index.base import Document, Hit, Index, IndexSpec
 from scrapix_scrapy.stores.index.documents import Encoded, cut, encode_all, is_uid
+from scrapix_scrapy.stores.index.meilisearch.escaping import ESCAPED_FIELDS, escaped, unescaped
 from scrapix_scrapy.stores.index.meilisearch.server import RefusalError, Server
 from scrapix_scrapy.stores.index.meilisearch.settings import FACTORY_SETTINGS, settings_changes
 from scrapix_scrapy.stores.index.meilisearch.vectors import Vectors, incoming
@@ -65,7 +66,7 @@ class MeilisearchIndex(Index):
             self._prepare()
 
     def write(self, documents: Sequence[Document]) -> dict[str, str]:
-        accepted, refused = encode_all(documents)
+        accepted, refused = encode_all(list(map(escaped, documents)))
         if not accepted:
             return refused
         self._prepare_if_replaced(after_write=False)
@@ -98,7 +99,11 @@ class MeilisearchIndex(Index):
     ) -> Iterator[Document]:
         request: dict[str, Any] = {"limit": _DOCUMENTS_PER_PAGE}
         if fields is not None:
-            request = {"limit": _CUT_DOCUMENTS_PER_PAGE, "fields": [*fields, "_owner"]}
+            wanted = [*fields, "_owner", ESCAPED_FIELDS]
+            request = {"limit": _CUT_DOCUMENTS_PER_PAGE, "fields": wanted}
+                "limit": _CUT_DOCUMENTS_PER_PAGE,
+                "fields": [*fields, "_owner", ESCAPED_FIELDS],
+            }
         with _ignoring("index_not_found"):
             if owner is not None and _FILTER_VALUE.fullmatch(owner):
                 with _ignoring(_NOT_FILTERABLE):
@@ -126,7 +131,8 @@ class MeilisearchIndex(Index):
         return []
 
     def native_search(self, request: Mapping[str, Any]) -> dict[str, Any]:
-        return self._post("search", dict(request))
+        reply = self._post("search", dict(request))
+        return reply | {"hits": list(map(unescaped, reply["hits"]))}
 
     def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
         request = self._vectors.search(vector) | {"limit": limit}
@@ -238,7 +244,7 @@ class MeilisearchIndex(Index):
         offset, request = 0, request | self._vectors.retrieval
         while True:
             page = self._post("documents/fetch", request | {"offset": offset})
-            yield from map(incoming, page["results"])
+            yield from map(incoming, map(unescaped, page["results"]))
             offset += len(page["results"])
             if not page["results"] or offset >= page["total"]:
                 return
@@ -254,7 +260,7 @@ class MeilisearchIndex(Index):
                 with _ignoring("document_not_found"):
                     query = "?retrieveVectors=true" * bool(self._vectors.retrieval)
                     path = f"{self._path}/documents/{uid}{query}"
-                    yield incoming(self._server.call("get", path))
+                    yield incoming(unescaped(self._server.call("get", path)))
 
 
 @contextmanager
@@ -271,6 +277,7 @@ def _parts(items: list[Any], size: int) -> Iterator[list[Any]]:
 
 
 def _hit(document: Document) -> Hit:
+    document = unescaped(document)
     formatted = document.pop("_formatted", {})
     document.pop("_semanticScore", None)
     values = [formatted.get(name) for name in _SNIPPET_FIELDS]
