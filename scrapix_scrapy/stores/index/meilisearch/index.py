@@ -101,9 +101,6 @@ class MeilisearchIndex(Index):
         if fields is not None:
             wanted = [*fields, "_owner", ESCAPED_FIELDS]
             request = {"limit": _CUT_DOCUMENTS_PER_PAGE, "fields": wanted}
-                "limit": _CUT_DOCUMENTS_PER_PAGE,
-                "fields": [*fields, "_owner", ESCAPED_FIELDS],
-            }
         with _ignoring("index_not_found"):
             if owner is not None and _FILTER_VALUE.fullmatch(owner):
                 with _ignoring(_NOT_FILTERABLE):
