@@ -1,6 +1,7 @@
 """A worker's background tasks, from joining a job to leaving it."""
 
 import asyncio
+import gc
 import logging
 import time
 from collections.abc import Coroutine
@@ -12,6 +13,7 @@ from scrapix_scrapy.frontier.messages import UNFINISHED, LeaderUpdate, Step
 from scrapix_scrapy.jobs import presence
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.split import home_metadata, split_warning
+from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
 from scrapix_scrapy.worker.leader.finalize import finalize
 from scrapix_scrapy.worker.leader.leadership import LostLeadershipError, update_as_leader
@@ -69,6 +71,9 @@ class WorkerLoop:
         return None if context.from_archive else pushed
 
     def begin(self) -> None:
+        self._gc_threshold = gc.get_threshold()[0]
+        if 0 < self._gc_threshold < OBJECTS_BETWEEN_COLLECTIONS:
+            gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         self._syncing = self._spawn(self._run())
         self._periodic = [self._spawn(self._do_housekeeping())]
         if self._pushed:
@@ -229,6 +234,8 @@ class WorkerLoop:
             worker.abort(error)
         worker.pool.close()
         context.close()
+        if self._gc_threshold < gc.get_threshold()[0] == OBJECTS_BETWEEN_COLLECTIONS:
+            gc.set_threshold(self._gc_threshold)
 
     def _leave(self, early_reason: str | None) -> None:
         context, frontier = self._context, self._context.job.frontier

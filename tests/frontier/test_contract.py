@@ -164,11 +164,12 @@ def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
     waiting = state.frontier("site", "waiting")
     waiting.open(None)
     crawl = SimpleNamespace(
-        job=SimpleNamespace(frontier=waiting),
+        job=SimpleNamespace(frontier=waiting, cookies=state.store.table("site", "cookies")),
         presence=SimpleNamespace(name="waiter"),
         settings=Settings(),
         rules=RULES,
         on_state=asyncio.to_thread,
+        metadata={},
         update_metadata=dict,
     )
 

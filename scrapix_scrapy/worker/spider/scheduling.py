@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter, RFPDupeFilter
 from scrapy.utils.datatypes import LocalCache
 from scrapy.utils.misc import load_object
+from scrapy.utils.request import RequestFingerprinter
 
 from scrapix_scrapy.errors import PageRefusedError, printable
 from scrapix_scrapy.frontier.messages import MAX_DEPTH, MAX_PRIORITY, Task
@@ -28,6 +29,7 @@ from scrapix_scrapy.worker.spider.storing import RequestStore
 logger = logging.getLogger(__name__)
 
 REMEMBERED_KEYS = 200_000
+REMEMBERED_URLS = 10_000
 _BLANK_META = {"is_start_request", "verbatim_url", "depth"}
 
 
@@ -54,6 +56,7 @@ class SpiderRequests:
         self._uses_priorities = uses_priorities(settings)
         # Scrapy wants an answer at once. The frontier filters what this worker has not seen.
         self._depths: LocalCache[str, int] = LocalCache(REMEMBERED_KEYS)
+        self._keys_by_url: LocalCache[str, str] = LocalCache(REMEMBERED_URLS)
         self._start_occurrences = Counter[str]()
         self._has_warned = False
         self.accepted = 0
@@ -105,6 +108,10 @@ class SpiderRequests:
     def _enqueue(self, request: Request, run: PageRun | None, redirected: Task | None) -> bool:
         if run and not redirected:
             run.has_children = True
+            # Most links are to known pages, and a fingerprint costs more than all the rest.
+            if self._keys_by_url.get(self._exact_url(request), "") in self._depths:
+                self._log_duplicate(request)
+                return False
         if (url := self._address(request)) is None:
             return self._keep_here(request, run, "only http and https are fetched")
         task = self._task(request, url, run)
@@ -120,6 +127,8 @@ class SpiderRequests:
         if not (refusal or request.dont_filter) and self._is_duplicate(
             request, task.key, task.depth
         ):
+            if exact_url := self._exact_url(request):
+                self._keys_by_url[exact_url] = task.key
             return False
         try:
             task = replace(task, request=self._stored(request, url, was_sent=bool(redirected)))
@@ -140,6 +149,17 @@ class SpiderRequests:
             self._pacer.set_delay(task)
         self._client.wake()
         return is_admitted
+
+    def _exact_url(self, request: Request) -> str:
+        """Its URL, if that alone decides whether it is a duplicate."""
+        is_special = request.dont_filter or request.body or request.meta.get("verbatim_url")
+        is_enough = self._is_url_enough and request.method == "GET" and not is_special
+        return request.url if is_enough else ""
+
+    @cached_property
+    def _is_url_enough(self) -> bool:
+        is_stock = type(self._crawler.request_fingerprinter) is RequestFingerprinter
+        return is_stock and self._spec.is_plain and self._context.config.max_depth is None
 
     def _address(self, request: Request) -> str | None:
         url = resolve(request.url, request.url, routes=self._context.config.keeps_routes)
@@ -194,9 +214,12 @@ class SpiderRequests:
         ):
             self._depths[key] = depth
             return False
+        self._log_duplicate(request)
+        return True
+
+    def _log_duplicate(self, request: Request) -> None:
         assert self._crawler.spider
         self._duplicate_log.log(request, self._crawler.spider)
-        return True
 
     @cached_property
     def _duplicate_log(self) -> RFPDupeFilter:
