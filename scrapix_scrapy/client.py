@@ -200,6 +200,29 @@ class Client:
         query = {"index_uid": index_uid, "owner": owner}
         return self._json("DELETE", "/owners", params=query, once=True)
 
+    def configs(self, limit: int = 50, offset: int = 0) -> list[Json]:
+        """The saved configs, newest first."""
+        query = {"limit": limit, "offset": offset}
+        return list(self._parsed(self._send("GET", "/configs", params=query)))
+
+    def config(self, config_id: str) -> Json:
+        return self._json("GET", _config(config_id))
+
+    def save_config(self, name: str, config: Mapping[str, Any], **fields: Any) -> Json:
+        """`fields` are description, cron_expression and cron_enabled."""
+        body = {"name": name, "config": config, **fields}
+        return self._json("POST", "/configs", json=body, once=True)
+
+    def update_config(self, config_id: str, **fields: Any) -> Json:
+        return self._json("PATCH", _config(config_id), json=fields)
+
+    def delete_config(self, config_id: str) -> None:
+        self._send("DELETE", _config(config_id), once=True)
+
+    def trigger_config(self, config_id: str, **options: bool) -> Json:
+        """Run a saved config now. `options` are those of `crawl`."""
+        return self._json("POST", _config(config_id, "/trigger"), params=options)
+
     def _json(self, method: str, path: str, **options: Any) -> Json:
         return dict(self._parsed(self._send(method, path, **options)))
 
@@ -241,3 +264,7 @@ class Client:
 
 def _job(job_id: str, rest: str = "") -> str:
     return f"/job/{quote(job_id, safe='')}{rest}"
+
+
+def _config(config_id: str, rest: str = "") -> str:
+    return f"/configs/{quote(config_id, safe='')}{rest}"

@@ -57,3 +57,23 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over 50 jobs are running.
+
+      - alert: ScheduledCrawlOverdue
+        expr: time() > max by (site, job_id) (scrapix_site_deadline_timestamp_seconds)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: >
+            Two scheduled crawls of a site in a row have not succeeded.
+            `scrapix status {{ $labels.job_id }} --json` names the site.
+
+      - alert: SiteIsStale
+        expr: >
+          time() - max by (site, job_id) (scrapix_site_last_success_timestamp_seconds) > 8 * 86400
+          unless on (site) scrapix_site_deadline_timestamp_seconds
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: >
+            A site with no schedule on the server has had no successful crawl for 8 days.
+            `scrapix status {{ $labels.job_id }} --json` names the site.

@@ -33,11 +33,17 @@ class Admission:
     def __init__(self, settings: Settings, guard: Guard) -> None:
         self._settings, self._guard = settings, guard
 
-    def submitted(self, given: object, kind: Kind = "crawl") -> tuple[SubmittedJob, list[str]]:
-        """The job to submit, and warnings for the caller. It blocks on DNS lookups."""
+    def submitted(
+        self, given: object, kind: Kind = "crawl", *, probes: bool = True
+    ) -> tuple[SubmittedJob, list[str]]:
+        """The job to submit, and warnings for the caller. It blocks on DNS lookups.
+
+        Without `probes`, a refused address or an index that is down fails the job instead.
+        """
         config, warnings, uses_own_index = self._load(given, kind)
         self._refuse_operator_options(config)
-        self._check_addresses(config)
+        if probes:
+            self._check_addresses(config)
         require_needs(config, self._settings)
         if config.crawler_type != "http" and not self._settings.scrapyd_urls:
             find_chromium(self._settings.chrome_path)
@@ -45,7 +51,7 @@ class Admission:
         if archive_url := self._settings.scrapix_archive_url:
             checked["archive"] = checked.get("archive", {}) | {"url": archive_url}
         networks, own_services = list(self._guard.networks), list(self._guard.own_services)
-        if config.meilisearch and not uses_own_index:
+        if probes and config.meilisearch and not uses_own_index:
             self._check_index(config)
         return SubmittedJob(kind, checked, networks, own_services, uses_own_index), warnings
 

@@ -11,6 +11,7 @@ from scrapix_scrapy.api.access import AccessMiddleware
 from scrapix_scrapy.api.errors import handle_errors
 from scrapix_scrapy.api.routes import (
     batches,
+    configs,
     console,
     events,
     jobs,
@@ -36,7 +37,8 @@ class _Api(FastAPI):
             redirect_slashes=False,
             separate_input_output_schemas=False,
         )
-        for module in (jobs, events, pages, batches, search, owners, system, monitoring, console):
+        documented = (jobs, configs, events, pages, batches, search, owners, system, monitoring)
+        for module in (*documented, console):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:

@@ -12,8 +12,8 @@ from scrapix_scrapy.api.models import Error
 _ERRORS = {
     400: "The request is wrong, or names an address that is not public",
     401: "The key is missing or wrong",
-    404: "There is no such job, index or page",
-    409: "The job's status does not allow it",
+    404: "There is no such job, config, index or page",
+    409: "The job's status does not allow it, or the name is in use",
     413: "The body is too large",
     429: "Too many requests, or too many unfinished jobs",
     500: "The site could not be fetched, or the server had an internal error",

@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 from scrapix_scrapy import guard
 from scrapix_scrapy.api.admission import Admission
 from scrapix_scrapy.api.errors import ApiError
+from scrapix_scrapy.api.schedules import Schedules
 from scrapix_scrapy.api.settings import Settings, listed
 from scrapix_scrapy.config.indexes import backend_of, default_backend, recorded_backend
 from scrapix_scrapy.config.services import IndexBackend
@@ -20,6 +21,7 @@ from scrapix_scrapy.jobs.diagnostics import Diagnostics
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.runners import LocalRunner, Runner, ScrapydRunner
+from scrapix_scrapy.jobs.saved import SavedConfigs
 from scrapix_scrapy.jobs.scrapyd import Node
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import SubmittedJob
@@ -56,6 +58,8 @@ class Service:
         self.supervisor = Supervisor(self.state, settings, runner, *limits)
         self.map_turns = asyncio.Semaphore(MAPS_AT_ONCE)
         self.is_stopping = False
+        self.saved_configs = SavedConfigs(self.state)
+        self._schedules = Schedules(self)
 
     def _runner(self) -> Runner:
         if not self.nodes:
@@ -70,6 +74,7 @@ class Service:
         return ScrapydRunner(self.nodes)
 
     def close(self) -> None:
+        self._schedules.close()
         self.supervisor.close()
         self.scraper.close()
         self.state.close()

@@ -72,6 +72,16 @@ def _add_serving(command: AddCommand) -> None:
     serve = command("serve", "serve.serve", "run the REST API")
     serve.add_argument("--host", help="the address to listen on (HOST; default: 127.0.0.1)")
     serve.add_argument("--port", help="the port to listen on (PORT; default: 8080)")
+    configs = command("configs", "configs.configs", "save configs on a server, with schedules")
+    configs.add_argument("action", choices=["list", "add", "show", "update", "remove", "run"])
+    configs.add_argument("name", nargs="?", metavar="NAME", help="a saved config's name or id")
+    configs.add_argument("-f", "--file", help="the crawl config to save")
+    configs.add_argument("--cron", metavar="EXPRESSION", help='when to run, in UTC; "" for never')
+    configs.add_argument(
+        "--enabled", action=argparse.BooleanOptionalAction, help="turn the schedule on or off"
+    )
+    configs.add_argument("--description", metavar="TEXT", help="what it is for")
+    configs.add_argument("--rename", metavar="NAME", help="its new name")
     command("mcp", "mcp.mcp", "give a coding agent tools to search, read, scrape, map and crawl")
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from scrapix_scrapy.cli import configs
 from scrapix_scrapy.cli.mapping import map_request, show_map
 from scrapix_scrapy.cli.progress import display, headline
 from scrapix_scrapy.cli.terminal import say, say_json, tell
@@ -222,6 +223,7 @@ def _map(client: Client, arguments: Namespace) -> None:
 
 _COMMANDS: dict[str, Callable[[Client, Namespace], None]] = {
     "crawl": _crawl,
+    "configs": configs.on_server,
     "status": _status,
     "jobs": _jobs,
     "events": _events,

@@ -43,6 +43,11 @@ class JobRecord:
     config: dict[str, Any]
     """Without its secrets."""
 
+    @property
+    def crawls_site(self) -> bool:
+        """False for a job that does not bring the whole index in step with the site."""
+        return not (self.digest == "rollback" or self.spider.endswith(" from the archive"))
+
 
 def rfc3339(seconds: float) -> str:
     moment = datetime.fromtimestamp(seconds, UTC)

@@ -7,6 +7,8 @@ compare-and-swap of a job's queue entry decides which one acts.
 import logging
 import threading
 import time
+import uuid
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import orjson
@@ -14,6 +16,7 @@ import orjson
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
+from scrapix_scrapy.extensions.webhooks.leftovers import send_leftovers
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job
@@ -65,6 +68,8 @@ class Supervisor:
         self._poll_lock = threading.Lock()
         self._stopping = threading.Event()
         self._start_after = 0.0
+        self._webhook_threads = ThreadPoolExecutor(16, "webhooks")
+        self._sending: dict[str, Future[bool]] = {}
         self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
         self._thread.start()
 
@@ -74,7 +79,7 @@ class Supervisor:
         The same config, while its job is unfinished, gives that job, with the config of its
         first submission.
         """
-        unfinished = unfinished_job(self._state, self._owned_config(submitted), SPIDER)
+        unfinished = self.unfinished_job(submitted)
         first = self.submitted_jobs.get(unfinished.id) if unfinished and not options.fresh else None
         ignored_keys = []
         if first:
@@ -89,8 +94,15 @@ class Supervisor:
         self._queue.swap(job.id, None, orjson.dumps(QueueEntry(time.time())))
         return job, ignored_keys
 
+    def unfinished_job(self, submitted: SubmittedJob) -> Job | None:
+        return unfinished_job(self._state, self._owned_config(submitted), SPIDER)
+
     def _owned_config(self, submitted: SubmittedJob) -> CrawlConfig:
         return generic_config(self._state, submitted.config(self._environment))
+
+    def is_queued(self, job_id: str) -> bool:
+        """Whether the job waits or runs here, or has yet to send its last webhook."""
+        return self._queue.get(job_id) is not None
 
     def has_started(self, job_id: str) -> bool:
         data = self._queue.get(job_id)
@@ -103,6 +115,7 @@ class Supervisor:
         self._stopping.set()
         self._thread.join()
         self._runner.close()
+        self._webhook_threads.shutdown(cancel_futures=True)
 
     def _watch(self) -> None:
         pause = cleanup_at = 0.0
@@ -128,6 +141,7 @@ class Supervisor:
             queue = sorted(
                 entries, key=lambda it: (not entries[it].started_at, entries[it].queued_at)
             )
+            self._sending = {key: it for key, it in self._sending.items() if key in stored}
             busy_sites: set[str] = set()
             for job_id in queue:
                 entry = entries[job_id]
@@ -135,7 +149,8 @@ class Supervisor:
                     break
                 job = self._state.find_job(job_id)
                 if job is None or job.state().status not in UNFINISHED:
-                    self._dequeue(job_id)
+                    if job is None or self._has_sent_webhooks(job):
+                        self._dequeue(job_id)
                 elif entry.started_at or job.record.site not in busy_sites:
                     busy_sites.add(job.record.site)
                     self._ensure_worker(job, entry, stored[job_id])
@@ -170,6 +185,18 @@ class Supervisor:
             logger.warning("Job %s waits: %s", job.id, error)
             after, self._start_after = before, time.monotonic() + _RETRY_SECONDS
         self._queue.swap(job.id, orjson.dumps(claim), orjson.dumps(after))
+
+    def _has_sent_webhooks(self, job: Job) -> bool:
+        """Its workers send them, but the job may have ended with none. Starts what is left."""
+        submitted = self.submitted_jobs.get(job.id)
+        if submitted is None or not submitted.given.get("webhooks"):
+            return True
+        if job.id not in self._sending:
+            config, cursors = submitted.config(self._environment), self._state.webhooks_table(job)
+            self._sending[job.id] = self._webhook_threads.submit(
+                send_leftovers, job, config, cursors, uuid.uuid4().hex
+            )
+        return self._sending[job.id].done() and self._sending.pop(job.id).result()
 
     def _dequeue(self, job_id: str) -> None:
         if submitted := self.submitted_jobs.get(job_id):

@@ -20,6 +20,7 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import UnavailableError
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.monitoring.counters import CounterStore
+from scrapix_scrapy.monitoring.staleness import Freshness, freshness
 
 logger = logging.getLogger(__name__)
 
@@ -71,16 +72,32 @@ class _ScrapixCollector(Collector):
         if self._state:
             try:
                 jobs = [job.status() for job in self._state.jobs()]
+                sites = list(freshness(self._state))
             except UnavailableError as error:
                 logger.warning("The metrics leave jobs out: %s", error)
             else:
                 jobs_in = Counter(job["status"] for job in jobs)
                 by_status: dict[str, float] = {status: jobs_in[status] for status in _STATUSES}
                 yield _gauge("api_jobs", "Jobs on record", "status", by_status)
+                yield from _site_gauges(sites)
                 waiting = (job for job in jobs if job["status"] in ("running", "interrupted"))
                 queued = {job["job_id"]: job["queued"] for job in waiting}
         longest = dict(sorted(queued.items(), key=lambda item: -item[1])[:MAX_JOB_LABELS])
         yield _gauge("frontier_queued", "URLs that wait in a running job", "job", longest)
+
+
+def _site_gauges(sites: list[Freshness]) -> Iterator[Metric]:
+    """/metrics needs no key, so a site is named by a hash and a job, and not by its address."""
+    for name, field, text in (
+        ("last_success", "succeeded_at", "The end of a site's last successful crawl"),
+        ("deadline", "deadline", "By when a scheduled site should have had another"),
+    ):
+        name = f"scrapix_site_{name}_timestamp_seconds"
+        gauge = GaugeMetricFamily(name, text, labels=["site", "job_id"])
+        for each in sites:
+            if (value := getattr(each, field)) is not None:
+                gauge.add_metric([each.site, each.job_id], value)
+        yield gauge
 
 
 def _gauge(name: str, text: str, label: str, values: dict[str, float]) -> Metric:

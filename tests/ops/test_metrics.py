@@ -81,6 +81,8 @@ QUEUED_AGAIN = 'scrapix_frontier_queued{job="a",instance="worker"}'
 DISPATCHED = "scrapix_frontier_dispatched_total"
 UNFLUSHED, FLUSHES = "scrapix_content_unflushed", "scrapix_content_flush_duration_seconds_count"
 UP, RUNNING = 'up{job="scrapix-worker"}', 'scrapix_api_jobs{status="running"}'
+SUCCESS = 'scrapix_site_last_success_timestamp_seconds{site="s",job_id="a"}'
+DEADLINE = 'scrapix_site_deadline_timestamp_seconds{site="s",job_id="a"}'
 # The minutes that an alert waits, series that fire it, and series that do not. `A+B` rises by B.
 ALERTS = {
     "HighCrawlerErrorRate": (
@@ -97,6 +99,8 @@ ALERTS = {
         {UNFLUSHED: "3+0", FLUSHES: "7+0"},
         {UNFLUSHED: "3+0", FLUSHES: "0+1"},
     ),
+    "ScheduledCrawlOverdue": (30, {DEADLINE: "0+0"}, {DEADLINE: "4000+0"}),
+    "SiteIsStale": (30, {SUCCESS: "-700000+0"}, {SUCCESS: "-700000+0", DEADLINE: "4000+0"}),
     "RunningJobsPilingUp": (30, {RUNNING: "51+0"}, {RUNNING: "50+0"}),
 }
 

@@ -10,12 +10,10 @@ from scrapy.exceptions import NotConfigured
 from scrapix_scrapy import signals as job_signals
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.extensions.webhooks.messages import Messages
-from scrapix_scrapy.extensions.webhooks.receiver import Receiver
+from scrapix_scrapy.extensions.webhooks.receiver import GRACE_SECONDS, Receiver
 from scrapix_scrapy.extensions.webhooks.sender import WebhookSender
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.worker.attachment import Attachment, attachment_of
-
-GRACE_SECONDS = 10.0
 
 
 class Webhooks:
@@ -23,7 +21,7 @@ class Webhooks:
         self._attachment, self._worker, self._config = attachment, attachment.worker, config
         self._grace = crawler.settings.getfloat("SCRAPIX_WEBHOOK_SECONDS", GRACE_SECONDS)
         self._receivers = [
-            Receiver(hook, number, crawler)
+            Receiver(hook, number, crawler.stats)
             for number, hook in enumerate(config.webhooks)
             if hook.enabled
         ]

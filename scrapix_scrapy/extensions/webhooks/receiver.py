@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import aiohttp
-from scrapy.crawler import Crawler
+from scrapy.statscollectors import StatsCollector
 
 from scrapix_scrapy import __version__, guard
 from scrapix_scrapy.config.webhooks import Webhook
@@ -30,6 +30,7 @@ JOB_STATUSES = {
     "crawl_failed": "failed",
 }
 """The events about a whole job, and the status that each carries."""
+GRACE_SECONDS = 10.0
 MAX_RETRY_AFTER = 60.0
 SHUTDOWN_GRACE_PERIODS = 3
 
@@ -53,8 +54,8 @@ def connector() -> aiohttp.TCPConnector:
 
 
 class Receiver:
-    def __init__(self, hook: Webhook, number: int, crawler: Crawler) -> None:
-        self.hook, self._crawler = hook, crawler
+    def __init__(self, hook: Webhook, number: int, stats: StatsCollector | None) -> None:
+        self.hook, self._stats = hook, stats
         self.key = short_hash(f"{number} {hook.url}")
         self.name = printable(hook.name or f"{number} ({origin(hook.url)})")
         self.accepted_at = 0.0
@@ -78,14 +79,14 @@ class Receiver:
         for tries in range(retries + 1):
             if (failure := await self._post(message)) is None:
                 self.accepted_at = time.monotonic()
-                self._crawler.stats.inc_value("scrapix/webhooks/delivered")
+                self._count("delivered")
                 return
             if not self._last_failure:
                 logger.warning("Webhook %s refused %s: %s", self.name, message.event, failure[0])
             self._last_failure = failure.reason
             if not failure.is_transient or tries == retries:
                 break
-            self._crawler.stats.inc_value("scrapix/webhooks/retried")
+            self._count("retried")
             asked = min(failure.retry_after or 0, MAX_RETRY_AFTER)
             await asyncio.sleep(max(asked, back_off(tries) * random.uniform(1, 1.25)))
         self.drop(message.event)
@@ -103,7 +104,11 @@ class Receiver:
 
     def drop(self, what: str, count: int = 1) -> None:
         self._dropped[what] += count
-        self._crawler.stats.inc_value("scrapix/webhooks/dropped", count)
+        self._count("dropped", count)
+
+    def _count(self, name: str, count: int = 1) -> None:
+        if self._stats:
+            self._stats.inc_value(f"scrapix/webhooks/{name}", count)
 
     async def _post(self, message: Message) -> _DeliveryFailure | None:
         try:

@@ -174,6 +174,33 @@ export class Client {
     return this.#http.json("GET", "/page", { query });
   }
 
+  /** The saved configs, newest first. */
+  configs(query: Query<"list_configs"> = {}): Promise<Schemas["ConfigRecord"][]> {
+    return this.#http.json("GET", "/configs", { query });
+  }
+
+  config(configId: string): Promise<Schemas["ConfigRecord"]> {
+    return this.#http.json("GET", "/configs/{config_id}", { configId });
+  }
+
+  /** With `cron_enabled`, the server runs it on its schedule. */
+  saveConfig(body: Schemas["NewConfig"]): Promise<Schemas["ConfigRecord"]> {
+    return this.#http.json("POST", "/configs", { body, once: true });
+  }
+
+  updateConfig(configId: string, body: Schemas["ConfigChanges"]): Promise<Schemas["ConfigRecord"]> {
+    return this.#http.json("PATCH", "/configs/{config_id}", { configId, body });
+  }
+
+  deleteConfig(configId: string): Promise<void> {
+    return this.#http.empty("DELETE", "/configs/{config_id}", { configId, once: true });
+  }
+
+  /** Run a saved config now. */
+  triggerConfig(configId: string, query: CrawlOptions = {}): Promise<Schemas["Triggered"]> {
+    return this.#http.json("POST", "/configs/{config_id}/trigger", { configId, query });
+  }
+
   owners(query: Query<"list_owners">): Promise<Schemas["Owner"][]> {
     return this.#http.json("GET", "/owners", { query });
   }

@@ -218,6 +218,75 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/configs": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Configs
+         * @description Newest first.
+         */
+        get: operations["list_configs"];
+        put?: never;
+        /**
+         * Save Config
+         * @description Save a config under a name. With `cron_enabled`, the server runs it on its schedule.
+         */
+        post: operations["save_config"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/configs/{config_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read Config */
+        get: operations["read_config"];
+        put?: never;
+        post?: never;
+        /**
+         * Delete Config
+         * @description Its jobs and its documents stay.
+         */
+        delete: operations["delete_config"];
+        options?: never;
+        head?: never;
+        /**
+         * Update Config
+         * @description A job that is under way keeps the config that it began with.
+         */
+        patch: operations["update_config"];
+        trace?: never;
+    };
+    "/configs/{config_id}/trigger": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Trigger Config
+         * @description Run it now, as `POST /crawl` would. Its schedule does not move.
+         */
+        post: operations["trigger_config"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/job/{job_id}/events": {
         parameters: {
             query?: never;
@@ -976,6 +1045,72 @@ export interface components {
              * @default 100
              */
             dns_concurrency?: number;
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * ConfigChanges
+         * @description What is left out stays. Null clears the description, or the schedule.
+         */
+        ConfigChanges: {
+            /** Description */
+            description?: string | null;
+            /**
+             * Cron Expression
+             * @description In UTC: five fields, six with seconds first, or a nickname such as `@daily`.
+             */
+            cron_expression?: string | null;
+            /** Name */
+            name?: string | null;
+            /**
+             * Config
+             * @description It takes the place of the whole config, secrets included.
+             */
+            config?: components["schemas"]["CrawlConfig"];
+            /** Cron Enabled */
+            cron_enabled?: boolean | null;
+        };
+        /** ConfigRecord */
+        ConfigRecord: {
+            /** Id */
+            id: string;
+            /**
+             * Account Id
+             * @description The original's. There are no accounts here.
+             */
+            account_id: null;
+            /** Name */
+            name: string;
+            /** Description */
+            description: string | null;
+            /**
+             * Config
+             * @description With every credential as `***`.
+             */
+            config: {
+                [key: string]: unknown;
+            };
+            /** Cron Expression */
+            cron_expression: string | null;
+            /** Cron Enabled */
+            cron_enabled: boolean;
+            /** Last Run At */
+            last_run_at: string | null;
+            /** Next Run At */
+            next_run_at: string | null;
+            /** Last Job Id */
+            last_job_id: string | null;
+            /**
+             * Last Error
+             * @description Why the last scheduled run could not start a job.
+             */
+            last_error: string | null;
+            /** Created At */
+            created_at: string;
+            /** Updated At */
+            updated_at: string;
+            /** Warnings */
+            warnings?: string[] | null;
         } & {
             [key: string]: unknown;
         };
@@ -1843,6 +1978,25 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** NewConfig */
+        NewConfig: {
+            /** Description */
+            description?: string | null;
+            /**
+             * Cron Expression
+             * @description In UTC: five fields, six with seconds first, or a nickname such as `@daily`.
+             */
+            cron_expression?: string | null;
+            /** Name */
+            name: string;
+            /** Config */
+            config: components["schemas"]["CrawlConfig"];
+            /**
+             * Cron Enabled
+             * @default false
+             */
+            cron_enabled?: boolean;
+        };
         /** Ocr */
         Ocr: {
             /**
@@ -2388,6 +2542,19 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** Triggered */
+        Triggered: {
+            /** Job Id */
+            job_id: string;
+            /** Config Id */
+            config_id: string;
+            /** Message */
+            message: string;
+            /** Warnings */
+            warnings?: string[] | null;
+        } & {
+            [key: string]: unknown;
+        };
         /** Truncate */
         Truncate: {
             /** Truncate */
@@ -2558,7 +2725,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -2567,7 +2734,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2663,7 +2830,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -2672,7 +2839,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2768,7 +2935,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -2777,7 +2944,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2864,7 +3031,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -2873,7 +3040,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -2958,7 +3125,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -2967,7 +3134,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3052,7 +3219,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3061,7 +3228,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3146,7 +3313,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3155,7 +3322,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3240,7 +3407,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3249,7 +3416,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3334,7 +3501,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3343,7 +3510,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3431,7 +3598,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3440,7 +3607,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3531,7 +3698,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3540,7 +3707,585 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_configs: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ConfigRecord"][];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    save_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewConfig"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ConfigRecord"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    read_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                config_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ConfigRecord"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    delete_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                config_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    update_config: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                config_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ConfigChanges"];
+            };
+        };
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ConfigRecord"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    trigger_config: {
+        parameters: {
+            query?: {
+                /** @description Drop an unfinished job, and refetch all */
+                fresh?: boolean;
+                /** @description Continue a job that reached max_pages */
+                resume?: boolean;
+                /** @description Try the last job's failures again */
+                retry_failed?: boolean;
+                /** @description Override the removal guard */
+                force?: boolean;
+            };
+            header?: never;
+            path: {
+                config_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Triggered"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3637,7 +4382,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3646,7 +4391,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3733,7 +4478,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3742,7 +4487,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3837,7 +4582,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3846,7 +4591,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -3933,7 +4678,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -3942,7 +4687,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4029,7 +4774,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4038,7 +4783,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4125,7 +4870,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4134,7 +4879,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4219,7 +4964,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4228,7 +4973,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4315,7 +5060,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4324,7 +5069,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4411,7 +5156,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4420,7 +5165,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4505,7 +5250,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4514,7 +5259,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4600,7 +5345,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4609,7 +5354,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4692,7 +5437,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4701,7 +5446,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4784,7 +5529,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4793,7 +5538,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4876,7 +5621,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4885,7 +5630,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -4971,7 +5716,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -4980,7 +5725,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -5067,7 +5812,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -5076,7 +5821,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;
@@ -5166,7 +5911,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description There is no such job, index or page */
+            /** @description There is no such job, config, index or page */
             404: {
                 headers: {
                     [name: string]: unknown;
@@ -5175,7 +5920,7 @@ export interface operations {
                     "application/json": components["schemas"]["Error"];
                 };
             };
-            /** @description The job's status does not allow it */
+            /** @description The job's status does not allow it, or the name is in use */
             409: {
                 headers: {
                     [name: string]: unknown;

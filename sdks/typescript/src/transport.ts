@@ -17,6 +17,8 @@ export interface ClientOptions {
 export interface Call {
   /** What stands for `{job_id}` in the path. */
   jobId?: string;
+  /** What stands for `{config_id}`. */
+  configId?: string;
   query?: Record<string, unknown>;
   body?: unknown;
   /** A request that the server may have acted on is not repeated. */
@@ -46,6 +48,11 @@ export class Transport {
 
   json<T>(method: string, path: keyof paths, call: Call = {}): Promise<T> {
     return this.#send(method, path, call, this.#timeoutMs, (reply) => this.#parsed<T>(reply));
+  }
+
+  /** For an answer with no body. */
+  empty(method: string, path: keyof paths, call: Call): Promise<void> {
+    return this.#send(method, path, call, this.#timeoutMs, async () => {});
   }
 
   /** Null if the server has nothing more to send. */
@@ -91,8 +98,11 @@ export class Transport {
     }
   }
 
-  #address(path: string, { jobId = "", query = {} }: Call): URL {
-    const url = new URL(this.#url + path.replace("{job_id}", encodeURIComponent(jobId)));
+  #address(path: string, { jobId = "", configId = "", query = {} }: Call): URL {
+    const filled = path
+      .replace("{job_id}", encodeURIComponent(jobId))
+      .replace("{config_id}", encodeURIComponent(configId));
+    const url = new URL(this.#url + filled);
     for (const [name, given] of Object.entries(query)) {
       for (const value of [given ?? []].flat()) url.searchParams.append(name, String(value));
     }

@@ -172,3 +172,18 @@ test("a broken event stream is taken up", async (context) => {
   const events = await all(new Client({ url: server.url }).events("j"));
   assert.deepEqual(events, [{ type: "é\u2028" }, { type: "b" }]);
 });
+
+test("a config is saved, scheduled, run and deleted", async (context) => {
+  const site = await serve(context, { "/": [html("Home")] });
+  const config = { start_urls: [`${site.url}/`] };
+  const { id } = await client.saveConfig({ name: "docs", config });
+  await client.updateConfig(id, { cron_expression: "@yearly", cron_enabled: true });
+  const { job_id } = await client.triggerConfig(id);
+  assert.equal((await client.wait(job_id)).pages_indexed, 1);
+  const record = await client.config(id);
+  assert.equal(record.last_job_id, job_id);
+  assert.match(record.next_run_at ?? "", /-01-01T00:00:00/);
+  assert.deepEqual(await client.configs(), [record]);
+  await client.deleteConfig(id);
+  await assert.rejects(client.config(id), { status: 404 });
+});
