@@ -11,6 +11,7 @@ import pytest
 from scrapix_scrapy.client import ApiError, Client
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.cron import next_run
+from scrapix_scrapy.stores.index.files import safe_name
 from tests.support.api import ApiServer
 from tests.support.monitoring import scraped
 from tests.support.running import ask, config_for, save, wait_until
@@ -139,9 +140,7 @@ def test_runs_that_were_missed_count_as_one_and_none_overlaps(site, gate, tmp_pa
         assert 0 < metrics["site_deadline_timestamp_seconds", last["job_id"]] - second_run < 100
 
 
-def test_two_servers_start_each_run_once_despite_a_kill(
-    site, on_redis, redis_server, tmp_path
-):
+def test_two_servers_start_each_run_once_despite_a_kill(site, on_redis, redis_server, tmp_path):
     site.pages["/"] = html("Home")
     shared = {"REDIS_URL": redis_server.url, "SCRAPIX_STATE_DIR": tmp_path / "state"}
     with (
@@ -170,7 +169,9 @@ def test_a_job_that_the_server_fails_sends_its_webhook(embedded, site, other_sit
     hook = {"url": other_site / "/hook", "events": ["crawl_started", "crawl_failed"]}
     config = config_for(site, index_uid="unwritable", webhooks=[hook])
     (embedded.state_dir / "archive").mkdir(exist_ok=True)
-    (embedded.state_dir / "archive" / "unwritable").write_text("a file in the folder's place")
+    (embedded.state_dir / "archive" / safe_name("unwritable")).write_text(
+        "a file in the folder's place"
+    )
     status = embedded.post("/crawl/sync", config)
     assert status["status"] == "failed"
     [body] = [json.loads(hit.body) for hit in wait_until(lambda: other_site.hits)]
