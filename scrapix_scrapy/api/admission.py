@@ -14,6 +14,7 @@ from scrapix_scrapy.api.errors import ApiError
 from scrapix_scrapy.api.settings import MAX_BROWSER_PAGES, Settings
 from scrapix_scrapy.config.browser import find_chromium
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.docsearch import from_docsearch, is_docsearch
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.features import Ocr
 from scrapix_scrapy.config.loading import load_config
@@ -61,7 +62,8 @@ class Admission:
             raise ConfigError("the config must be one JSON object")
         if _VARIABLE.search(_as_json(given)) and kind == "crawl":
             raise ConfigError("a config sent to the server cannot name a variable with ${NAME}")
-        server = upgrade(given)[0].get("meilisearch")
+        own = from_docsearch(given, has_meilisearch=True)[1] if is_docsearch(given) else given
+        server = upgrade(own)[0].get("meilisearch")
         names_server = isinstance(server, dict) and not all(
             server.get(key) is None for key in ("url", "api_key")
         )

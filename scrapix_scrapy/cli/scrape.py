@@ -100,6 +100,8 @@ def _config(arguments: Namespace, url: str, *, renders: bool = False) -> CrawlCo
     ocr = {"features": {"ocr": {"mode": "auto"}}} if arguments.ocr else {}
     crawler_type = "browser" if renders else None
     overrides = {"start_urls": [url], "content": content, "crawler_type": crawler_type}
+    if arguments.selector or arguments.whole_page:
+        overrides["sections"] = []  # Their `content` would win over the command line.
     return load(arguments.file or {}, {**overrides, **ocr})
 
 

@@ -36,8 +36,9 @@ def validate(arguments: Namespace) -> None:
                 "config": shown,
             }
         )
-    elif loaded.was_upgraded:
-        tell(f"{arguments.file} is a TypeScript Scrapix config. It means (secrets as ***):")
+    elif loaded.was_upgraded or loaded.was_docsearch:
+        kind = "DocSearch" if loaded.was_docsearch else "TypeScript Scrapix"
+        tell(f"{arguments.file} is a {kind} config. It means (secrets as ***):")
         say_json(shown)
     else:
         say(f"{arguments.file} is valid: {config.owner} is written to {config.index!r} in {place}")

@@ -26,6 +26,7 @@ from scrapix_scrapy.config.fields import (
     PositiveCount,
     Section,
 )
+from scrapix_scrapy.config.sections import MAX_SECTIONS, PageOptions, SiteSection, page_options
 from scrapix_scrapy.config.services import Ai, Archive, IndexBackend, Meilisearch
 from scrapix_scrapy.config.webhooks import Webhook
 from scrapix_scrapy.urls.rewrite import Rewriter
@@ -69,6 +70,8 @@ class CrawlConfig(Section):
     """Used in turn. The first is the one that robots.txt is read for."""
     auth: Auth | None = None
     content: Content = Field(default_factory=Content)
+    sections: Annotated[list[SiteSection], Field(max_length=MAX_SECTIONS)] = Field(default=[])
+    """Parts of the site that have their own rank, fields or selectors."""
     features: Features = Field(default_factory=default_features)
     """Unset, `metadata` and `markdown` are on."""
     index_strategy: Literal["update", "replace"] = "update"
@@ -147,6 +150,16 @@ class CrawlConfig(Section):
         config = self.model_copy()
         config._identity, config._is_namespaced = identity, namespaced
         return config
+
+    def options_for(self, url: str) -> PageOptions:
+        """A section's globs may name the page's fetched or its public address."""
+        forms = {self.rewriter.crawled(url), self.rewriter.public(url)} if self.sections else ()
+        return page_options(self.sections, self.content, forms)
+
+    @property
+    def field_names(self) -> tuple[str, ...]:
+        """Of every field that a section gives."""
+        return tuple(dict.fromkeys(name for section in self.sections for name in section.fields))
 
     @property
     def keeps_routes(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from scrapix_scrapy.config.fields import CssSelector, Glob, PositiveCount, Section
 
@@ -43,6 +43,13 @@ class Schema(Feature):
 class CustomSelectors(Feature):
     selectors: dict[str, CssSelector | list[CssSelector]]
     """Field name to a CSS selector, or to several of which any may match."""
+
+
+class DocSearch(Feature):
+    lvl0_selector: CssSelector | None = None
+    """An element whose text is a page's top level, in place of its breadcrumbs."""
+    lvl0_default: Text = "Documentation"
+    """The top level of a page that gives none."""
 
 
 class Chunks(Feature):
@@ -136,7 +143,7 @@ class Features(Section):
     """Fields of your own, under `custom`."""
     block_split: Feature | None = None
     """One document for each section of a page."""
-    docsearch: Feature | None = None
+    docsearch: DocSearch | None = None
     """Records for the meilisearch-docsearch and docs-searchbar.js front ends."""
     chunks: Chunks | None = None
     """Markdown chunks of bounded size, for RAG."""
@@ -154,6 +161,12 @@ class Features(Section):
     """Read the scanned pages of PDF files."""
     embeddings: Embeddings | None = None
     """A vector for each document."""
+
+    @field_validator("docsearch", mode="before")
+    @classmethod
+    def _plain_feature(cls, value: Any) -> Any:
+        """Release 0.1.0 took a `Feature` object here."""
+        return value.model_dump(exclude_unset=True) if type(value) is Feature else value
 
     @property
     def reads_files(self) -> bool:

@@ -63,13 +63,19 @@ def _proxy_url(text: str) -> str:
     return url.href
 
 
-def _css_selector(text: str) -> str:
+def is_css_selector(text: str) -> bool:
     from selectolax.lexbor import LexborHTMLParser, SelectolaxError
 
     try:
         LexborHTMLParser("").css(text)
     except SelectolaxError:
-        raise ValueError(f"{text!r} is not a CSS selector") from None
+        return False
+    return True
+
+
+def _css_selector(text: str) -> str:
+    if not is_css_selector(text):
+        raise ValueError(f"{text!r} is not a CSS selector")
     return text
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.docsearch import from_docsearch, is_docsearch
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.config.typescript import upgrade
@@ -30,6 +31,8 @@ class LoadedConfig:
     warnings: list[str]
     was_upgraded: bool
     """Whether it came in a shape of the TypeScript Scrapix."""
+    was_docsearch: bool = False
+    """Whether it was written for DocSearch's scraper or for docs-scraper."""
 
 
 def load_config(
@@ -42,8 +45,15 @@ def load_config(
     Variables are expanded in the config only, and not in `overrides`.
     """
     given = expand_variables(read_config(source), ())
+    environment, notes = environment or Environment.read(), list[str]()
+    if was_docsearch := is_docsearch(given):
+        translated, own, notes = from_docsearch(
+            given, has_meilisearch=bool(environment.meilisearch_url)
+        )
+        given = _extended(translated, own)
     current, warnings = upgrade(given)
-    defaults = (environment or Environment.read()).config_defaults(merge(current, overrides or {}))
+    warnings += notes
+    defaults = environment.config_defaults(merge(current, overrides or {}))
     try:
         config = CrawlConfig.model_validate(merge(merge(defaults, current), overrides or {}))
     except ValidationError as error:
@@ -54,7 +64,18 @@ def load_config(
         warnings.append("meilisearch.primary_key has no effect: ids are always `uid`")
     if config.crawler_type == "http" and config.browser.model_fields_set:
         warnings.append('`browser` has no effect unless crawler_type is "browser" or "auto"')
-    return LoadedConfig(config, warnings, was_upgraded=current != given)
+    return LoadedConfig(config, warnings, current != given, was_docsearch)
+
+
+def _extended(translated: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Our keys in a DocSearch config win, but their lists add to those that it gave."""
+    merged = merge(translated, own)
+    for key, value in own.items():
+        if isinstance(value, list) and isinstance(translated.get(key), list):
+            merged[key] = value + translated[key]
+        elif isinstance(value, dict) and isinstance(translated.get(key), dict):
+            merged[key] = _extended(translated[key], value)
+    return merged
 
 
 def read_config(source: ConfigSource) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """Parts of a config: what names a job, what decides a page's result, and what may be shown."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from scrapix_scrapy import __version__
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.config.features import is_on
+from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.urls.identity import short_hash
 
 # Secrets, rates and limits: changing one continues the same job.
@@ -38,8 +39,8 @@ _IN_EXTRACTION_HASH = {
     "features",
     "archive",
 }
-# Raise one when the feature's documents change, so that the next crawl reads its pages again.
-_FEATURE_REVISIONS = {"docsearch": 2}
+# Left out of that hash while they have their defaults, so that stored hashes still match.
+_KEYS_SINCE_RELEASE = {"docsearch": {"lvl0_selector", "lvl0_default"}}
 
 
 def job_digest(config: CrawlConfig, spider: str) -> str:
@@ -50,10 +51,20 @@ def job_digest(config: CrawlConfig, spider: str) -> str:
 def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
     keys = config.model_dump(include=_IN_EXTRACTION_HASH)
-    for name, revision in _FEATURE_REVISIONS.items():
-        if is_on(getattr(config.features, name)):
-            keys["features"][name]["revision"] = revision
-    return _digest(__version__, spider, keys)
+    keys |= config.model_dump(include={"sections"}, exclude_defaults=True)
+    for name, added in _KEYS_SINCE_RELEASE.items():
+        if feature := getattr(config.features, name):
+            for key in added - feature.model_dump(exclude_defaults=True).keys():
+                del keys["features"][name][key]
+    return _digest(__version__, spider, keys, *_changed_since_release(config.features))
+
+
+def _changed_since_release(features: Features) -> Iterator[str]:
+    """The features whose documents release 0.1.0 made wrongly, so that they are made again."""
+    if is_on(features.docsearch):
+        yield "escaped records"
+    if is_on(features.custom_selectors) and (is_on(features.block_split) or is_on(features.chunks)):
+        yield "custom on every part"
 
 
 def site_id(config: CrawlConfig) -> str:

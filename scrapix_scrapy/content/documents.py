@@ -1,5 +1,6 @@
 """The fields that every document has."""
 
+from copy import deepcopy
 from itertools import accumulate
 from typing import Any
 
@@ -11,6 +12,8 @@ from scrapix_scrapy.urls.identity import document_uid, page_url, without_port
 Document = dict[str, Any]
 
 MAX_PATH_TAGS = 32
+FIELD_NAMES = "_fields"
+"""Lists the fields that a document has from `sections`, for readers that have no config."""
 
 
 def public_url(url: str, config: CrawlConfig) -> str:
@@ -32,7 +35,7 @@ def shares_uids(owner: str, config: CrawlConfig) -> bool:
 
 
 def base_document(url: str, config: CrawlConfig, key: str | None = None) -> Document:
-    """The identity of a page's document, or with `key` of one of the records made from it."""
+    """What a page's document has from its URL alone, or with `key` a record made from it."""
     url = public_url(url, config)
     domain = without_port(url.split("/", 3)[2])
     return {
@@ -42,7 +45,15 @@ def base_document(url: str, config: CrawlConfig, key: str | None = None) -> Docu
         "domain": domain,
         "source": config.source or domain,
         "urls_tags": list(accumulate(f"/{part}" for part in path_segments(url)[:MAX_PATH_TAGS])),
-    }
+    } | _section_values(url, config)
+
+
+def _section_values(url: str, config: CrawlConfig) -> Document:
+    options = config.options_for(url)
+    values: Document = deepcopy(options.fields)
+    if values:
+        values[FIELD_NAMES] = sorted(options.fields)
+    return values | ({} if options.boost == 1 else {"_boost": options.boost})
 
 
 def applies(feature: Feature | None, url: str, config: CrawlConfig) -> bool:

@@ -21,13 +21,16 @@ from scrapix_scrapy.content.split.lengths import content_fields
 
 __all__ = ["Document", "ParsedPage", "read_page"]
 
+MAX_REPEATED_LENGTH = 2000
+"""A longer `custom` value is only on the first document of a split page."""
+
 _PARTS_NEEDED: dict[str, set[Part]] = {
     "metadata": set(),
     "markdown": {"markdown"},
     "schema_": {"schema"},
     "custom_selectors": {"custom"},
     "block_split": {"sections"},
-    "docsearch": {"sections"},
+    "docsearch": {"sections", "top_level"},
     "chunks": {"sections", "markdown"},
 }
 
@@ -103,8 +106,10 @@ def _documents(
             "custom": parsed.custom,
         }
     )
+    custom = {name: it for name, it in parsed.custom.items() if len(it) <= MAX_REPEATED_LENGTH}
     documents = [
         shared
+        | without_unset({"custom": custom})
         | piece
         | {
             "uid": owned_uid(piece["uid"], config),
@@ -125,8 +130,8 @@ def _pieces(
     parsed: ParseResult, page: Document, config: CrawlConfig, features: set[str]
 ) -> Iterable[Document]:
     """The fields that differ between the documents of a split page."""
-    if "docsearch" in features:
-        return docsearch_records(page, parsed.sections)
+    if "docsearch" in features and (docsearch := config.features.docsearch):
+        return docsearch_records(page, parsed.sections, parsed.top_level or docsearch.lvl0_default)
     if "chunks" in features and (chunks := config.features.chunks):
         from scrapix_scrapy.content.split.chunks import chunk_documents
 

@@ -7,6 +7,7 @@ from typing import Literal
 from urllib.parse import unquote
 
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.content.breadcrumbs import read_top_level
 from scrapix_scrapy.content.custom import read_custom
 from scrapix_scrapy.content.documents import path_segments
 from scrapix_scrapy.content.files import FileText
@@ -24,7 +25,9 @@ from scrapix_scrapy.content.split.sections import html_parts, sections_of
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.content.tree import HEADINGS, parse
 
-Part = Literal["all_links", "custom", "html", "images", "links", "markdown", "schema", "sections"]
+Part = Literal[
+    "all_links", "custom", "html", "images", "links", "markdown", "schema", "sections", "top_level"
+]
 
 _SYNTAXES: dict[str, Syntax] = {
     "text/html": "html",
@@ -70,6 +73,8 @@ def _read_html(
         parsed.schema = read_structured_data(tree, addresses)
     if "custom" in parts and config.features.custom_selectors:
         parsed.custom = read_custom(tree, config.features.custom_selectors, addresses)
+    if "top_level" in parts:
+        parsed.top_level = read_top_level(tree, url, addresses, config)
     if "images" in parts:
         parsed.images = read_images(tree, addresses)
     anchors = find_anchors(tree) if "sections" in parts else {}
@@ -77,7 +82,7 @@ def _read_html(
     any_h1 = text_of(first_h1) if first_h1 else ""
 
     normalise(tree)
-    root = main_content(tree, config.content)
+    root = main_content(tree, config.options_for(url).content)
     quote_admonitions(root)
 
     parsed.content = text_of(root)

@@ -22,6 +22,7 @@ class ParseResult:
     head: Head = field(default_factory=Head)
     title: str = ""
     heading: str = ""
+    top_level: str = ""
     content: str = ""
     links: list[str] = field(default_factory=list)
     custom: dict[str, str] = field(default_factory=dict)

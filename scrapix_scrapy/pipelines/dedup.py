@@ -24,7 +24,9 @@ class DedupPipeline(Pipeline):
 
     def open_standalone(self) -> None:
         self._store = SqliteStore(None)
-        self._duplicates = Duplicates(self._store.buckets(""), self.config.features.dedup)
+        self._duplicates = Duplicates(
+            self._store.buckets(""), self.config.features.dedup, self.config
+        )
         self._checked = 0
 
     async def close_spider(self) -> None:

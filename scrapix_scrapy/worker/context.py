@@ -73,7 +73,9 @@ class JobContext:
             self.state = self.state.dry_run_copy(self.site)
         self.state.store.upgrade()
         self.ledger = Ledger(self.state.store, self.site)
-        self.duplicates = Duplicates(self.state.store.buckets(self.site), config.features.dedup)
+        self.duplicates = Duplicates(
+            self.state.store.buckets(self.site), config.features.dedup, config
+        )
         self.presence = Presence(environment.state_dir)
         self.job = self._join(config, spec.spider + " from the archive" * self.from_archive)
         self._state_retry = OutageRetry(self.outage_seconds)

@@ -60,7 +60,7 @@ def test_the_first_document_keeps_the_whole_page(kind):
     first, *rest = documents = split(PAGE, **extra, **{kind: {}})
     assert first["page_markdown" if kind == "chunks" else "markdown"] == whole["markdown"]
     assert (first["schema"], first["custom"]) == ({"a": 1}, {"name": "Tea"})
-    assert not any({"schema", "custom", "page_markdown"} & set(each) for each in rest)
+    assert not any({"schema", "page_markdown"} & set(each) for each in rest)
     assert [each["page_block"] for each in documents] == list(range(len(documents)))
     assert {each["parent_document_id"] for each in documents} == {PAGE_UID}
 
@@ -102,7 +102,7 @@ def test_docsearch_records():
     assert "Zanzibar" in title["content"]
     assert (brew["type"], brew["content"]) == ("lvl2", None)
     assert [hot[f"hierarchy_lvl{n}"] for n in range(5)] == [
-        "docs > guide",
+        "Documentation",
         "Tea",
         "Brew",
         "Hot",

@@ -1,23 +1,26 @@
 """`features.docsearch`: the records that DocSearch front ends read."""
 
+import re
 from collections.abc import Iterator
-from urllib.parse import unquote
 
-from scrapix_scrapy.content.documents import Document, path_segments
+from scrapix_scrapy.content.documents import Document
 from scrapix_scrapy.content.split.anchors import link_to
 from scrapix_scrapy.content.split.blocks import Uids
 from scrapix_scrapy.content.split.lengths import block_texts
 from scrapix_scrapy.content.split.sections import Heading, Section
 
 _LEVELS = range(7)
-# One front end shows the top level as text and the other as HTML, so it must read alike in both.
-_NO_TAGS = str.maketrans("<>", "\u2039\u203a")
 
 
-def docsearch_records(page: Document, sections: list[Section]) -> Iterator[Document]:
-    """A record for the title, then one for each section, or several for a long one."""
+def docsearch_records(
+    page: Document, sections: list[Section], top_level: str
+) -> Iterator[Document]:
+    """A record for the title, then one for each section, or several for a long one.
+
+    The page's `category`, from the config's `sections`, wins over `top_level`.
+    """
     url, page_title = page["url"], page.get("title", "")
-    group = " > ".join(unquote(name).translate(_NO_TAGS) for name in path_segments(url)[:-1])
+    group = _top_level(page.get("category") or top_level)
     opening = next((section.path[0] for section in sections if section.path), None)
     own_title = opening if opening and opening.level == 1 else None
     title = own_title.text if own_title else page_title or url
@@ -33,7 +36,7 @@ def docsearch_records(page: Document, sections: list[Section]) -> Iterator[Docum
             "url": link,
             "anchor": link.removeprefix(url),
             "type": kind,
-            "page_rank": 1,
+            "page_rank": page.get("_boost", 1),
             "level": 110 - 10 * level,
             "content": content,
             **{f"hierarchy_lvl{n}": hierarchy.get(n) for n in _LEVELS},
@@ -48,3 +51,9 @@ def docsearch_records(page: Document, sections: list[Section]) -> Iterator[Docum
             records.append(record(section.path, None, is_text=False))
     for position, each in enumerate(records):
         yield each | {"position": position}
+
+
+def _top_level(value: object) -> str:
+    """One front end shows it as text and the other as HTML, so it must need no escaping."""
+    text = " > ".join(map(str, value)) if isinstance(value, list) else str(value)
+    return re.sub("(?<! )>", "\u203a", text).replace("<", "\u2039")

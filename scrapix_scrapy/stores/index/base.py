@@ -30,6 +30,8 @@ class IndexSpec:
     features: Features
     """The crawl's features, which decide the documents' fields. All off where there is no crawl."""
     state_dir: Path
+    fields: tuple[str, ...] = ()
+    """The names of the fields that the config's `sections` add. They should be filterable."""
 
 
 class IndexRequestError(ScrapixError):

@@ -29,7 +29,7 @@ def open_index(
 ) -> Index:
     """The index that a config writes. Opening it neither connects nor creates anything."""
     backend = backend_of(config)
-    spec = IndexSpec(config.index, backend.options, config.features, state_dir)
+    spec = IndexSpec(config.index, backend.options, config.features, state_dir, config.field_names)
     return _index_class(backend.name, settings).from_spec(spec)
 
 

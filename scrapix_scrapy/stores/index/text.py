@@ -35,7 +35,7 @@ _LINK_TARGET = re.compile(r"\]\([^()]*\)")
 
 def columns(document: Document) -> tuple[str, str, str, str]:
     """A document's title, headings, content and all its other text, a spider's fields included."""
-    own_fields = document.keys() - _NOT_SEARCHED_AS_OTHER
+    own_fields = document.keys() - _NOT_SEARCHED_AS_OTHER - set(document.get("_fields") or ())
     if "hierarchy_lvl0" in document:
         own_fields -= _DOCSEARCH_FIELDS
     markdown = document.get("markdown")

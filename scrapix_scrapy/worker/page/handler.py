@@ -201,10 +201,12 @@ class PageHandler:
         return found | {"noindex", "nofollow"} if "none" in found else found
 
     def _other_canonical(self, page: PageContext, parsed: "ParsedPage") -> str | None:
-        """The page's canonical URL, if that is another page of the site."""
+        """The page's canonical URL, if that is another page of the site with the same fields."""
         task, context = page.task, self._context
         target = self._admission.crawled(parsed.canonical or task.url)
         # All the routes of an application share its head, and so its canonical URL.
         if request_key(target) in (task.key, request_key(task.url)) or route_of(task.url):
+            return None
+        if context.config.options_for(target).fields != context.config.options_for(task.url).fields:
             return None
         return target if context.from_archive or context.scope.is_on_site(target) else None

@@ -60,6 +60,8 @@ def unused_settings(spec: JobSpec, settings: BaseSettings) -> Iterator[str]:
         given = spec.config.model_dump(exclude_defaults=True, include=set(_ONLY_FOR_GENERIC_PAGES))
         for key in sorted(given):
             yield f"the config key {key} has no effect unless the spider is a ScrapixSpider"
+        if any(section.content for section in spec.config.sections):
+            yield "`content` in sections has no effect unless the spider is a ScrapixSpider"
 
 
 def _path(setting: object) -> str:

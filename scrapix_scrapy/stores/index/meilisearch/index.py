@@ -36,7 +36,9 @@ _SNIPPET_FIELDS = ["content", "content_overflow", "ai_summary", "custom"]
 
 
 class MeilisearchIndex(Index):
-    def __init__(self, uid: str, config: Meilisearch, features: Features) -> None:
+    def __init__(
+        self, uid: str, config: Meilisearch, features: Features, fields: Sequence[str] = ()
+    ) -> None:
         if not is_uid(uid):
             raise ConfigError(f"{uid!r} is not an index uid: use only letters, digits, - and _")
         self._server = Server(config.url, config.api_key)
@@ -45,7 +47,7 @@ class MeilisearchIndex(Index):
         self.batch_size = config.batch_size
         self._path = f"indexes/{uid}"
         self._config = config
-        self._features = features
+        self._features, self._fields = features, fields
         self._vectors = Vectors(self._server, self._path, is_on=is_on(features.embeddings))
         self._preparing = threading.Lock()
         self._prepared: str | None = None
@@ -53,7 +55,7 @@ class MeilisearchIndex(Index):
 
     @classmethod
     def from_spec(cls, spec: IndexSpec) -> Self:
-        return cls(spec.uid, Meilisearch.model_validate(spec.options), spec.features)
+        return cls(spec.uid, Meilisearch.model_validate(spec.options), spec.features, spec.fields)
 
     def check(self) -> None:
         self._info()
@@ -162,7 +164,7 @@ class MeilisearchIndex(Index):
         info, current = self._info(), None
         if info is None:
             # Sending settings makes the index, so it never exists without them.
-            changes = settings_changes(FACTORY_SETTINGS, True, self._features, given)
+            changes = settings_changes(FACTORY_SETTINGS, True, self._features, given, self._fields)
             server.finish(server.call("patch", f"{self._path}/settings", changes))
             server.finish(self._post("documents?primaryKey=uid", b"[]"))
             info = server.call("get", self._path)
@@ -175,7 +177,7 @@ class MeilisearchIndex(Index):
             current = server.call("get", f"{self._path}/settings")
             is_recreated = may_be_recreated and current["searchableAttributes"] == ["*"]
             is_unused = is_recreated or not self._post("documents/fetch", {"limit": 0})["total"]
-            changes = settings_changes(current, is_unused, self._features, given)
+            changes = settings_changes(current, is_unused, self._features, given, self._fields)
             if changes and (is_recreated or not self._config.keep_settings):
                 server.finish(server.call("patch", f"{self._path}/settings", changes))
         self._vectors.prepare(current)

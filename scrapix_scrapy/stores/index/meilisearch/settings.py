@@ -1,6 +1,7 @@
 """The Meilisearch settings that a config calls for."""
 
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -28,10 +29,10 @@ _DOCSEARCH_RULES = [
 ]
 
 
-def needed_settings(features: Features) -> Settings:
+def needed_settings(features: Features, fields: Sequence[str] = ()) -> Settings:
     searchable = ["title", "content", "h1", "h2", "h3"]
     filterable = ["domain", "source", "urls_tags", "language", "crawled_at", "_crawl_job_id"]
-    filterable += ["_owner", "uid"]
+    filterable += ["_owner", "uid", *fields]
     sortable = ["crawled_at"]
     settings: Settings = {"pagination": {"maxTotalHits": 10_000}}
     if is_on(features.block_split) or is_on(features.chunks):
@@ -63,12 +64,16 @@ def needed_settings(features: Features) -> Settings:
 
 
 def settings_changes(
-    current: Settings, is_unused: bool, features: Features, given: MeilisearchSettings | None
+    current: Settings,
+    is_unused: bool,
+    features: Features,
+    given: MeilisearchSettings | None,
+    fields: Sequence[str] = (),
 ) -> Settings:
     """What to send: the config's own settings, and what its features need added to the others."""
     wanted = {
         name: _extended(name, current.get(name), needed, is_unused)
-        for name, needed in needed_settings(features).items()
+        for name, needed in needed_settings(features, fields).items()
     }
     for name in MeilisearchSettings.model_fields:
         if (value := getattr(given, name, None)) is not None:
