@@ -1214,6 +1214,12 @@ export interface components {
             user_agents?: string[];
             auth?: components["schemas"]["Auth"] | null;
             content?: components["schemas"]["Content"];
+            /**
+             * Sections
+             * @description Parts of the site that have their own rank, fields or selectors.
+             * @default []
+             */
+            sections?: components["schemas"]["SiteSection"][];
             /** @description Unset, `metadata` and `markdown` are on. */
             features?: components["schemas"]["Features"];
             /**
@@ -1335,6 +1341,39 @@ export interface components {
              * @default 3
              */
             simhash_threshold?: number;
+        } & {
+            [key: string]: unknown;
+        };
+        /** DocSearch */
+        DocSearch: {
+            /**
+             * Enabled
+             * @default true
+             */
+            enabled?: boolean;
+            /**
+             * Include Pages
+             * @description Only pages that match one of these globs get the feature.
+             * @default []
+             */
+            include_pages?: string[];
+            /**
+             * Exclude Pages
+             * @description Pages that match one of these globs do not get the feature.
+             * @default []
+             */
+            exclude_pages?: string[];
+            /**
+             * Lvl0 Selector
+             * @description An element whose text is a page's top level, in place of its breadcrumbs.
+             */
+            lvl0_selector?: string | null;
+            /**
+             * Lvl0 Default
+             * @description The top level of a page that gives none.
+             * @default Documentation
+             */
+            lvl0_default?: string;
         } & {
             [key: string]: unknown;
         };
@@ -1561,7 +1600,7 @@ export interface components {
             /** @description One document for each section of a page. */
             block_split?: components["schemas"]["Feature"] | null;
             /** @description Records for the meilisearch-docsearch and docs-searchbar.js front ends. */
-            docsearch?: components["schemas"]["Feature"] | null;
+            docsearch?: components["schemas"]["DocSearch"] | null;
             /** @description Markdown chunks of bounded size, for RAG. */
             chunks?: components["schemas"]["Chunks"] | null;
             /** @description Index one page of each group of duplicates. */
@@ -2499,6 +2538,31 @@ export interface components {
             duration_ms: number;
             /** Warning */
             warning?: string | null;
+        } & {
+            [key: string]: unknown;
+        };
+        /** SiteSection */
+        SiteSection: {
+            /**
+             * Match
+             * @description Globs for its pages. Where sections overlap, the one with the longer path wins each key.
+             */
+            match: string | string[];
+            /**
+             * Boost
+             * @description Multiplies its pages' scores in a search: above 1 raises them, below 1 lowers them.
+             */
+            boost?: number | null;
+            /**
+             * Fields
+             * @description Filterable values for every document of its pages, such as a version.
+             * @default {}
+             */
+            fields?: {
+                [key: string]: string | boolean | number | (string | boolean | number)[];
+            };
+            /** @description Its keys replace those of the top-level `content`, and `exclude_selectors` adds to them. */
+            content?: components["schemas"]["Content"] | null;
         } & {
             [key: string]: unknown;
         };
