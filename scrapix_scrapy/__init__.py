@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from scrapix_scrapy.content.extraction import Extraction, extract
     from scrapix_scrapy.content.markdown.converter import MarkdownConverter
     from scrapix_scrapy.errors import ConfigError, ScrapixError
-    from scrapix_scrapy.library import CrawlResult, crawl, crawl_documents
+    from scrapix_scrapy.library import CrawlResult, crawl, crawl_documents, search_index
     from scrapix_scrapy.spiders.base import ScrapixSpider, page
 
 __version__ = "0.1.0"
@@ -25,6 +25,7 @@ __all__ = [
     "crawl_documents",
     "extract",
     "page",
+    "search_index",
 ]
 
 # Loaded on first use, so that a command pays only for what it needs.
@@ -35,6 +36,7 @@ _MODULE_OF = {
     "CrawlResult": "scrapix_scrapy.library",
     "crawl": "scrapix_scrapy.library",
     "crawl_documents": "scrapix_scrapy.library",
+    "search_index": "scrapix_scrapy.library",
     "ScrapixSpider": "scrapix_scrapy.spiders.base",
     "page": "scrapix_scrapy.spiders.base",
     "Extraction": "scrapix_scrapy.content.extraction",

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
@@ -15,11 +15,15 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerRunner, Crawler
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.config.loading import ConfigSource, load_config
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.loading import ConfigSource, LoadedConfig, load_config
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.jobs import background, results
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
+from scrapix_scrapy.search.filters import Filter
+from scrapix_scrapy.search.hits import SearchRequest
+from scrapix_scrapy.stores.index import open_index
 from scrapix_scrapy.worker.attachment import worker_of
 from scrapix_scrapy.worker.spec import ItemConsumer
 
@@ -119,6 +123,34 @@ async def crawl_documents(
     run.result()
 
 
+def search_index(
+    config: ConfigSource,
+    query: str,
+    *,
+    limit: int = 20,
+    offset: int = 0,
+    filter: Filter | None = None,
+    facets: Sequence[str] = (),
+    hybrid: bool = False,
+) -> dict[str, Any]:
+    """Search the index that `crawl(config)` writes. Gives the reply of the API's `POST /search`."""
+    from scrapix_scrapy.search import run
+
+    loaded = _loaded(config).config
+    request = SearchRequest(
+        query, limit, offset, filter, [facets] if isinstance(facets, str) else facets
+    )
+    with closing(open_index(loaded, Environment.read().state_dir)) as index:
+        if not index.exists():
+            raise ScrapixError(f"there is no index {loaded.index!r} yet: crawl first")
+        return run.search(index, request, hybrid=loaded if hybrid else None)
+
+
+def _loaded(source: ConfigSource) -> LoadedConfig:
+    is_url = isinstance(source, str) and source.startswith(("http://", "https://"))
+    return load_config({"start_urls": [source]} if is_url else source)
+
+
 async def _awaited(result: Any) -> Any:
     return await result if inspect.isawaitable(result) else result
 
@@ -159,8 +191,7 @@ class _Run:
         is_behind: Callable[[], bool] = lambda: False,
         loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
-        is_url = isinstance(source, str) and source.startswith(("http://", "https://"))
-        loaded = load_config({"start_urls": [source]} if is_url else source)
+        loaded = _loaded(source)
         for warning in loaded.warnings:
             logger.warning("%s", warning)
         self._launch, self._progress = Launch(loaded.config, JobOptions(**options)), progress

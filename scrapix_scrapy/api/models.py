@@ -175,13 +175,15 @@ class SiteMap(Answer):
 
 
 class Hits(Answer):
-    """Meilisearch's reply as it is. Other back ends answer in the same shape."""
+    """In the shape of Meilisearch's reply, on every back end."""
 
     hits: list[dict[str, Any]]
+    """One for each page. `_section` has the title, heading, anchor and url of its best section."""
     query: str
     limit: int
     offset: int
     estimatedTotalHits: int
+    facetDistribution: dict[str, dict[str, int]] = {}
     processingTimeMs: int
 
 

@@ -146,6 +146,8 @@ def _add_reading(command: AddCommand) -> None:
     search.add_argument("query", metavar="QUERY")
     search.add_argument("--limit", type=_at_least(1), default=10, metavar="N", help="hits to show")
     search.add_argument("--offset", type=_at_least(0), default=0, metavar="N", help="hits to skip")
+    search.add_argument("--filter", metavar="EXPRESSION", help="in Meilisearch's syntax")
+    search.add_argument("--facet", action="append", metavar="FIELD", help="count its values")
     search.add_argument("--hybrid", action="store_true", help="search by meaning too")
     export = command("export", "export.export", "write an index's documents to files")
     formats = ["jsonl", "rag", "parquet", "markdown", "llms-txt"]

@@ -145,20 +145,12 @@ def _report(client: Client, arguments: Namespace) -> None:
 
 
 def _search(client: Client, arguments: Namespace) -> None:
-    from scrapix_scrapy.cli.search import show_hits
-    from scrapix_scrapy.stores.index import Hit
+    from scrapix_scrapy.cli.search import show_reply
 
-    _refuse(arguments, "hybrid")
     uid = arguments.index_uid or _config_of(arguments.file).index
-    paging = {"limit": arguments.limit, "offset": arguments.offset}
-    found = client.search(arguments.query, index_uid=uid, snippets=True, **paging)["hits"]
-    pieces = [[(it["text"], it["match"]) for it in hit.pop("_snippet")] for hit in found]
-    if arguments.json:
-        say_json({"hits": found})
-    elif found:
-        show_hits(list(map(Hit, found, pieces)), first=arguments.offset + 1)
-    else:
-        tell("No hits")
+    options = {name: getattr(arguments, name) for name in ("limit", "offset", "filter", "hybrid")}
+    options |= {"index_uid": uid, "facets": arguments.facet, "snippets": True}
+    show_reply(client.search(arguments.query, **options), as_json=arguments.json)
 
 
 def _owners(client: Client, arguments: Namespace) -> None:

@@ -1,46 +1,51 @@
 """`scrapix search`."""
 
 from argparse import Namespace
+from contextlib import closing
+from typing import Any
 
-from scrapix_scrapy.cli.indexes import named_index
-from scrapix_scrapy.cli.terminal import say_json, tell
-from scrapix_scrapy.errors import printable
-from scrapix_scrapy.stores.index import Hit
+from scrapix_scrapy.cli.terminal import say, say_json, tell
+from scrapix_scrapy.errors import ConfigError, printable
+from scrapix_scrapy.search.hits import SearchRequest, hit_label
 
 
 def search(arguments: Namespace) -> None:
-    index, config = named_index(arguments)
-    if arguments.hybrid:
-        from scrapix_scrapy.cli.hybrid import hybrid_hits
+    from scrapix_scrapy.cli.indexes import named_index
+    from scrapix_scrapy.search import run
 
-        hits = hybrid_hits(index, config, arguments.query, arguments.limit, arguments.offset)
-    else:
-        hits = index.search(arguments.query, arguments.limit, arguments.offset)
-    for hit in hits:
-        hit.document.pop("_vectors", None)
-    if arguments.json:
-        say_json({"hits": [hit.document for hit in hits]})
-    elif hits:
-        show_hits(hits, first=arguments.offset + 1)
+    index, config = named_index(arguments)
+    if arguments.hybrid and not arguments.file:
+        raise ConfigError("--hybrid needs -f and a config with features.embeddings, for its model")
+    request = SearchRequest(
+        arguments.query, arguments.limit, arguments.offset, arguments.filter, arguments.facet or ()
+    )
+    with closing(index):
+        reply = run.search(index, request, hybrid=config if arguments.hybrid else None)
+    show_reply(reply, as_json=arguments.json)
+
+
+def show_reply(reply: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        say_json(reply)
+    elif reply["hits"]:
+        _show_hits(reply["hits"], first=reply["offset"] + 1)
+        for field, counts in reply.get("facetDistribution", {}).items():
+            values = ", ".join(f"{value} ({count:,})" for value, count in counts.items())
+            say(printable(f"{field}: {values or 'no values'}"))
     else:
         tell("No hits")
 
 
-def show_hits(hits: list[Hit], first: int) -> None:
+def _show_hits(hits: list[dict[str, Any]], first: int) -> None:
     from rich.console import Console
     from rich.padding import Padding
     from rich.text import Text
 
     console = Console()
-    for rank, (document, snippet) in enumerate(
-        ((hit.document, hit.snippet) for hit in hits), first
-    ):
-        levels = [document.get(f"hierarchy_lvl{level}") for level in range(1, 7)]
-        title = document.get("title") or " > ".join(filter(None, levels)) or "(no title)"
-        link = document.get("block_url") or document.get("url")
-        console.print(Text(f"{rank:>2}. {printable(title)}", "bold"), soft_wrap=True)
-        console.print(Text(f"    {printable(link)}", "cyan"), soft_wrap=True)
+    for rank, hit in enumerate(hits, first):
+        console.print(Text(f"{rank:>2}. {printable(hit_label(hit))}", "bold"), soft_wrap=True)
+        console.print(Text(f"    {printable(hit['_section']['url'])}", "cyan"), soft_wrap=True)
         words = Text.assemble(
-            *((printable(text), "bold yellow" * matched) for text, matched in snippet)
+            *((printable(it["text"]), "bold yellow" * it["match"]) for it in hit["_snippet"])
         )
         console.print(Padding(words, (0, 0, 1, 4), expand=False))

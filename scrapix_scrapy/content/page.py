@@ -68,7 +68,7 @@ def read_page(
         name for name in _PARTS_NEEDED if applies(getattr(config.features, name), url, config)
     }
     parts = {part for name in features for part in _PARTS_NEEDED[name]}
-    parsed = read(text, url, config, media_type, {"links", *parts}, converter)
+    parsed = read(text, url, config, media_type, {"links", "outline", *parts}, converter)
     html = text if isinstance(text, str) and parsed.syntax == "html" else ""
     shell = bool(html) and len(parsed.content) < LITTLE_TEXT and is_shell(html)
     if shell and "javascript" in parsed.content.lower() and not own_text_length(html):
@@ -95,6 +95,7 @@ def _documents(
         {
             "title": parsed.title,
             "language": parsed.language,
+            "_prose": parsed.prose if parsed.prose < 1 else None,
             "metadata": parsed.head.metadata if "metadata" in features else None,
         }
     )
@@ -119,6 +120,8 @@ def _documents(
         for number, piece in enumerate(_pieces(parsed, shared, config, features))
     ]
     if not documents:
+        if any("anchor" in place for place in parsed.outline):
+            once["_outline"] = parsed.outline
         return [shared | content_fields(parsed.content) | once]
     if "markdown" in documents[0]:
         once["page_markdown"] = once.pop("markdown")

@@ -18,15 +18,30 @@ from scrapix_scrapy.content.markdown import Converter, markdown_of
 from scrapix_scrapy.content.markdown.syntax import escape
 from scrapix_scrapy.content.normalise import normalise
 from scrapix_scrapy.content.normalise.admonitions import quote_admonitions
+from scrapix_scrapy.content.prose import prose_factor
 from scrapix_scrapy.content.result import ParseResult, Syntax
 from scrapix_scrapy.content.schema import read_structured_data
 from scrapix_scrapy.content.split.anchors import find_anchors
-from scrapix_scrapy.content.split.sections import html_parts, sections_of
+from scrapix_scrapy.content.split.sections import (
+    html_parts,
+    section_starts,
+    sections_of,
+    text_and_outline,
+)
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.content.tree import HEADINGS, parse
 
 Part = Literal[
-    "all_links", "custom", "html", "images", "links", "markdown", "schema", "sections", "top_level"
+    "all_links",
+    "custom",
+    "html",
+    "images",
+    "links",
+    "markdown",
+    "outline",
+    "schema",
+    "sections",
+    "top_level",
 ]
 
 _SYNTAXES: dict[str, Syntax] = {
@@ -77,7 +92,7 @@ def _read_html(
         parsed.top_level = read_top_level(tree, url, addresses, config)
     if "images" in parts:
         parsed.images = read_images(tree, addresses)
-    anchors = find_anchors(tree) if "sections" in parts else {}
+    anchors = find_anchors(tree) if "sections" in parts or "outline" in parts else {}
     first_h1 = None if parsed.head.title else tree.css_first("h1")
     any_h1 = text_of(first_h1) if first_h1 else ""
 
@@ -85,13 +100,16 @@ def _read_html(
     root = main_content(tree, config.options_for(url).content)
     quote_admonitions(root)
 
-    parsed.content = text_of(root)
+    starts = section_starts(root, anchors) if anchors or "sections" in parts else {}
+    parsed.content, parsed.outline = text_and_outline(root, starts)
+    if "outline" in parts:
+        parsed.prose = prose_factor(root, len(parsed.content))
     first = next((node for node in root.css(HEADINGS) if text_of(node)), None)
     parsed.heading = text_of(first)[:MAX_TITLE_LENGTH] if first else ""
     own_h1 = parsed.heading if first and first.tag == "h1" else ""
     parsed.title = parsed.head.title or own_h1 or any_h1[:MAX_TITLE_LENGTH] or parsed.heading
     if "sections" in parts:
-        parsed.sections = sections_of(html_parts(root, anchors))
+        parsed.sections = sections_of(html_parts(root, starts))
     if "html" in parts:
         parsed.html = root.html or ""
     if "markdown" in parts:

@@ -1,7 +1,7 @@
 """The result of parsing a page or a file. Documents and `scrape` formats are built from it."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from scrapix_scrapy.content.head import Head
 from scrapix_scrapy.content.language import language_of
@@ -30,6 +30,8 @@ class ParseResult:
     images: list[str] = field(default_factory=list)
     markdown: str = ""
     schema: StructuredData = field(default_factory=lambda: StructuredData([], []))
+    outline: list[dict[str, Any]] = field(default_factory=list)
+    prose: float = 1
     sections: list[Section] = field(default_factory=list)
     blocks: "list[Block]" = field(default_factory=list)
     """A file's markdown, already divided, and with page numbers."""

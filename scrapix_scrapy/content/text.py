@@ -1,5 +1,7 @@
 """The plain text of a part of a page."""
 
+from collections.abc import Container
+
 from selectolax.lexbor import LexborNode
 
 BLOCK_TAGS = frozenset(
@@ -8,12 +10,17 @@ BLOCK_TAGS = frozenset(
     nav ol option p pre section summary table tbody td tfoot th thead tr ul""".split()  # noqa: SIM905
 )
 HEADING_TAGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+MARK = "\ud800"
+"""Half of a surrogate pair, which parsed text never holds."""
 _SEPARATING_TAGS = BLOCK_TAGS | {"br", "button"}
 _UNSHOWN_TAGS = frozenset({"script", "style"})
 
 
-def text_of(node: LexborNode) -> str:
-    """The text with single spaces: one at each block, cell and line break, none within a line."""
+def text_of(node: LexborNode, mark_before: Container[int] = ()) -> str:
+    """The text with single spaces: one at each block, cell and line break, none within a line.
+
+    Before each block whose `mem_id` is in `mark_before` goes that number, between two MARKs.
+    """
     if node.is_text_node:
         return " ".join((node.text_content or "").split())
     parts: list[str] = []
@@ -30,6 +37,8 @@ def text_of(node: LexborNode) -> str:
         else:
             tag = current.tag
             separates = tag in _SEPARATING_TAGS
+            if separates and mark_before and current.mem_id in mark_before:
+                parts.append(f"{MARK}{current.mem_id}{MARK}")
             outside.append((current.next, separates))
             current = None if tag in _UNSHOWN_TAGS else current.first_child
         if separates:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from scrapix_scrapy.client import Json
 from scrapix_scrapy.errors import ConfigError, printable
 from scrapix_scrapy.jobs.summary import page_counts
+from scrapix_scrapy.search.hits import hit_label
 
 PIECE_CHARACTERS = 20_000
 _URL_CHARACTERS = 2000
@@ -43,9 +44,7 @@ def page(found: Json) -> str:
 def hits(found: Json) -> str:
     entries: list[str] = []
     for rank, hit in enumerate(found["hits"], found["offset"] + 1):
-        levels = [hit.get(f"hierarchy_lvl{level}") for level in range(1, 7)]
-        title = hit.get("title") or " > ".join(filter(None, levels)) or "(no title)"
-        url = line(hit.get("block_url") or hit.get("url"), _URL_CHARACTERS)
+        title, url = hit_label(hit), line(hit["_section"]["url"], _URL_CHARACTERS)
         snippet = "".join(part["text"] for part in hit["_snippet"])
         entry = f"{rank}. {line(title)}\n{url}\n{line(snippet, 500)}"
         if sum(map(len, entries)) + len(entry) > PIECE_CHARACTERS:
@@ -53,6 +52,9 @@ def hits(found: Json) -> str:
         entries.append(entry)
     if entries and (seen := found["offset"] + len(entries)) < found["estimatedTotalHits"]:
         entries.append(f"[There are more hits: call again with offset={seen}]")
+    for field, counts in found.get("facetDistribution", {}).items() if entries else ():
+        values = ", ".join(f"{line(value, 80)} ({count})" for value, count in counts.items())
+        entries.append(line(f"{field}: {values or 'no values'}", 1000))
     return "\n\n".join(entries) or "No hits."
 
 

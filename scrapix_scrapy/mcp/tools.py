@@ -43,13 +43,21 @@ class Tools:
 
     async def search(
         self,
-        query: Annotated[str, Field(description="A few keywords")],
+        query: Annotated[str, Field(description="Keywords, a question or the name of an API")],
         index_uid: IndexUid,
         limit: Annotated[int, Field(ge=1, le=50)] = 8,
         offset: Offset = 0,
+        filter: Annotated[
+            str, Field(description="Such as: language = en AND urls_tags = '/docs/v2'")
+        ] = "",
+        facets: Annotated[
+            tuple[str, ...], Field(description="Fields whose values to count", max_length=5)
+        ] = (),
+        hybrid: Annotated[bool, Field(description="By meaning too, if it has vectors")] = False,
     ) -> str:
-        """Search a crawled site. Gives titles, URLs and snippets; read_page gives a whole page."""
+        """Search a crawled site. Gives each page's best section; read_page gives more of it."""
         options = {"index_uid": index_uid, "limit": limit, "offset": offset, "snippets": True}
+        options |= {"filter": filter or None, "facets": facets, "hybrid": hybrid, "fields": []}
         return text.hits(await self._call_api(lambda api: api.search(query, **options)))
 
     async def read_page(self, url: Url, index_uid: IndexUid, offset: Offset = 0) -> str:

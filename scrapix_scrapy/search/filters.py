@@ -3,7 +3,7 @@
 import operator
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
 from scrapix_scrapy.errors import ConfigError, printable
@@ -22,13 +22,15 @@ _KEYWORDS = {"AND", "OR", "NOT", "IN", "TO", "EXISTS", "IS", "NULL", "EMPTY"}
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
-def parse_filter(given: Filter | None) -> Predicate:
+def parse_filter(given: Filter | None, unfilterable: Container[str] = ()) -> Predicate:
     """Raises ConfigError for a wrong expression. An empty one lets every document through."""
     parts = [given] if isinstance(given, str) else given or []
     groups = [[part] if isinstance(part, str) else part for part in parts]
     if sum(len(text) for group in groups for text in group) > MAX_FILTER_CHARACTERS:
         raise ConfigError(f"filter: it is longer than {MAX_FILTER_CHARACTERS:,} characters")
-    parsed = [[_Parser(text).parse() for text in group if text.strip()] for group in groups]
+    parsed = [
+        [_Parser(text, unfilterable).parse() for text in group if text.strip()] for group in groups
+    ]
     return _joined(all, [_joined(any, group) for group in parsed if group])
 
 
@@ -64,7 +66,8 @@ def comparable(text: str) -> str:
 
 
 class _Parser:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, unfilterable: Container[str]) -> None:
+        self._unfilterable = unfilterable
         self._tokens = list(_TOKEN.finditer(text))
         self._next = 0
 
@@ -94,6 +97,8 @@ class _Parser:
         field = self._value("a field's name")
         if field.startswith("_geo") and self._peek() == "(":
             raise ConfigError(f"filter: only Meilisearch has {field}")
+        if field in self._unfilterable:
+            raise ConfigError(f"filter: {field} is not filterable")
         return self._condition(field)
 
     def _condition(self, field: str) -> Predicate:

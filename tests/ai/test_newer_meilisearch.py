@@ -1,6 +1,7 @@
 """Only Meilisearch 1.5 runs in these tests, so this holds the later form to its documentation."""
 
 import json
+from unittest.mock import ANY
 
 import pytest
 
@@ -75,7 +76,7 @@ def test_named_vectors_under_a_user_provided_embedder(site, state_dir, version, 
     assert embedded.write([WITH_VECTOR, {"uid": "b"}]) == {}
     assert server.experiments == {"vectorStore": is_experiment}
     assert server.settings["embedders"] == {"default": {"source": "userProvided", "dimensions": 2}}
-    assert server.documents["a"] == WITH_VECTOR
+    assert server.documents["a"] == WITH_VECTOR | {"_search": ANY}
     assert list(embedded.scan()) == [
         {"uid": "old", "title": "From before"},
         WITH_VECTOR,

@@ -68,13 +68,17 @@ def test_an_index_is_searched_by_url_uid_or_job(api, crawled, shop):
         assert api.request("POST", "/search", body).status_code == 400
 
 
-def test_a_filter_needs_meilisearch(api, crawled):
-    body = {"q": "kettle", "job_id": crawled["job_id"], "filter": "domain = elsewhere"}
-    reply = api.request("POST", "/search", body)
-    if "MEILISEARCH_URL" in api.variables:
-        assert reply.json()["hits"] == []
-    else:
-        assert "need Meilisearch" in reply.json()["error"]
+def test_a_search_takes_a_filter_and_facets(api, crawled, shop):
+    body = {"q": "kettle", "job_id": crawled["job_id"]}
+    assert api.post("/search", body | {"filter": "domain = elsewhere"})["hits"] == []
+    options = {"filter": ["domain = 127.0.0.1"], "facets": ["urls_tags"], "snippets": True}
+    found = api.post("/search", body | options | {"fields": ["url"]})
+    assert found["facetDistribution"] == {"urls_tags": {"/kettle": 1}}
+    (hit,) = found["hits"]
+    assert hit.keys() == {"url", "_section", "_snippet"}
+    assert (hit["_section"]["title"], hit["_section"]["url"]) == ("Kettle <b>", shop / "/kettle")
+    for wrong in ({"filter": "domain =="}, {"hybrid": True}, {"hybrid": {"semanticRatio": 2}}):
+        assert api.request("POST", "/search", body | wrong).status_code == 400
 
 
 def test_one_page_is_read_from_the_index(api, crawled, shop):

@@ -145,6 +145,13 @@ def test_a_site_is_crawled_searched_and_read(agent, site):
     assert agent("search", query="boils", index_uid=uid).startswith(f"1. Kettle\n{site / '/p1'}\n")
     assert agent("search", query="page", index_uid=uid, limit=1).endswith("offset=1]")
     assert agent("search", query="page", index_uid=uid, offset=1).startswith("2. Page")
+    only = agent(
+        "search", query="page", index_uid=uid, filter="urls_tags = '/p2'", facets=["domain"]
+    )
+    assert only.startswith(f"1. Page 2\n{site / '/p2'}\n") and only.endswith(
+        "domain: 127.0.0.1 (1)"
+    )
+    assert "filter: at the end" in agent.refusal("search", query="a", index_uid=uid, filter="a =")
     assert agent("search", query="zebra", index_uid=uid) == "No hits."
     site.hits.clear()
     assert "A **kettle** boils" in agent("read_page", url=site / "/p1", index_uid=uid)

@@ -46,12 +46,8 @@ def test_default_settings(opener, client, uid):
     settings = client.index(uid).get_settings()
     assert client.get_index(uid).primary_key == "uid"
     assert settings["searchableAttributes"] == [
-        "title",
-        "content",
-        "h1",
-        "h2",
-        "h3",
-        "content_overflow",
+        *("_search.title", "title", "_search.headings", "h1", "h2", "h3"),
+        *("content", "content_overflow", "_search.stems"),
     ]
     assert set(settings["filterableAttributes"]) == {
         *("domain", "source", "urls_tags", "language", "crawled_at", "_crawl_job_id"),
@@ -68,7 +64,7 @@ def test_docsearch_settings(opener, client, uid):
     assert settings["distinctAttribute"] == "url"
     assert settings["rankingRules"][-2:] == ["level:desc", "position:asc"]
     assert settings["searchableAttributes"][0] == "hierarchy_radio_lvl1"
-    assert settings["searchableAttributes"][-3:-1] == ["hierarchy_lvl0", "content"]
+    assert settings["searchableAttributes"][-4:-2] == ["hierarchy_lvl0", "content"]
 
 
 def test_configs_that_share_an_index_do_not_fight(opener, client, uid):
@@ -165,7 +161,7 @@ def test_a_deleted_index_gets_its_settings_again(
     delete_once("earlier")
     assert index.write([{"uid": "a"}]) == {}
     assert list(index.scan()) == [{"uid": "a"}]
-    assert client.index(uid).get_searchable_attributes()[0] == "title"
+    assert client.index(uid).get_searchable_attributes()[:2] == ["_search.title", "title"]
     assert "was deleted" in caplog.text
 
 

@@ -35,7 +35,7 @@ function search(offset = 0) {
   const [q, signal] = [words.value.trim(), nextSignal()];
   return showingErrors(byId("search-error"), async () => {
     if (!q) return clear();
-    const asked = { q, job_id: job.job_id, limit: HITS_A_PAGE, offset, snippets: true };
+    const asked = { q, job_id: job.job_id, limit: HITS_A_PAGE, offset, snippets: true, fields: ["url"] };
     const found = await call("POST", "search", { body: JSON.stringify(asked), signal });
     if (!offset) list.replaceChildren();
     list.append(...found.hits.map(row));
@@ -48,9 +48,8 @@ function search(offset = 0) {
 }
 
 function row(hit) {
-  const levels = [1, 2, 3, 4, 5, 6].map((level) => hit[`hierarchy_lvl${level}`]);
-  const title = hit.title || levels.filter(Boolean).join(" › ") || "(no title)";
-  const url = hit.block_url ?? hit.url;
+  const { title: page, heading, url } = hit._section;
+  const title = [page, page.includes(heading) ? "" : heading].filter(Boolean).join(" › ") || "(no title)";
   const pieces = hit._snippet.map(({ text, match }) => (match ? element("mark", {}, text) : text));
   return element(
     "li",

@@ -1,8 +1,7 @@
 """Reading an index."""
 
-import time
 from contextlib import closing
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Query
 from pydantic import Field, model_validator
@@ -12,13 +11,21 @@ from scrapix_scrapy.api.errors import ApiError
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.config.fields import HttpUrl, IndexUid
 from scrapix_scrapy.config.scraping import Options
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.pages import indexed_page
+from scrapix_scrapy.search import hits, run
 from scrapix_scrapy.stores.index import Index
 
 router = new_router("search")
+
+
+class Hybrid(Options):
+    semanticRatio: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """From 0, by words alone, to 1, by meaning alone."""
+    embedder: Literal["default"] = "default"
 
 
 class SearchRequest(Options):
@@ -31,9 +38,16 @@ class SearchRequest(Options):
     limit: Annotated[int, Field(ge=0, le=1000)] = 20
     offset: Annotated[int, Field(ge=0, le=10**6)] = 0
     filter: str | list[str | list[str]] | None = None
+    """In Meilisearch's syntax, on every back end."""
+    facets: Annotated[tuple[str, ...], Field(max_length=100)] = ()
+    """Fields whose values are counted over the hits, in `facetDistribution`."""
     sort: list[str] | None = None
+    hybrid: bool | Hybrid = False
+    """Search by meaning too, with the model of the index's latest job that made vectors."""
     snippets: bool = False
-    """Give each hit `_snippet`: plain text in pieces, `{text, match}`. Not with filter or sort."""
+    """Give each hit `_snippet`: plain text in pieces, `{text, match}`."""
+    fields: list[str] | None = None
+    """The fields of each document to return, besides `_section` and `_snippet`. Unset is all."""
 
     @model_validator(mode="after")
     def _names_an_index(self) -> Self:
@@ -50,40 +64,34 @@ def _open(
     return uid, service.index(uid, job)
 
 
-@router.post("/search", response_model=models.Hits)
+@router.post("/search", response_model=models.Hits, response_model_exclude_unset=True)
 def search(service: Served, asked: SearchRequest) -> dict[str, Any]:
     uid, index = _open(service, asked.job_id, asked.index_uid, asked.url)
     with closing(index):
-        request = asked.model_dump(include={"q", "limit", "offset", "filter", "sort"})
-        if not asked.snippets and (reply := index.native_search(request)) is not None:
-            return reply
-        if asked.filter or asked.sort:
-            raise ConfigError(
-                "`filter` and `sort` need Meilisearch or another back end that supports them, "
-                "and cannot be combined with `snippets`"
-            )
         if not index.exists():
             raise ApiError(400, f"there is no index {uid!r} yet: crawl first")
-        return _search_words(index, asked)
+        request = hits.SearchRequest(
+            asked.q, asked.limit, asked.offset, asked.filter, asked.facets, asked.sort or ()
+        )
+        return run.search(
+            index,
+            request,
+            hybrid=_embedding_config(service, uid, asked.job_id) if asked.hybrid else None,
+            semantic_ratio=asked.hybrid.semanticRatio if isinstance(asked.hybrid, Hybrid) else 0.5,
+            snippets=asked.snippets,
+            fields=asked.fields,
+        )
 
 
-def _search_words(index: Index, asked: SearchRequest) -> dict[str, Any]:
-    began = time.monotonic()
-    # One more than was asked for tells whether there is a next page.
-    found = index.search(asked.q, asked.limit + 1, asked.offset)
-    hits = []
-    for hit in found[: asked.limit]:
-        hit.document.pop("_vectors", None)
-        pieces = [{"text": text, "match": match} for text, match in hit.snippet]
-        hits.append(hit.document | ({"_snippet": pieces} if asked.snippets else {}))
-    return {
-        "hits": hits,
-        "query": asked.q,
-        "limit": asked.limit,
-        "offset": asked.offset,
-        "estimatedTotalHits": asked.offset + len(found) if found else 0,
-        "processingTimeMs": round(1000 * (time.monotonic() - began)),
-    }
+def _embedding_config(service: Service, uid: str, job_id: str | None) -> CrawlConfig:
+    """A stand-in with the model of that job, or else of the index's latest job that had one."""
+    for job in [service.job(job_id)] if job_id else service.state.jobs():
+        options = (job.record.config.get("features") or {}).get("embeddings")
+        if job.record.index_uid == uid and options is not None:
+            keys = {"start_urls": ["http://localhost/"], "features": {"embeddings": options}}
+            if is_on((config := CrawlConfig.model_validate(keys)).features.embeddings):
+                return config
+    raise ConfigError(f"hybrid: no job that this server knows of has written vectors to {uid!r}")
 
 
 @router.get("/page", response_model=models.Page)

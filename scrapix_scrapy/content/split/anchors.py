@@ -1,4 +1,4 @@
-"""The fragment that takes a browser to each heading."""
+"""The fragment that takes a browser to each heading, and to each term of a definition list."""
 
 import re
 from collections.abc import Iterator
@@ -48,6 +48,9 @@ def find_anchors(tree: LexborHTMLParser) -> dict[int, str]:
             found += names(node for node in _before(heading) if not _is_layout(node, heading))
         if found:
             anchors[heading.mem_id] = _preferred(heading, found)
+    for term in tree.tags("dt"):
+        if found := names(iter([term] if term.id else term.css("[id], a[name]"))):
+            anchors[term.mem_id] = found[0]
     return anchors
 
 

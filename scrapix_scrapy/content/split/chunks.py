@@ -55,7 +55,7 @@ def _paragraphs(text: str) -> Iterator[Block]:
 def _anchored(blocks: Iterable[Block], sections: list[Section]) -> Iterator[Block]:
     anchors: defaultdict[tuple[int, str], deque[str | None]] = defaultdict(deque)
     for section in sections:
-        if section.path:
+        if section.path and not (section.is_continued or section.path[-1].is_entry):
             anchors[_key(section.path[-1])].append(section.anchor)
     for block in blocks:
         if block.heading and (waiting := anchors.get(_key(block.heading))):

@@ -8,15 +8,10 @@ from typing import Any, ClassVar, Self
 
 from scrapix_scrapy.config.features import Features
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.search.hits import Hit as Hit
+from scrapix_scrapy.search.hits import Results, SearchRequest
 
 Document = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Hit:
-    document: Document
-    snippet: list[tuple[str, bool]]
-    """A few words around the match, in pieces: each is plain text and whether it matched."""
 
 
 @dataclass(frozen=True)
@@ -101,12 +96,27 @@ class Index(ABC):
         """The best matches first, one for each page or section. The query has no operators."""
 
     def native_search(self, request: Mapping[str, Any]) -> dict[str, Any] | None:
-        """Answer the API's `POST /search` with the service's own filters and sorting.
+        """Search with the service's own filters and sorting.
 
-        `request` has `q`, `limit`, `offset`, `filter` and `sort`, and the reply has the shape of
-        the API's. None means that the back end has no such search, and the API calls `search`.
+        `request` has `q`, `limit`, `offset`, `filter` and `sort`, and `facets` if any are wanted.
+        The reply has the shape of the API's. None means that the back end has no such search.
         """
         return None
+
+    def find(self, request: SearchRequest) -> Results:
+        """What the CLI, the API and Python call: each page once, at its best section.
+
+        By default, this takes the hits of `native_search`, or else filters those of `search`.
+        """
+        from scrapix_scrapy.stores.index.plain_search import find
+
+        return find(self, request)
+
+    def find_nearest(self, vector: Sequence[float], request: SearchRequest) -> list[Hit]:
+        """Like `nearest`, among the documents that pass the request's filter."""
+        from scrapix_scrapy.stores.index.plain_search import find_nearest
+
+        return find_nearest(self, vector, request)
 
     @abstractmethod
     def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:

@@ -1678,10 +1678,13 @@ export interface components {
         };
         /**
          * Hits
-         * @description Meilisearch's reply as it is. Other back ends answer in the same shape.
+         * @description In the shape of Meilisearch's reply, on every back end.
          */
         Hits: {
-            /** Hits */
+            /**
+             * Hits
+             * @description One for each page. `_section` has the title, heading, anchor and url of its best section.
+             */
             hits: {
                 [key: string]: unknown;
             }[];
@@ -1693,6 +1696,15 @@ export interface components {
             offset: number;
             /** Estimatedtotalhits */
             estimatedTotalHits: number;
+            /**
+             * Facetdistribution
+             * @default {}
+             */
+            facetDistribution?: {
+                [key: string]: {
+                    [key: string]: number;
+                };
+            };
             /** Processingtimems */
             processingTimeMs: number;
         } & {
@@ -1716,6 +1728,21 @@ export interface components {
             header?: string;
         } & {
             [key: string]: unknown;
+        };
+        /** Hybrid */
+        Hybrid: {
+            /**
+             * Semanticratio
+             * @description From 0, by words alone, to 1, by meaning alone.
+             * @default 0.5
+             */
+            semanticRatio?: number;
+            /**
+             * Embedder
+             * @default default
+             * @constant
+             */
+            embedder?: "default";
         };
         /** IndexBackend */
         IndexBackend: {
@@ -2496,16 +2523,36 @@ export interface components {
              * @default 0
              */
             offset?: number;
-            /** Filter */
+            /**
+             * Filter
+             * @description In Meilisearch's syntax, on every back end.
+             */
             filter?: string | (string | string[])[] | null;
+            /**
+             * Facets
+             * @description Fields whose values are counted over the hits, in `facetDistribution`.
+             * @default []
+             */
+            facets?: string[];
             /** Sort */
             sort?: string[] | null;
             /**
+             * Hybrid
+             * @description Search by meaning too, with the model of the index's latest job that made vectors.
+             * @default false
+             */
+            hybrid?: boolean | components["schemas"]["Hybrid"];
+            /**
              * Snippets
-             * @description Give each hit `_snippet`: plain text in pieces, `{text, match}`. Not with filter or sort.
+             * @description Give each hit `_snippet`: plain text in pieces, `{text, match}`.
              * @default false
              */
             snippets?: boolean;
+            /**
+             * Fields
+             * @description The fields of each document to return, besides `_section` and `_snippet`. Unset is all.
+             */
+            fields?: string[] | null;
         };
         /** ServiceHealth */
         ServiceHealth: {

@@ -11,13 +11,19 @@ from typing import Any, Self
 from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.config.services import Meilisearch
 from scrapix_scrapy.errors import ConfigError, ScrapixError
+from scrapix_scrapy.search.hits import Results, SearchRequest
 from scrapix_scrapy.stores.index.base import Document, Hit, Index, IndexSpec
 from scrapix_scrapy.stores.index.documents import Encoded, cut, encode_all, is_uid
 from scrapix_scrapy.stores.index.meilisearch.escaping import ESCAPED_FIELDS, escaped, unescaped
+from scrapix_scrapy.stores.index.meilisearch.search import Search
+from scrapix_scrapy.stores.index.meilisearch.search_fields import (
+    with_search_fields,
+    without_search_fields,
+)
 from scrapix_scrapy.stores.index.meilisearch.server import RefusalError, Server
 from scrapix_scrapy.stores.index.meilisearch.settings import FACTORY_SETTINGS, settings_changes
 from scrapix_scrapy.stores.index.meilisearch.vectors import Vectors, incoming
-from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
+from scrapix_scrapy.stores.index.words import query_words, snippet
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +38,6 @@ _DOCUMENT_ERROR = re.compile(
     r"invalid_(document|vector)\w+|\w*fields_limit_\w+|malformed_payload|payload_too_large"
 )
 _NOT_FILTERABLE = "invalid_document_filter"
-_SNIPPET_FIELDS = ["content", "content_overflow", "ai_summary", "custom"]
 
 
 class MeilisearchIndex(Index):
@@ -45,7 +50,7 @@ class MeilisearchIndex(Index):
         self.service = f"Meilisearch at {config.url}"
         self.location = f"index {uid} on Meilisearch at {self._server.url}"
         self.batch_size = config.batch_size
-        self._path = f"indexes/{uid}"
+        self._uid, self._path = uid, f"indexes/{uid}"
         self._config = config
         self._features, self._fields = features, fields
         self._vectors = Vectors(self._server, self._path, is_on=is_on(features.embeddings))
@@ -68,7 +73,11 @@ class MeilisearchIndex(Index):
             self._prepare()
 
     def write(self, documents: Sequence[Document]) -> dict[str, str]:
-        accepted, refused = encode_all(list(map(escaped, documents)))
+        accepted, refused = encode_all(documents)
+        accepted, too_large = encode_all(
+            [escaped(with_search_fields(it.document)) for it in accepted]
+        )
+        refused |= too_large
         if not accepted:
             return refused
         self._prepare_if_replaced(after_write=False)
@@ -115,29 +124,28 @@ class MeilisearchIndex(Index):
                     yield cut(document, fields)
 
     def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Hit]:
-        if not (words := query_words(query)):
-            return []
-        request = {
-            "q": " ".join(words),
-            "limit": limit,
-            "offset": offset,
-            "attributesToHighlight": _SNIPPET_FIELDS,
-            "highlightPreTag": MATCH_START,
-            "highlightPostTag": MATCH_END,
-        }
-        with _ignoring("index_not_found"):
-            return [_hit(document) for document in self._post("search", request)["hits"]]
-        return []
+        words = " ".join(query_words(query))
+        return self._find(SearchRequest(words, limit, offset), True).hits if words else []
+
+    def find(self, request: SearchRequest) -> Results:
+        return self._find(request, by_section=False)
 
     def native_search(self, request: Mapping[str, Any]) -> dict[str, Any]:
         reply = self._post("search", dict(request))
-        return reply | {"hits": list(map(unescaped, reply["hits"]))}
+        return reply | {"hits": list(map(_as_written, reply["hits"]))}
 
     def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
-        request = self._vectors.search(vector) | {"limit": limit}
+        return self.find_nearest(vector, SearchRequest("", limit))
+
+    def find_nearest(self, vector: Sequence[float], request: SearchRequest) -> list[Hit]:
+        asked = self._vectors.search(vector) | {"limit": request.limit}
         with _ignoring("index_not_found"):
-            found = self._post("search", request)["hits"]
-            return [_hit(each | {"_formatted": each}) for each in found]
+            reply = self.native_search(
+                asked | ({"filter": request.filter} if request.filter else {})
+            )
+            for document in reply["hits"]:
+                document.pop("_semanticScore", None)
+            return [Hit(it, snippet(str(it.get("content") or ""))) for it in reply["hits"]]
         return []
 
     def close(self) -> None:
@@ -146,6 +154,11 @@ class MeilisearchIndex(Index):
     def drop(self) -> None:
         with _ignoring("index_not_found"):
             self._server.finish(self._server.call("delete", self._path))
+
+    def _find(self, request: SearchRequest, by_section: bool) -> Results:
+        with _ignoring("index_not_found"):
+            return Search(self, self._server, self._uid, request).run(by_section=by_section)
+        return Results()
 
     def _post(self, route: str, body: Any) -> dict[str, Any]:
         return self._server.call("post", f"{self._path}/{route}", body)
@@ -243,7 +256,7 @@ class MeilisearchIndex(Index):
         offset, request = 0, request | self._vectors.retrieval
         while True:
             page = self._post("documents/fetch", request | {"offset": offset})
-            yield from map(incoming, map(unescaped, page["results"]))
+            yield from map(_as_written, page["results"])
             offset += len(page["results"])
             if not page["results"] or offset >= page["total"]:
                 return
@@ -259,7 +272,7 @@ class MeilisearchIndex(Index):
                 with _ignoring("document_not_found"):
                     query = "?retrieveVectors=true" * bool(self._vectors.retrieval)
                     path = f"{self._path}/documents/{uid}{query}"
-                    yield incoming(unescaped(self._server.call("get", path)))
+                    yield _as_written(self._server.call("get", path))
 
 
 @contextmanager
@@ -275,17 +288,5 @@ def _parts(items: list[Any], size: int) -> Iterator[list[Any]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def _hit(document: Document) -> Hit:
-    document = unescaped(document)
-    formatted = document.pop("_formatted", {})
-    document.pop("_semanticScore", None)
-    values = [formatted.get(name) for name in _SNIPPET_FIELDS]
-    texts = [
-        text
-        for value in values
-        for text in (value.values() if isinstance(value, dict) else [value])
-        if isinstance(text, str)
-    ]
-    return Hit(
-        incoming(document), snippet(max(texts, key=lambda text: MATCH_START in text, default=""))
-    )
+def _as_written(document: Document) -> Document:
+    return incoming(unescaped(without_search_fields(document)))

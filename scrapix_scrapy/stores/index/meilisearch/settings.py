@@ -8,6 +8,7 @@ from pydantic.alias_generators import to_camel
 
 from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.config.services import MeilisearchSettings
+from scrapix_scrapy.stores.index.meilisearch.search_fields import HEADINGS, RANK, STEMS, TITLE
 
 Settings = dict[str, Any]
 
@@ -27,14 +28,16 @@ _DOCSEARCH_RULES = [
     *("words", "typo", "attribute", "proximity", "exactness"),
     *("page_rank:desc", "level:desc", "position:asc"),
 ]
+_RULES = ["words", "typo", "attribute", "proximity", "sort", f"{RANK}:desc", "exactness"]
+OUR_RULES = {*_DOCSEARCH_RULES, *_RULES}
 
 
 def needed_settings(features: Features, fields: Sequence[str] = ()) -> Settings:
-    searchable = ["title", "content", "h1", "h2", "h3"]
+    searchable = [TITLE, "title", HEADINGS, "h1", "h2", "h3", "content"]
     filterable = ["domain", "source", "urls_tags", "language", "crawled_at", "_crawl_job_id"]
     filterable += ["_owner", "uid", *fields]
     sortable = ["crawled_at"]
-    settings: Settings = {"pagination": {"maxTotalHits": 10_000}}
+    settings: Settings = {"pagination": {"maxTotalHits": 10_000}, "rankingRules": _RULES}
     if is_on(features.block_split) or is_on(features.chunks):
         searchable += ["h4", "h5", "h6"]
         filterable += ["parent_document_id", "page_block", "anchor"]
@@ -57,7 +60,7 @@ def needed_settings(features: Features, fields: Sequence[str] = ()) -> Settings:
         searchable += custom
         filterable += custom
     return settings | {
-        "searchableAttributes": [*searchable, "content_overflow"],
+        "searchableAttributes": [*searchable, "content_overflow", STEMS],
         "filterableAttributes": filterable,
         "sortableAttributes": sortable,
     }

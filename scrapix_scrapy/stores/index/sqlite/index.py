@@ -4,71 +4,33 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from itertools import islice
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
 
 import orjson
 
 from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
+from scrapix_scrapy.search.filters import parse_filter
+from scrapix_scrapy.search.hits import Results, SearchRequest
 from scrapix_scrapy.stores.index.base import Document, Hit, Index, IndexSpec
 from scrapix_scrapy.stores.index.documents import cut, encode_all, is_uid
 from scrapix_scrapy.stores.index.files import probe_writable, safe_name
-from scrapix_scrapy.stores.index.sqlite.queries import all_words, any_word
-from scrapix_scrapy.stores.index.text import GAP, columns, group
+from scrapix_scrapy.stores.index.sqlite import tables
+from scrapix_scrapy.stores.index.sqlite.postings import WordCounts
+from scrapix_scrapy.stores.index.sqlite.search import find
+from scrapix_scrapy.stores.index.text import group
 from scrapix_scrapy.stores.index.vectors import nearest_by_scan
-from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START, query_words, snippet
 
-FORMAT = 1
+FORMAT = 2
 
 _BUSY_SECONDS = 30
 _SCAN_ROWS = 100
-
-# A row of `words` has the rowid of its document.
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS documents (
-    id INTEGER PRIMARY KEY,
-    uid TEXT NOT NULL UNIQUE,
-    owner TEXT,
-    hit_group TEXT NOT NULL,
-    json TEXT NOT NULL
-);
-CREATE INDEX IF NOT EXISTS documents_by_owner ON documents (owner);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
-    title, headings, content, other,
-    tokenize = "unicode61 remove_diacritics 2 categories 'L* N* M*' separators '\ufe0e\ufe0f'"
-);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
 
 _UPSERT = """
 INSERT INTO documents (uid, owner, hit_group, json) VALUES (?, ?, ?, CAST(? AS TEXT))
 ON CONFLICT (uid) DO UPDATE
 SET owner = excluded.owner, hit_group = excluded.hit_group, json = excluded.json
-"""
-
-# BM25 ranks a long page below short ones that only mention its title, so a match in the
-# title comes first (the less else it holds, the better), then one in the headings.
-_RANKED = """
-SELECT documents.id, hit_group FROM words JOIN documents ON documents.id = words.rowid
-WHERE words MATCH :match
-ORDER BY
-    CASE WHEN documents.id IN (SELECT rowid FROM words WHERE words MATCH 'title: (' || :all || ')')
-        THEN length(title) END NULLS LAST,
-    documents.id IN (
-        SELECT rowid FROM words WHERE words MATCH '{title headings}: (' || :all || ')'
-    ) DESC,
-    bm25(words, 20, 8, 1, 1),
-    uid
-"""
-
-_HIT = """
-SELECT json, highlight(words, 2, :start, :end), highlight(words, 3, :start, :end)
-FROM words JOIN documents ON documents.id = words.rowid
-WHERE words MATCH :match AND words.rowid = :id
 """
 
 
@@ -106,9 +68,13 @@ class SqliteIndex(Index):
         accepted, refused = encode_all(documents)
         if not accepted:
             return refused
-        texts = [columns(each.document) for each in accepted]
+        # As they are stored, so that a removal subtracts the very words that were added.
+        stored, words = [orjson.loads(each.json) for each in accepted], WordCounts()
+        analysed, uids = list(map(tables.analyse, stored)), [each.uid for each in accepted]
+        words.add(stored)
         with self._locked(), self._created() as db:
             db.execute("BEGIN IMMEDIATE")
+            words.add(_documents(db, uids), -1)
             db.executemany(
                 _UPSERT,
                 (
@@ -116,33 +82,26 @@ class SqliteIndex(Index):
                     for uid, json, document in accepted
                 ),
             )
-            # FTS5 writes out its buffer whenever a rowid is lower than the one before.
-            ids = [_row_id(db, each.uid) for each in accepted]
-            db.executemany(
-                "REPLACE INTO words (rowid, title, headings, content, other) VALUES (?,?,?,?,?)",
-                sorted((row_id, *text) for row_id, text in zip(ids, texts, strict=True)),
-            )
+            tables.put_rows(db, [_row_id(db, uid) for uid in uids], analysed)
+            words.store(db)
         return refused
 
     def delete(self, uids: Sequence[str]) -> None:
+        uids, words = list(dict.fromkeys(filter(is_uid, uids))), WordCounts()
         with self._locked():
-            if (db := self._existing()) is None:
+            if not uids or self._existing() is None:
                 return
-            with db:
+            with self._created() as db:
                 db.execute("BEGIN IMMEDIATE")
-                ids = sorted((_row_id(db, uid),) for uid in uids if is_uid(uid))
-                db.executemany("DELETE FROM words WHERE rowid = ?", ids)
-                db.executemany("DELETE FROM documents WHERE id = ?", ids)
+                words.add(_documents(db, uids), -1)
+                tables.delete_rows(db, [_row_id(db, uid) for uid in uids])
+                words.store(db)
 
     def get(self, uids: Sequence[str]) -> list[Document]:
         with self._locked():
             if (db := self._existing()) is None:
                 return []
-            return [
-                orjson.loads(json)
-                for uid in filter(is_uid, uids)
-                for (json,) in db.execute("SELECT json FROM documents WHERE uid = ?", (uid,))
-            ]
+            return list(_documents(db, list(filter(is_uid, uids))))
 
     def scan(
         self, owner: str | None = None, fields: Sequence[str] | None = None
@@ -163,18 +122,14 @@ class SqliteIndex(Index):
                 yield cut(orjson.loads(json), fields)
 
     def search(self, query: str, limit: int = 20, offset: int = 0) -> list[Hit]:
-        words = query_words(query)
-        with self._locked():
-            if not words or (db := self._existing()) is None:
-                return []
-            with db:
-                db.execute("BEGIN")
-                match = every = all_words(words)
-                if not db.execute("SELECT 1 FROM words(?) LIMIT 1", (every,)).fetchall():
-                    match = any_word(words)
-                with closing(db.execute(_RANKED, {"match": match, "all": every})) as ranked:
-                    ids = list(islice(_first_of_each_group(ranked), offset, offset + limit))
-                return [_hit(db, match, row_id) for row_id in ids]
+        return self._find(SearchRequest(query, limit, offset), by_section=True).hits
+
+    def find(self, request: SearchRequest) -> Results:
+        return self._find(request, by_section=False)
+
+    def find_nearest(self, vector: Sequence[float], request: SearchRequest) -> list[Hit]:
+        passes = parse_filter(request.filter, tables.LONG_FIELDS)
+        return nearest_by_scan(self, vector, request.limit, passes)
 
     def nearest(self, vector: Sequence[float], limit: int) -> list[Hit]:
         return nearest_by_scan(self, vector, limit)
@@ -190,6 +145,14 @@ class SqliteIndex(Index):
             self.close()
             for file in self._path.parent.glob(f"{self._path.name}*"):
                 file.unlink(missing_ok=True)
+
+    def _find(self, request: SearchRequest, by_section: bool) -> Results:
+        with self._locked():
+            if self._existing() is None:
+                return Results()
+            with self._created() as db:
+                db.execute("BEGIN")
+                return find(db, request, by_section=by_section)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -209,8 +172,7 @@ class SqliteIndex(Index):
             self.close()
             return None
         db = self._connect()
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
+        if (version := _format(db)) > FORMAT:
             raise ScrapixError(
                 f"The index at {self.location} has format {version}, and this version of Scrapix "
                 f"reads up to {FORMAT}: upgrade scrapix-scrapy"
@@ -218,13 +180,18 @@ class SqliteIndex(Index):
         return db if version else None
 
     def _created(self) -> sqlite3.Connection:
-        if (db := self._existing()) is not None:
+        """Also upgrades a file of an older format, which plain reading has no need to do."""
+        if (db := self._existing()) is not None and _format(db) == FORMAT:
             return db
         self._path.parent.mkdir(parents=True, exist_ok=True)
         db = self._connect()
         _switch_to_wal(db)
         with db:
-            db.executescript(_SCHEMA)
+            db.execute("BEGIN IMMEDIATE")
+            # Another process may have been first.
+            if _format(db) < FORMAT:
+                tables.create_tables(db)
+                db.execute(f"PRAGMA user_version = {FORMAT}")
         return db
 
     def _connect(self) -> sqlite3.Connection:
@@ -269,16 +236,11 @@ def _row_id(db: sqlite3.Connection, uid: str) -> int:
     return int(row[0]) if row else 0
 
 
-def _first_of_each_group(ranked: sqlite3.Cursor) -> Iterator[int]:
-    seen = set()
-    for row_id, name in ranked:
-        if name not in seen:
-            seen.add(name)
-            yield row_id
+def _format(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _hit(db: sqlite3.Connection, match: str, row_id: int) -> Hit:
-    values = {"match": match, "id": row_id, "start": MATCH_START, "end": MATCH_END}
-    json, content, other = db.execute(_HIT, values).fetchone()
-    text = other if MATCH_START in other and MATCH_START not in content else content or other
-    return Hit(orjson.loads(json), snippet(text.replace(GAP, "")))
+def _documents(db: sqlite3.Connection, uids: Sequence[str]) -> Iterator[Document]:
+    for uid in uids:
+        for (json,) in db.execute("SELECT json FROM documents WHERE uid = ?", (uid,)).fetchall():
+            yield orjson.loads(json)

@@ -1,0 +1,29 @@
+"""Pagefind, with its default settings, over the pages that our crawl indexed."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from benchmarks.search.sites import SITES, page_name
+
+# The extended build is the one that segments Chinese.
+PACKAGE = "pagefind[extended]==1.6.0"
+
+
+def pagefind_results(site, documents, queries, folder):
+    """The first five URLs for each query, from Pagefind's own script under Node."""
+    python, pages = folder / "pagefind-env/bin/python", folder / f"{site}-pages"
+    if not python.exists():
+        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", PACKAGE], check=True)
+    if not (pages / "pagefind").exists():
+        for name in {page_name(each["url"]) + ".html" for each in documents}:
+            if (SITES[site] / name).exists():
+                (pages / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(SITES[site] / name, pages / name)
+        subprocess.run([python, "-m", "pagefind", "--silent", "--site", pages], check=True)
+        shutil.copy(pages / "pagefind/pagefind.js", pages / "pagefind/pagefind.mjs")
+    command = ["node", Path(__file__).with_suffix(".mjs"), pages / "pagefind"]
+    return json.loads(subprocess.check_output(command, input=json.dumps(queries).encode()))

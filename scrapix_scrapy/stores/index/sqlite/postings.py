@@ -1,0 +1,130 @@
+"""Which documents have which words: FTS5 as a store of posting lists.
+
+FTS5's own BM25 spends microseconds on each match, which is too slow for a common word in a large
+index. So each key of a document is stored once, with a digit for how much it counts there, and a
+search adds those up in arrays.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scrapix_scrapy.search.analysis import key_of, language_code, words_in
+from scrapix_scrapy.search.features import Features, distinct_tokens, keys_in
+from scrapix_scrapy.search.names import name_keys
+from scrapix_scrapy.search.query import Query, Word
+from scrapix_scrapy.search.ranking import saturated
+from scrapix_scrapy.stores.index.base import Document
+
+Array = NDArray[Any]
+
+# What each digit stands for. They are part of the stored format.
+_IMPACTS = 0.1 * 1.6 ** np.arange(10)
+_MATCHED = 0.5
+"""What a word counts for by being there at all."""
+_NAME_WEIGHT = 0.4
+
+_LIST = "SELECT group_concat(rowid) FROM postings(?)"
+_COUNT_WORD = """
+INSERT INTO vocabulary VALUES (?, ?, ?)
+ON CONFLICT DO UPDATE SET documents = documents + excluded.documents
+"""
+_COUNT_LANGUAGE = """
+INSERT INTO languages VALUES (?, ?)
+ON CONFLICT DO UPDATE SET documents = documents + excluded.documents
+"""
+_WORDS = """
+SELECT word, key, documents FROM vocabulary
+WHERE word >= :prefix AND word < :end AND length(word) BETWEEN :shortest AND :longest
+"""
+
+
+def postings_of(features: Features) -> str:
+    """A token for each distinct key: its number, and a last digit for its impact."""
+    body, title_keys = keys_in(features.bodies), keys_in(features.titles)
+    headings, names = keys_in(features.headings), keys_in(features.names)
+    others = [title_keys, headings, names, keys_in(features.outer_headings)]
+    keys, inverse = np.unique(np.concatenate([body, *others]), return_inverse=True)
+    impacts = saturated(np.bincount(inverse[: len(body)], minlength=len(keys)), len(body), 2000, 3)
+    impacts[keys.searchsorted(headings)] += 0.7
+    impacts[keys.searchsorted(names)] += 2
+    first, second, _ = keys_in(features.title_lengths).tolist()
+    impacts[keys.searchsorted(title_keys)] += 0.4
+    impacts[keys.searchsorted(title_keys[: first + second])] += 0.8 + 3 / max(first + second, 2)
+    digits = (_IMPACTS[1:] / 1.26).searchsorted(impacts * features.prior)
+    return " ".join(map(str, (keys.astype(np.int64) * 10 + digits).tolist()))
+
+
+class WordCounts:
+    """Changes to the vocabulary, and to the number of documents in each language."""
+
+    def __init__(self) -> None:
+        self._languages: Counter[str] = Counter()
+        self._tokens: dict[tuple[str, int], Counter[bytes]] = {}
+
+    def add(self, documents: Iterable[Document], sign: int = 1) -> None:
+        for document in documents:
+            language = language_code(document.get("language"))
+            self._languages[language] += sign
+            self._tokens.setdefault((language, sign), Counter()).update(distinct_tokens(document))
+
+    def store(self, db: sqlite3.Connection) -> None:
+        words: Counter[tuple[str, str]] = Counter()
+        for (language, sign), tokens in self._tokens.items():
+            for token, count in tokens.items():
+                for word in words_in(token, language):
+                    words[word] += sign * count
+        rows = sorted((word, key_of(stem), count) for (word, stem), count in words.items() if count)
+        db.executemany(_COUNT_WORD, rows)
+        db.executemany(
+            "DELETE FROM vocabulary WHERE word = ? AND key = ? AND documents <= 0",
+            (row[:2] for row in rows if row[2] < 0),
+        )
+        db.executemany(_COUNT_LANGUAGE, self._languages.items())
+
+
+class Postings:
+    """The index as one search reads it."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.languages = dict(db.execute("SELECT * FROM languages WHERE documents > 0"))
+        self._size = 1 + db.execute("SELECT coalesce(max(id), 0) FROM summaries").fetchone()[0]
+
+    def has(self, key: int) -> bool:
+        match = " OR ".join(str(key * 10 + digit) for digit in range(len(_IMPACTS)))
+        return bool(self._db.execute("SELECT rowid FROM postings(?) LIMIT 1", (match,)).fetchall())
+
+    def starting_with(self, prefix: str, lengths: range, limit: int = -1) -> list[Word]:
+        values = {"prefix": prefix, "shortest": lengths[0], "longest": lengths[-1], "limit": limit}
+        values["end"] = prefix + ("\U0010ffff" if lengths[-1] > len(prefix) else " ")
+        order = "" if limit < 0 else "ORDER BY documents DESC, word LIMIT :limit"
+        return list(map(Word._make, self._db.execute(_WORDS + order, values)))
+
+    def score(self, query: Query) -> tuple[Array, Array]:
+        """Weighs the terms, and gives each row's score and the share of the query that it has."""
+        scores, coverage = np.zeros((2, self._size), np.float32)
+        for term in query.keywords:
+            impacts, strengths = self._impacts(sorted(term.forms.items(), key=lambda it: it[1]))
+            matching = int(np.count_nonzero(strengths >= 0.8)) or int(np.count_nonzero(strengths))
+            term.weigh(matching, sum(self.languages.values()))
+            scores += term.weight * (impacts + _MATCHED * strengths)
+            coverage += term.weight * (strengths > 0)
+        total = sum(term.weight for term in query.keywords) or 1
+        for key in name_keys(query.name) if query.name else ():
+            scores += total * _NAME_WEIGHT * self._impacts([(key, 1)])[0]
+        return scores * (coverage / total) ** 2, coverage / total
+
+    def _impacts(self, forms: Sequence[tuple[int, float]]) -> tuple[Array, Array]:
+        impacts, strengths = np.zeros((2, self._size), np.float32)
+        for key, strength in forms:
+            for digit, impact in enumerate(_IMPACTS):
+                if listed := self._db.execute(_LIST, (str(key * 10 + digit),)).fetchone()[0]:
+                    rows = np.fromstring(listed, np.int64, sep=",")
+                    impacts[rows] = np.maximum(impacts[rows], strength * impact)
+                    strengths[rows] = strength
+        return impacts, strengths

@@ -1,0 +1,214 @@
+"""What a reader's query finds, from HTML to the reply, on both indexes, split or whole."""
+
+import uuid
+from contextlib import closing
+
+import pytest
+
+import scrapix_scrapy
+from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.content.page import read_page
+from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.search import run
+from scrapix_scrapy.search.hits import SearchRequest
+from scrapix_scrapy.stores.index import open_index
+from scrapix_scrapy.stores.index.vectors import with_vector
+from tests.support.running import ask, save
+
+SITE = "https://example.com/"
+
+
+def entry(name, text):
+    return f'<dl><dt id="{name}">def {name.partition(".")[2]}(value)</dt><dd>{text}</dd></dl>'
+
+
+PAGES = {
+    "email": '<h1>Sending email</h1><p>Mail goes out through a server.</p><h2 id="files">'
+    "Attachments</h2><p>Add a spreadsheet, as in <code>&lt;img onerror=x&gt;</code>.</p>",
+    "faq": "<h1>Questions</h1><p>How do I start? How do I stop? How do I get an email address?</p>",
+    "middleware": "<h1>Middleware</h1><p>Hooks around each request.</p>",
+    "api": '<h1>Reference</h1><h2 id="rows">Rows</h2>'
+    + entry("db.Query.select_related", "Follows keys.")
+    + entry("db.Query.close", "Ends it, unlike select_related.")
+    + entry("db.Cursor.close", "Ends it.")
+    + "<p>All of these are lazy.</p>",
+    "v3": "<h1>Version 3.2</h1><p>Tuning is faster, and so is select_related. Tuning, tuning.</p>",
+    "speed": "<h1>Speed</h1><p>On tuning a site, and tuning its database.</p>",
+    "toc": "<h1>Contents</h1><p>" + '<a href="/speed">Tuning a site for speed</a> ' * 40 + "</p>",
+    "de": '<html lang="de"><h1>Häuser</h1><p>Die Straße der Bücher.</p>',
+    "fr": '<html lang="fr"><h1>Sécurité</h1><p>Les chevaux installés.</p>',
+    "ru": '<html lang="ru"><h1>Ёлки</h1><p>Красные машины.</p>',
+    "el": '<html lang="el"><h1>Οδός</h1><p>Καλημέρα.</p>',
+    "ar": '<html lang="ar"><h1>مَدْرَسَة</h1><p>كِتَاب</p>',
+    "zh": '<html lang="zh"><h1>防火墙</h1><p>本文介绍配置方法。</p>',
+}
+
+
+def config_of(request, backend, **features):
+    keys = {"index_uid": uuid.uuid4().hex, "features": {"markdown": {}, **features}}
+    if backend == "meilisearch":
+        server = request.getfixturevalue("meilisearch_server")
+        keys["meilisearch"] = {"url": server.url, "api_key": server.key}
+    return CrawlConfig(start_urls=[SITE], content={"only_main_content": False}, **keys)
+
+
+@pytest.fixture(scope="module", params=["sqlite", "meilisearch"])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=["whole", "block_split", "docsearch"])
+def manual(request, backend, tmp_path_factory):
+    config = config_of(
+        request, backend, **({} if request.param == "whole" else {request.param: {}})
+    )
+    with closing(open_index(config, tmp_path_factory.mktemp("state"))) as index:
+        pages = [read_page(html, SITE + name, config) for name, html in PAGES.items()]
+        assert index.write([each for page in pages for each in page.documents]) == {}
+        yield index
+
+
+@pytest.fixture
+def empty(request, backend, state_dir):
+    with closing(open_index(config_of(request, backend), state_dir)) as index:
+        yield index
+
+
+def reply(index, query, **options):
+    return run.search(index, SearchRequest(query, **options))
+
+
+def places(index, query, **options):
+    hits = reply(index, query, **options)["hits"]
+    return [hit["_section"]["url"].removeprefix(SITE) for hit in hits]
+
+
+def page(name, content, **fields):
+    return {"uid": name, "url": SITE + name, "content": content, **fields}
+
+
+def test_the_right_place_is_first(manual):
+    wanted = {
+        "How do I send an email?": "email",
+        "attaching spreadsheets": "email#files",
+        "midleware": "middleware",
+        "middlewrae": "middleware",
+        "middl": "middleware",
+        "select_related()": "api#db.Query.select_related",
+        "select related": "api#db.Query.select_related",
+        "Cursor.close": "api#db.Cursor.close",
+        "lazy": "api#rows",
+        "tuning 3.2": "v3",
+        "Haus": "de",
+        "STRASSE buch": "de",
+        "securite": "fr",
+        "cheval installer": "fr",
+        "красная машина": "ru",
+        "елки": "ru",
+        "ΟΔΟΣ": "el",
+        "مدرسة": "ar",
+        "如何配置防火墙": "zh",
+    }
+    assert {query: places(manual, query)[:1] for query in wanted} == {
+        query: [place] for query, place in wanted.items()
+    }
+
+
+def test_each_page_is_one_hit_and_notes_and_contents_come_after_the_guide(manual):
+    assert places(manual, "ends") in (["api#db.Query.close"], ["api#db.Cursor.close"])
+    assert places(manual, "tuning")[0] == "speed"
+
+
+def test_a_hit_has_its_section_and_a_snippet_of_plain_text(manual):
+    (hit,) = reply(manual, "spreadsheets")["hits"]
+    assert hit["_section"] == {
+        "title": "Sending email",
+        "heading": "Attachments",
+        "anchor": "files",
+        "url": f"{SITE}email#files",
+    }
+    assert [tuple(piece.values()) for piece in hit["_snippet"]] == [
+        ("Add a ", False),
+        ("spreadsheet", True),
+        (", as in <img onerror=x>.", False),
+    ]
+    assert not hit.keys() & {"_outline", "_search", "_escaped"}
+
+
+def test_pages_of_hits_join_up_and_filters_and_facets_see_them_all(empty):
+    empty.write(
+        [page(f"p{n}", "walrus " + "word " * n, source="ab"[n % 10 == 9]) for n in range(130)]
+    )
+    seen = [it for at in range(0, 140, 20) for it in places(empty, "walrus", offset=at)]
+    assert sorted(seen) == sorted(f"p{n}" for n in range(130))
+    assert reply(empty, "walrus")["estimatedTotalHits"] == 130
+    counted = reply(empty, "walrus", facets=["source"], limit=0)
+    assert counted["facetDistribution"] == {"source": {"a": 117, "b": 13}}
+    only = reply(empty, "walrus", filter="source = B", facets=["source"])
+    assert {hit["source"] for hit in only["hits"]} == {"b"}
+    assert (only["estimatedTotalHits"], only["facetDistribution"]) == (13, {"source": {"b": 13}})
+    for wrong in ("source = ", "content = walrus"):
+        with pytest.raises(ScrapixError, match="filter"):
+            reply(empty, "walrus", filter=wrong)
+
+
+def test_a_boost_lifts_or_lowers_a_page_among_many(empty):
+    others = [page(f"p{n}", "A walrus sleeps.") for n in range(120)]
+    boosted = [
+        page("up", "A walrus sleeps.", _boost=3),
+        page("down", "A walrus sleeps.", _boost=0.2),
+    ]
+    empty.write([boosted[1], *others, boosted[0]])
+    found = places(empty, "walrus", limit=200)
+    assert (found[0], found[-1]) == ("up", "down")
+
+
+def test_link_text_tells_like_pages_apart(empty):
+    def linking(name):
+        return page(name, f"See the walrus. {name * 99}", markdown=f"[walrus]({SITE}b) {name * 99}")
+
+    empty.write([page(name, "The walrus.") for name in "abc"] + list(map(linking, "xy")))
+    assert places(empty, "walrus")[0] == "b"
+
+
+def test_a_text_that_a_pipeline_has_changed_keeps_its_sections(empty):
+    (document,) = read_page(
+        PAGES["email"], SITE + "email", CrawlConfig(start_urls=[SITE])
+    ).documents
+    odd = page("odd", {"a": ["penguin"]}, _outline=[{"start": "x"}], language=7, _boost="high")
+    empty.write([document | {"content": "Preface. " * 9 + document["content"]}, odd])
+    assert places(empty, "spreadsheet") == ["email#files"]
+    assert places(empty, "penguin") == ["odd"]
+
+
+def test_hybrid_keeps_identifiers_and_takes_the_filter(request, backend, state_dir, monkeypatch):
+    config = config_of(request, backend, embeddings={})
+    monkeypatch.setattr(run, "_embedded", lambda *_: [1.0, 0.0])
+    pages = [page(f"p{n}", "Shared buffers, and more.", source="a") for n in range(5)]
+    near = [with_vector(each, [1.0, n / 10]) for n, each in enumerate(pages)]
+    far = with_vector(page("far", "Set shared_buffers. " + "word " * 99, source="b"), [0.0, 1.0])
+    with closing(open_index(config, state_dir)) as index:
+        index.write([*near, far])
+
+        def first(query, **options):
+            found = run.search(index, SearchRequest(query, **options), hybrid=config)
+            return found["hits"][0]["uid"]
+
+        assert first("shared_buffers") == first("what does shared_buffers do") == "far"
+        assert (first("memory"), first("memory", filter="source = b")) == ("p0", "far")
+
+
+def test_python_and_the_command_give_the_same_reply(state_dir, tmp_path):
+    config = {"start_urls": [SITE]}
+    with pytest.raises(ScrapixError, match="crawl first"):
+        scrapix_scrapy.search_index(config, "walrus")
+    with closing(open_index(CrawlConfig(**config), state_dir)) as index:
+        index.write([page("a", "walrus", kind="x"), page("b", "walruses", kind="y")])
+    found = scrapix_scrapy.search_index(config, "walrus", filter="kind = y", facets=["kind"])
+    options = "--filter", "kind = y", "--facet", "kind", "--limit", 20
+    printed = ask("search", "walrus", "-f", save(tmp_path, config), *options)
+    assert found | {"processingTimeMs": 0} == printed | {"processingTimeMs": 0}
+    assert ([hit["uid"] for hit in found["hits"]], found["facetDistribution"]) == (
+        ["b"],
+        {"kind": {"y": 1}},
+    )
