@@ -73,9 +73,9 @@ class Client:
     def close(self) -> None:
         self._session.close()
 
-    def crawl(self, config: Mapping[str, Any], **options: bool) -> Json:
-        """Start a job. `options` are fresh, resume, retry_failed and force."""
-        return self._json("POST", "/crawl", json=config, params=options)
+    def crawl(self, config: Mapping[str, Any], **options: bool | Sequence[str] | None) -> Json:
+        """Start a job. `options` are fresh, resume, retry_failed, force and only."""
+        return self._json("POST", "/crawl", json=config, params=_job_options(options))
 
     def crawl_and_wait(
         self,
@@ -83,7 +83,7 @@ class Client:
         *,
         progress: Callable[[Json], object] | None = None,
         timeout: float | None = None,
-        **options: bool,
+        **options: bool | Sequence[str] | None,
     ) -> Json:
         """The status of the job once it has completed. Raises ScrapixError if it ends otherwise."""
         job_id = self.crawl(config, **options)["job_id"]
@@ -219,9 +219,9 @@ class Client:
     def delete_config(self, config_id: str) -> None:
         self._send("DELETE", _config(config_id), once=True)
 
-    def trigger_config(self, config_id: str, **options: bool) -> Json:
+    def trigger_config(self, config_id: str, **options: bool | Sequence[str] | None) -> Json:
         """Run a saved config now. `options` are those of `crawl`."""
-        return self._json("POST", _config(config_id, "/trigger"), params=options)
+        return self._json("POST", _config(config_id, "/trigger"), params=_job_options(options))
 
     def _json(self, method: str, path: str, **options: Any) -> Json:
         return dict(self._parsed(self._send(method, path, **options)))
@@ -268,3 +268,10 @@ def _job(job_id: str, rest: str = "") -> str:
 
 def _config(config_id: str, rest: str = "") -> str:
     return f"/configs/{quote(config_id, safe='')}{rest}"
+
+
+def _job_options(options: Json) -> Json:
+    """An empty list would drop out of the query, and the whole site would be crawled."""
+    if options.get("only") is not None and not options["only"]:
+        raise ConfigError("only: takes at least one URL")
+    return options

@@ -53,14 +53,14 @@ def crawl(
     *,
     extract: Extract | None = None,
     progress: Progress | None = None,
-    **options: bool,
+    **options: bool | Sequence[str],
 ) -> CrawlResult:
     """Run a job to its end, or raise ScrapixError. `config` is a dict, a path, JSON text or a URL.
 
     `extract(html, url)` gives further fields for a page's documents, or raises DropItem to skip
     the page. It runs in the crawler's thread. `progress(status)` is called twice a second and at
     the end, in the caller's. Either may be async, and is then awaited on the crawler's event loop.
-    `options` are resume, retry_failed, fresh, force, dry_run and changes_only.
+    `options` are resume, retry_failed, fresh, force, dry_run, changes_only, and only: some URLs.
     """
     run = _Run(config, extract, progress, options)
 
@@ -84,7 +84,7 @@ async def crawl_documents(
     *,
     extract: Extract | None = None,
     progress: Progress | None = None,
-    **options: bool,
+    **options: bool | Sequence[str],
 ) -> AsyncIterator[Document]:
     """Like `crawl`, but give each document as it is made, those of unchanged pages too.
 

@@ -70,6 +70,8 @@ class JobStatus(Answer):
     max_pages: int | None = None
     config: dict[str, Any]
     """With every credential as `***`."""
+    only: list[str] | None = None
+    """For a refresh, its URLs."""
     pages: dict[str, int]
     """The number of URLs with each outcome."""
     broken_links: int

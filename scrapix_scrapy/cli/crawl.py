@@ -25,6 +25,8 @@ def crawl(arguments: Namespace) -> None:
     if len(urls) == 1 and not arguments.file and "://" not in urls[0] and urls[0].endswith(".json"):
         arguments.file = urls.pop()
     arguments.start_urls = urls
+    if arguments.only and (arguments.nodes or arguments.spider):
+        raise ConfigError("--only runs on this machine, with no spider: drop --nodes and --spider")
     if arguments.spider:
         _run_spider(arguments)
     elif arguments.spider_argument:

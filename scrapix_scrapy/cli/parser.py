@@ -92,6 +92,13 @@ def _add_crawling(command: AddCommand) -> None:
     crawl.add_argument(
         "--start-url", action="append", default=[], metavar="URL", help="where to start"
     )
+    crawl.add_argument(
+        "--only",
+        nargs="+",
+        action="extend",
+        metavar="URL",
+        help="refresh or remove just these pages, even while the site is being crawled",
+    )
     crawl.add_argument("--max-pages", type=int, metavar="N", help="fetch at most N pages")
     crawl.add_argument("--max-depth", type=int, metavar="N", help="follow at most N links in a row")
     crawl.add_argument(

@@ -25,7 +25,7 @@ from scrapix_scrapy.config.loading import (
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.jobs.summary import failure_of, page_counts
 
-_JOB_OPTIONS = ("fresh", "resume", "retry_failed", "force")
+_JOB_OPTIONS = ("fresh", "resume", "retry_failed", "force", "only")
 _ID_LENGTH, _JOBS_SEARCHED = 36, 200
 
 

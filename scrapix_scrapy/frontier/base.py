@@ -18,6 +18,8 @@ HORIZON = 0.5
 ISOLATE_AFTER_DEATHS = 3
 """After this many deaths of its holders a task is leased on its own, to see if it is the cause."""
 KEPT_EVENTS = 50_000
+REFRESH_LOCK = ":refresh"
+"""The `lock` of the jobs that `--only` starts, which may run beside a crawl."""
 
 
 class Frontier(ABC):
@@ -29,6 +31,7 @@ class Frontier(ABC):
     No lease is given out until it has taken its step; if it dies, another takes the step again.
 
     The live workers of a site all belong to one job: that is the lock on an index and owner.
+    A frontier that is made with another `lock` excludes only those that have the same.
     """
 
     @abstractmethod

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.frontier.base import REFRESH_LOCK
 from scrapix_scrapy.frontier.messages import UNFINISHED, Rules, SyncRequest
 from scrapix_scrapy.jobs.state import State
 
@@ -15,9 +16,18 @@ _WORKER = "keeper"
 
 @contextmanager
 def exclusive(state: State, site: str) -> Iterator[None]:
+    for job in state.jobs():
+        if job.record.site == site:
+            job.remove_dead_workers()
+    with _locked(state, site, ""), _locked(state, site, REFRESH_LOCK):
+        yield
+
+
+@contextmanager
+def _locked(state: State, site: str, lock: str) -> Iterator[None]:
     """Only a job can hold the lock, so this opens a temporary one, with no record or tasks."""
     frontier, rules, done = (
-        state.frontier(site, f"upkeep-{uuid.uuid4()}"),
+        state.frontier(site, f"upkeep-{uuid.uuid4()}", lock),
         Rules(),
         threading.Event(),
     )
@@ -30,9 +40,6 @@ def exclusive(state: State, site: str) -> Iterator[None]:
         while not done.wait(rules.lease_seconds / 4):
             renew()
 
-    for job in state.jobs():
-        if job.record.site == site:
-            job.remove_dead_workers()
     frontier.open(None)
     try:
         renew()

@@ -1,13 +1,13 @@
 """One job, as seen from outside its workers."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.frontier.base import Frontier
+from scrapix_scrapy.frontier.base import REFRESH_LOCK, Frontier
 from scrapix_scrapy.frontier.messages import UNFINISHED, JobState, JobStatus
 from scrapix_scrapy.jobs import presence
 from scrapix_scrapy.jobs.events import event
@@ -42,11 +42,18 @@ class JobRecord:
     fresh: bool
     config: dict[str, Any]
     """Without its secrets."""
+    only: list[str] = field(default_factory=list)
+    """For a refresh, the URLs of its pages."""
+
+    @property
+    def lock(self) -> str:
+        return REFRESH_LOCK if self.only else ""
 
     @property
     def crawls_site(self) -> bool:
         """False for a job that does not bring the whole index in step with the site."""
-        return not (self.digest == "rollback" or self.spider.endswith(" from the archive"))
+        is_from_archive = self.digest == "rollback" or self.spider.endswith(" from the archive")
+        return not (is_from_archive or self.only)
 
 
 def rfc3339(seconds: float) -> str:
@@ -100,6 +107,7 @@ class Job:
             "start_urls": record.config["start_urls"],
             "max_pages": record.config.get("max_pages"),
             "config": record.config,
+            "only": record.only or None,
             "pages": pages,
             "broken_links": counters.get("broken_links", 0),
             "pages_rendered": counters.get("rendered", 0),

@@ -3,7 +3,7 @@
 import re
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Self
 
@@ -16,6 +16,9 @@ from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job, JobRecord
 from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.urls.identity import resolve
+
+MAX_ONLY = 1000
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,12 @@ class JobOptions:
     force: bool = False
     dry_run: bool = False
     changes_only: bool = False
+    only: str | Sequence[str] | None = None
+    """Refresh these pages and no others: URLs or paths. In one text, spaces part them."""
 
     def __post_init__(self) -> None:
+        if self.only is not None and (self.fresh or self.resume or self.retry_failed):
+            raise ConfigError("only starts a job of its own: drop fresh, resume and retry_failed")
         if self.job is not None and not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", self.job):
             raise ConfigError("job: an id holds only letters, digits, - and _, at most 64")
         if self.join_only and not self.job:
@@ -56,6 +63,23 @@ class JobOptions:
             raise ConfigError(f"{first['loc'][0]}: {first['msg']}") from None
 
 
+def _only_urls(config: CrawlConfig, only: str | Sequence[str] | None) -> list[str]:
+    if only is None:
+        return []
+    texts = only.split() if isinstance(only, str) else [text.strip() for text in only]
+    # A hook with nothing to say must not start a crawl of the whole site.
+    if not 0 < len(texts) <= MAX_ONLY:
+        raise ConfigError(f"only: takes from 1 to {MAX_ONLY:,} URLs")
+    urls = []
+    for text in texts:
+        is_address = text.lower().startswith(("http://", "https://", "/"))
+        url = resolve(config.start_urls[0], text, routes=config.keeps_routes)
+        if not (is_address and url):
+            raise ConfigError(f"only: {text[:200]!r} is no http(s) URL, nor a path from /")
+        urls.append(url)
+    return list(dict.fromkeys(urls))
+
+
 def unfinished_job(state: State, config: CrawlConfig, spider: str) -> Job | None:
     pointer = state.store.table(site_id(config), "latest").get(job_digest(config, spider))
     job = state.find_job(pointer.decode()) if pointer else None
@@ -63,14 +87,19 @@ def unfinished_job(state: State, config: CrawlConfig, spider: str) -> Job | None
 
 
 def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions) -> Job:
-    """The job that is named, or this config's unfinished job, or else a new one."""
+    """The job that is named, or this config's unfinished job, or else a new one.
+
+    A refresh joins no job unless it names one, as that may have fetched the pages before an edit.
+    """
+    only = _only_urls(config, options.only)
     site, digest = site_id(config), job_digest(config, spider)
     latest = state.store.table(site, "latest")
     while True:
-        pointer = latest.get(digest)
+        pointer = None if only else latest.get(digest)
         last = state.find_job(pointer.decode()) if pointer else None
         job = state.find_job(options.job) if options.job else last
-        if job and (job.record.digest, job.record.site) != (digest, site):
+        is_other = job and (job.record.digest, job.record.site) != (digest, site)
+        if job and (is_other or only not in ([], job.record.only)):
             raise ConfigError(
                 f"job {job.id} was started with another config or spider, or other arguments"
             )
@@ -92,9 +121,10 @@ def join_job(state: State, config: CrawlConfig, spider: str, options: JobOptions
                 created_at=time.time(),
                 fresh=options.fresh,
                 config=without_secrets(config),
+                only=only,
             )
         )
-        if latest.swap(digest, pointer, job.id.encode()):
+        if only or latest.swap(digest, pointer, job.id.encode()):
             if last and last.id != job.id:
                 abandon(last)
             state.prune_old_jobs(site)

@@ -51,7 +51,7 @@ def changes_since(
     ]
     if len(matches) != 1:
         raise ScrapixError(f"{job_id!r} does not name one job of {config.owner} in {config.index}")
-    config, earlier = matches[0][0], set(matches[0][1])
+    config, earlier = matches[0][0], _finished_by_then(state, matches[0][1])
     ledger = Ledger(state.store, site_id(config))
 
     def deletions() -> Iterator[Document]:
@@ -74,6 +74,18 @@ def changes_since(
             )
 
     return deletions(), upserts()
+
+
+def _finished_by_then(state: State, history: list[str]) -> set[str]:
+    """The jobs that had done all their writing when the last did. A refresh may overlap a crawl."""
+    last = state.find_job(history[-1])
+    if not (last and last.record.only):
+        return set(history)
+    return set(history) - {
+        job.id
+        for job in filter(None, map(state.find_job, history[:-1]))
+        if float(job.state().metadata.get("completed_at") or "inf") > last.record.created_at
+    }
 
 
 def prune_archive(config: CrawlConfig, state: State) -> PruneResult:

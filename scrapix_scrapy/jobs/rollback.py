@@ -142,7 +142,7 @@ class _Rollback:
     def _start_job(self) -> Job:
         """It shows as failed until it is done, so that no worker joins it and a crash is seen."""
         now = time.time()
-        record = replace(self._job.record, id=self._id, digest="rollback", created_at=now)
+        record = replace(self._job.record, id=self._id, digest="rollback", created_at=now, only=[])
         own = self._state.add_job(record)
         own.frontier.open(None)
         error = f"the rollback of job {self._job.id} has not finished: if it stopped, run it again"

@@ -27,7 +27,7 @@ JOBS_WITH_RECORDS = 100
 
 class State:
     def __init__(
-        self, store: StateStore, frontier: Callable[[str, str], Frontier], directory: Path
+        self, store: StateStore, frontier: Callable[..., Frontier], directory: Path
     ) -> None:
         self.store, self.frontier, self.directory = store, frontier, directory
         self._records = store.table("jobs", "records")
@@ -89,11 +89,14 @@ class State:
         record = JobRecord(**orjson.loads(data))
         robots = self.store.table(record.site, f"{record.id}:robots")
         cookies = self.store.table(record.site, f"{record.id}:cookies")
-        return Job(record, self.frontier(record.site, record.id), robots, cookies, self.directory)
+        frontier = self.frontier(record.site, record.id, record.lock)
+        return Job(record, frontier, robots, cookies, self.directory)
 
     def add_job(self, record: JobRecord) -> Job:
         """If a job with that id is there already, it is the one returned."""
         self._records.swap(record.id, None, orjson.dumps(record))
+        if record.only:
+            self._refreshes(record.site).put_many({record.id: b"1"})
         self._history(record.site).swap(record.id, None, str(record.created_at).encode())
         return self.job(record.id)
 
@@ -113,14 +116,28 @@ class State:
     def _history(self, site: str) -> Table:
         return self.store.table(site, "history")
 
+    def _refreshes(self, site: str) -> Table:
+        return self.store.table(site, "refreshes")
+
     def webhooks_table(self, job: Job) -> Table:
         return self.store.table(job.record.site, f"{job.id}:webhooks")
 
     def prune_old_jobs(self, site: str) -> None:
-        """Drop what older finished jobs of a site no longer need."""
+        """Drop what older finished jobs of a site no longer need.
+
+        Refreshes are counted apart, since a site may have hundreds between two crawls.
+        """
+        refreshes = {job_id for batch in self._refreshes(site).scan() for job_id in batch}
         newest_first = self.history(site)[::-1]
+        self._prune([job_id for job_id in newest_first if job_id in refreshes])
+        self._prune([job_id for job_id in newest_first if job_id not in refreshes])
+
+    def _prune(self, newest_first: list[str]) -> None:
         for age in (*range(JOBS_WITH_DETAILS, 2 * JOBS_WITH_DETAILS), JOBS_WITH_RECORDS):
             job = self.find_job(newest_first[age]) if age < len(newest_first) else None
+            # No command carries a refresh on: the same one starts another.
+            if job and job.record.only and job.status()["status"] == "interrupted":
+                job.cancel()
             if job and job.state().status not in UNFINISHED:
                 if age < JOBS_WITH_RECORDS:
                     job.frontier.drop_details()

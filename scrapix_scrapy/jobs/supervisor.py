@@ -48,10 +48,14 @@ class QueueEntry:
     progress: int = 0
     fruitless_starts: int = 0
     """Worker starts in a row after which `progress` had not changed."""
+    is_refresh: bool = False
 
 
 class Supervisor:
-    """Runs at most `max_running` jobs at once, one for each site, from a background thread."""
+    """Runs at most `max_running` jobs at once, one for each site, from a background thread.
+
+    Refreshes have as many places of their own, so that none waits for a crawl.
+    """
 
     def __init__(
         self,
@@ -80,7 +84,8 @@ class Supervisor:
         first submission.
         """
         unfinished = self.unfinished_job(submitted)
-        first = self.submitted_jobs.get(unfinished.id) if unfinished and not options.fresh else None
+        is_new = options.fresh or options.only is not None
+        first = self.submitted_jobs.get(unfinished.id) if unfinished and not is_new else None
         ignored_keys = []
         if first:
             keys = sorted(submitted.given.keys() | first.given.keys())
@@ -91,7 +96,9 @@ class Supervisor:
         # What stopped an earlier worker must not fail the job now.
         if (status := job.state().status) in UNFINISHED:
             job.frontier.steer(status, [status], {"error": ""})
-        self._queue.swap(job.id, None, orjson.dumps(QueueEntry(time.time())))
+        self._queue.swap(
+            job.id, None, orjson.dumps(QueueEntry(time.time(), is_refresh=bool(job.record.only)))
+        )
         return job, ignored_keys
 
     def unfinished_job(self, submitted: SubmittedJob) -> Job | None:
@@ -142,11 +149,12 @@ class Supervisor:
                 entries, key=lambda it: (not entries[it].started_at, entries[it].queued_at)
             )
             self._sending = {key: it for key, it in self._sending.items() if key in stored}
-            busy_sites: set[str] = set()
+            busy: dict[bool, set[str]] = {False: set(), True: set()}
             for job_id in queue:
                 entry = entries[job_id]
+                busy_sites = busy[entry.is_refresh]
                 if not entry.started_at and len(busy_sites) >= self._max_running:
-                    break
+                    continue
                 job = self._state.find_job(job_id)
                 if job is None or job.state().status not in UNFINISHED:
                     if job is None or self._has_sent_webhooks(job):
@@ -170,7 +178,9 @@ class Supervisor:
         elif starts > MAX_STARTS_WITHOUT_PROGRESS:
             _fail(job, f"{MAX_STARTS_WITHOUT_PROGRESS} workers in a row died: see their logs")
         else:
-            claim = QueueEntry(entry.queued_at, time.time(), {}, state.charged, starts)
+            claim = QueueEntry(
+                entry.queued_at, time.time(), {}, state.charged, starts, entry.is_refresh
+            )
             if self._queue.swap(job.id, stored, orjson.dumps(claim)):
                 self._start(job, submitted, claim, before=entry)
 

@@ -26,6 +26,8 @@ class ReplayMiddleware(WorkerMiddleware):
             and task.url not in context.start_urls
         ):
             self._apply_patterns(page)
+        if context.was_refreshed(page.previous):
+            self._give_way_to_refresh(page)
         position = Position(*task.capture)  # type: ignore[misc]
         try:
             capture = await context.on_stores(lambda: archive.read(position))
@@ -40,6 +42,16 @@ class ReplayMiddleware(WorkerMiddleware):
         kind = responsetypes.from_args(headers=headers, url=task.url, body=capture.body)
         response = kind(task.url, status=capture.status, headers=headers, body=capture.body)
         return response if capture.rendered is None else as_rendered(response, capture.rendered)
+
+    def _give_way_to_refresh(self, page: PageContext) -> None:
+        """The capture that the task names may be older than what the index has now."""
+        task, newest = page.task, page.previous.capture
+        if not self.worker.context.from_archive:
+            raise PageDecided(Requeue(replace(task, capture=None, recheck=False)))
+        if newest is None:
+            raise PageDecided(NoDocuments("skipped", "removed by a refresh"))
+        if newest != task.capture:
+            raise PageDecided(Requeue(replace(task, capture=newest)))
 
     def _apply_patterns(self, page: PageContext) -> None:
         """A page that the config now excludes is treated as it would be in a crawl."""

@@ -70,7 +70,7 @@ class ScrapixSpider(Spider):
 
     async def start(self) -> AsyncIterator[Any]:
         """The config's start URLs, or the spider's. Override it for requests of your own."""
-        if (worker := worker_of(self.crawler)) is None:
+        if (worker := worker_of(self.crawler)) is None or worker.context.only:
             return
         spec, own = worker.context.spec, worker.context.spec.kind != "generic"
         inherited = super().start

@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 PREFIX = "scrapix_"
 """Any of our arguments may have it, to keep clear of a spider's own."""
-_JOB_ARGUMENTS = {"reextract", *(each.name for each in fields(JobOptions))}
+_JOB_ARGUMENTS = {"reextract", *(each.name for each in fields(JobOptions))} - {"only"}
 _SURELY_OURS = {"index_uid", "meilisearch", "index_backend", "index_strategy"}
 
 
@@ -35,7 +35,9 @@ def describe_subclass(
 ) -> JobSpec:
     """For a ScrapixSpider, ours or a user's."""
     is_generic = type(spider).__module__.startswith("scrapix_scrapy.")
-    ours, own = _split(arguments, _JOB_ARGUMENTS | CONFIG_ARGUMENTS | {"config"})
+    # Only our own spiders can be given single pages. To any other, `only` is its own argument.
+    names = _JOB_ARGUMENTS | CONFIG_ARGUMENTS | ({"config", "only"} if is_generic else {"config"})
+    ours, own = _split(arguments, names)
     has_parse = has_default_callback(spider) or isinstance(spider, SitemapSpider)
     source, has_start_urls = ours.get("config") or spider.config, True
     if isinstance(source, CrawlConfig):
@@ -164,6 +166,8 @@ def _load(
 
 def _checked(spec: JobSpec) -> JobSpec:
     config = spec.config
+    if spec.from_archive and spec.options.only is not None:
+        raise ConfigError("only fetches pages from the site, so it cannot go with reextract")
     if (config.auth or config.headers) and not (spec.has_start_urls or config.allowed_domains):
         raise ConfigError(
             "`auth` and `headers` are sent only to the config's own hosts: "

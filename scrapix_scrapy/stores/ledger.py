@@ -1,5 +1,6 @@
 """The ledger: what is stored about each page between crawls."""
 
+import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -69,6 +70,8 @@ class Entry:
 
     job: str = ""
     """The job that last changed this entry."""
+    refreshed_at: float = 0
+    """When, if that job was a refresh. The entry of a page that a refresh removes stays, empty."""
     status: str = ""
     """What that job made of the page."""
     reason: str = ""
@@ -86,6 +89,11 @@ class Entry:
     """Uids that the index has for this URL under another owner, or under none."""
     holder: str = ""
     """That other owner."""
+
+    @classmethod
+    def tombstone(cls, url: str, job: str) -> Self:
+        """For a page that a refresh found gone. The next crawl that does not reach it drops it."""
+        return cls(url, job=job, refreshed_at=time.time(), packed_links=cls.pack_links([]))
 
     def require_rereading(self) -> None:
         """The next crawl must fetch and read the page, and not accept a 304."""
@@ -132,6 +140,27 @@ class Ledger:
     def put_many(self, entries: Mapping[str, Entry]) -> None:
         if entries:
             self._entries.put_many({key: entry.to_bytes() for key, entry in entries.items()})
+
+    def changed_since(self, stored: Mapping[str, bytes | None]) -> set[str]:
+        """Those of the keys whose entry is no longer the one that was read as these bytes."""
+        found = zip(stored, self._entries.get_many(list(stored)), strict=True)
+        return {key for key, data in found if data != stored[key]}
+
+    def swap_many(self, changes: Mapping[str, tuple[bytes | None, Entry]]) -> set[str]:
+        """Store each entry only over the bytes that it follows from. Returns the keys refused."""
+        return self._entries.swap_many(
+            {key: (stored, entry.to_bytes()) for key, (stored, entry) in changes.items()}
+        )
+
+    def distrust(self, key: str, url: str, uids: Sequence[str]) -> None:
+        """The index may hold anything under these uids, so the page's next reading writes them."""
+        while True:
+            stored = self._entries.get(key)
+            entry = Entry.from_bytes(stored) if stored else Entry(url)
+            entry.documents |= {uid: ["", ""] for uid in uids}
+            entry.require_rereading()
+            if self._entries.swap(key, stored, entry.to_bytes()):
+                return
 
     def delete_many(self, keys: Sequence[str]) -> None:
         if keys:

@@ -10,14 +10,20 @@ from scrapy.signalmanager import SignalManager
 from scrapix_scrapy import signals
 from scrapix_scrapy.frontier.messages import Ack, Outcome
 from scrapix_scrapy.jobs.events import event
+from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.entries import FinishedPage
 
 
 class Committer:
-    """Stores finished pages in batches. Each write is safe to repeat after a crash."""
+    """Stores finished pages in batches. Each write is safe to repeat after a crash.
+
+    A refresh and a crawl may have one page at once. The one that finds the page's ledger entry
+    changed since its lease stores nothing, and fetches the page again.
+    """
 
     def __init__(
         self,
@@ -35,6 +41,8 @@ class Committer:
         )
 
     def add(self, finished: FinishedPage) -> None:
+        if self._context.only:
+            finished = _as_refreshed(finished, self._context.job.id)
         if finished.entry is None:
             self._acknowledge(finished)
         else:
@@ -44,7 +52,9 @@ class Committer:
 
     async def _commit(self, batch: list[FinishedPage]) -> None:
         began = time.monotonic()
-        for write in (self._write_archive, self._write_index, self._write_ledger):
+        pages = [each.page for each in batch]
+        steps = self._without_conflicts, self._write_archive, self._write_index, self._write_ledger
+        for write in steps:
             await self._client.confirm_leases()
             if batch := [each for each in batch if not each.page.lease_lost]:
                 batch = await self._context.on_stores(partial(write, batch))
@@ -54,7 +64,15 @@ class Committer:
         )
         for finished in batch:
             self._acknowledge(finished)
+        for page in set(pages).difference(each.page for each in batch):
+            if not page.lease_lost:
+                self._client.requeue(page, page.task)
         self._client.wake()
+
+    def _without_conflicts(self, batch: list[FinishedPage]) -> list[FinishedPage]:
+        leased = {each.page.task.key: each.page.lease.ledger_entry for each in batch}
+        changed = self._context.ledger.changed_since(leased)
+        return [each for each in batch if each.page.task.key not in changed]
 
     def _write_archive(self, batch: list[FinishedPage]) -> list[FinishedPage]:
         captured = [(each.entry, each.capture) for each in batch if each.entry and each.capture]
@@ -70,9 +88,14 @@ class Committer:
         return [_without_refused(each, refused) for each in batch] if refused else batch
 
     def _write_ledger(self, batch: list[FinishedPage]) -> list[FinishedPage]:
-        entries = {each.page.task.key: each.entry for each in batch if each.entry}
-        self._context.ledger.put_many(entries)
-        return batch
+        ledger, by_key = self._context.ledger, {each.page.task.key: each for each in batch}
+        for key in ledger.swap_many(
+            {key: (it.page.lease.ledger_entry, it.entry) for key, it in by_key.items() if it.entry}
+        ):
+            # Both jobs have written to the index, and either write may have been the last.
+            late = by_key.pop(key)
+            ledger.distrust(key, late.page.task.url, [document["uid"] for document in late.writes])
+        return list(by_key.values())
 
     def _acknowledge(self, finished: FinishedPage) -> None:
         page, task, has_failed = finished.page, finished.page.task, finished.status == "failed"
@@ -98,6 +121,14 @@ class Committer:
         )
         events = [*page.events, *_events(finished, self._context.job.id)]
         self._client.acknowledge(page, Ack(page.lease.token, outcome, page.counters, events))
+
+
+def _as_refreshed(finished: FinishedPage, job: str) -> FinishedPage:
+    """An unknown page that is gone gets an entry too: a crawl may be about to write it."""
+    entry, page = finished.entry, finished.page
+    if entry is None and page.task.kind == "page" and page.download.http_status in GONE:
+        entry = None if page.task.asks else Entry.tombstone(page.task.url, job)
+    return replace(finished, entry=entry and replace(entry, refreshed_at=time.time()))
 
 
 def _events(finished: FinishedPage, job: str) -> list[str]:

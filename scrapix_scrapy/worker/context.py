@@ -20,7 +20,7 @@ from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Capture, Position, Removal, open_archive
 from scrapix_scrapy.stores.duplicates import Duplicates
 from scrapix_scrapy.stores.index import Document, open_index
-from scrapix_scrapy.stores.ledger import Ledger
+from scrapix_scrapy.stores.ledger import Entry, Ledger
 from scrapix_scrapy.stores.outage import OutageRetry
 from scrapix_scrapy.urls import scope
 from scrapix_scrapy.wiring import has_pipeline
@@ -85,7 +85,7 @@ class JobContext:
 
     def _join(self, config: CrawlConfig, name: str) -> Job:
         options = self.options
-        is_new_run = not (options.job or options.resume or options.retry_failed)
+        is_new_run = not (options.job or options.resume or options.retry_failed or options.only)
         if is_new_run and self.settings.getbool("SCHEDULER_FLUSH_ON_START"):
             # With live workers, this is one more node of the same run.
             unfinished = unfinished_job(self.state, config, name)
@@ -96,6 +96,15 @@ class JobContext:
     @property
     def start_urls(self) -> list[str]:
         return self._scope_rules.start_urls
+
+    @property
+    def only(self) -> list[str]:
+        """The URLs of a refresh. Empty in any other job."""
+        return self.job.record.only
+
+    def was_refreshed(self, entry: Entry) -> bool:
+        """Whether a refresh has written the entry since this job began."""
+        return not self.only and entry.refreshed_at > self.job.record.created_at
 
     @property
     def forced(self) -> bool:

@@ -15,6 +15,9 @@ class LockWait:
         config, other = self._context.config, self._context.state.find_job(blocked_by[0])
         if other:
             other.remove_dead_workers()
+        if self._context.only:
+            # Refreshes are short, and take turns.
+            return
         if self._first_seen is None or self._first_seen[0] != blocked_by[0]:
             self._first_seen = blocked_by
         elif blocked_by[1] > self._first_seen[1]:

@@ -68,7 +68,7 @@ class WorkerLoop:
         else:
             assert isinstance(store, RedisStore)
             pushed = PushedUrls(self._worker, store.client)
-        return None if context.from_archive else pushed
+        return None if context.from_archive or context.only else pushed
 
     def begin(self) -> None:
         self._gc_threshold = gc.get_threshold()[0]

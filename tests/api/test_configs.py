@@ -179,3 +179,18 @@ def test_a_job_that_the_server_fails_sends_its_webhook(embedded, site, other_sit
     assert body["error"] == status["error_message"]
     metrics = scraped(embedded.url + "/metrics")
     assert [it for key, it in metrics.items() if status["job_id"] in key] == [0]
+
+
+def test_a_refresh_waits_for_no_crawl(site, gate, tmp_path):
+    site.pages = {"/": html("Home", "/slow"), "/slow": gate.before(html("Slow")), "/a": html("A")}
+    with (
+        ApiServer(tmp_path, SCRAPIX_RUNNING_JOBS=1) as server,
+        Client(server.url, server.key) as client,
+    ):
+        config_id = client.save_config("docs", config_for(site))["id"]
+        crawl = client.trigger_config(config_id)["job_id"]
+        wait_until(lambda: "/slow" in site.asked)
+        refresh = client.wait(client.trigger_config(config_id, only=["/a"])["job_id"])
+        assert (refresh["only"], refresh["pages_indexed"]) == ([site / "/a"], 1)
+        assert client.status(crawl)["status"] == "running"
+        assert refusal(client.crawl, config_for(site), only=[""])[0] == 400

@@ -32,6 +32,19 @@ def test_a_table_holds_any_bytes_by_any_text(state):
     assert list(table.scan()) == [] and other.get("a") == b"other"
 
 
+def test_a_batch_is_swapped_key_by_key_and_may_be_repeated(state):
+    table = state.store.table("site", "t")
+    table.put_many({"kept": b"\0", "taken": b"theirs"})
+    changes = {
+        "kept": (b"\0", b"1"),
+        "new": (None, b"2"),
+        "taken": (None, b"3"),
+        "gone": (b"x", b"4"),
+    }
+    assert table.swap_many(changes) == table.swap_many(changes) == {"taken", "gone"}
+    assert table.get_many(list(changes)) == [b"1", b"2", b"theirs", None]
+
+
 def test_empty_batches_do_nothing(state):
     table = state.store.table("site", "t")
     table.put_many({})

@@ -140,7 +140,8 @@ def trigger_config(service: Served, config_id: str, options: Options) -> dict[st
     """Run it now, as `POST /crawl` would. Its schedule does not move."""
     saved = _found(service.saved_configs.get(config_id), config_id)
     job, warnings = service.submit(service.admission.submitted(saved.given)[0], options)
-    service.saved_configs.update(config_id, lambda current: with_run(current, job))
+    if not job.record.only:
+        service.saved_configs.update(config_id, lambda current: with_run(current, job))
     message = f"The job is {service.status(job)['status']}"
     answer = {"job_id": job.id, "config_id": config_id, "message": message}
     return answer | ({"warnings": warnings} if warnings else {})

@@ -41,8 +41,11 @@ async def _options(
     resume: Annotated[bool, Query(description="Continue a job that reached max_pages")] = False,
     retry_failed: Annotated[bool, Query(description="Try the last job's failures again")] = False,
     force: Annotated[bool, Query(description="Override the removal guard")] = False,
+    only: Annotated[
+        list[str] | None, Query(description="Refresh or remove just these pages: URLs, or paths")
+    ] = None,
 ) -> JobOptions:
-    return JobOptions(fresh=fresh, resume=resume, retry_failed=retry_failed, force=force)
+    return JobOptions(fresh=fresh, resume=resume, retry_failed=retry_failed, force=force, only=only)
 
 
 Options = Annotated[JobOptions, Depends(_options)]

@@ -41,10 +41,7 @@ _JOB_KEYS = (
     "parked",  # set of hosts that wait for more budget
     "variants",  # hash: path -> count
 )
-_SITE_KEYS = (
-    "workers",  # "job worker" by the end of its lease
-    LEDGER_TABLE,
-)
+_WORKERS = "workers"  # the site's, for each lock: "job worker" by the end of its lease
 _CONSTANTS = {
     "horizon": HORIZON,
     "kept_events": KEPT_EVENTS,
@@ -66,11 +63,11 @@ class RedisFrontier(Frontier):
     A job's keys are `scrapix:{SITE}:JOB:NAME`, so they share a hash tag with its site's.
     """
 
-    def __init__(self, store: RedisStore, site: str, job_id: str) -> None:
+    def __init__(self, store: RedisStore, site: str, job_id: str, lock: str = "") -> None:
         self._store, self._id = store, job_id
         self._urls = site_key(site, f"{job_id}:urls")
         self._keys = [site_key(site, f"{job_id}:{name}") for name in _JOB_KEYS]
-        self._keys += [site_key(site, name) for name in _SITE_KEYS]
+        self._keys += [site_key(site, name) for name in (_WORKERS + lock, LEDGER_TABLE)]
         self._script = store.client.register_script(_script_text())
 
     def _call_if_exists(self, command: str, **arguments: object) -> Any:

@@ -23,8 +23,8 @@ from scrapix_scrapy.stores.state.sqlite import SCAN_BATCH, SqliteStore, table_na
 class SqliteFrontier(Frontier):
     """The frontier for the workers of one machine. Each method is one transaction."""
 
-    def __init__(self, store: SqliteStore, site: str, job_id: str) -> None:
-        self._store, self._site, self._id = store, site, job_id
+    def __init__(self, store: SqliteStore, site: str, job_id: str, lock: str = "") -> None:
+        self._store, self._site, self._id, self._lock = store, site, job_id, site + lock
 
     @contextmanager
     def _queue(self, *, writes: bool = True) -> Iterator[Queue]:
@@ -53,13 +53,13 @@ class SqliteFrontier(Frontier):
             if holders := queue.run(
                 "SELECT id, expires FROM workers JOIN jobs ON n = job "
                 "WHERE job != ?1 AND site = ?2 AND expires > ?3 ORDER BY expires DESC",
-                *(self._site, queue.now),
+                *(self._lock, queue.now),
             ):
                 return SyncReply(job.status, blocked_by=holders[0])
             members = dict(queue.run("SELECT worker, expires FROM workers WHERE job = ?1"))
             queue.run(
                 "REPLACE INTO workers VALUES (?1, ?2, ?3, ?4)",
-                *(worker, self._site, queue.now + rules.lease_seconds),
+                *(worker, self._lock, queue.now + rules.lease_seconds),
             )
             dead = {other for other, expires in members.items() if expires <= queue.now} - {worker}
             for other in sorted(dead):

@@ -13,6 +13,7 @@ FORMAT_VERSION = 2
 """2 adds to 1: typed values in stored requests, tasks that hold an item, and shared cookies.
 
 Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
+They gain `refreshed_at` too, and job records gain `only`.
 """
 BUCKET_CAPACITY = 32
 
@@ -32,6 +33,13 @@ class Table(ABC):
     @abstractmethod
     def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
         """Atomically store the value if the key holds `expected`, where None means nothing."""
+
+    @abstractmethod
+    def swap_many(self, changes: Mapping[str, tuple[bytes | None, bytes]]) -> set[str]:
+        """`swap` for each key's expected and new value. Returns the keys that held another.
+
+        Safe to repeat: a key that holds its new value already counts as swapped.
+        """
 
     @abstractmethod
     def scan(self) -> Iterator[dict[str, bytes]]:

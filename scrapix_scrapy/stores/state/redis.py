@@ -26,6 +26,15 @@ if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
 redis.call('HSET', KEYS[1], ARGV[1], ARGV[3])
 return 1
 """
+_SWAP_MANY = """
+local refused = {}
+for at = 1, #ARGV, 3 do
+  local held = redis.call('HGET', KEYS[1], ARGV[at]) or ''
+  if held == ARGV[at + 1] then redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 2])
+  elseif held ~= ARGV[at + 2] then refused[#refused + 1] = ARGV[at] end
+end
+return refused
+"""
 _TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
@@ -62,6 +71,7 @@ class RedisStore(StateStore):
             self.client.set("scrapix:format", FORMAT_VERSION, nx=True)
             require_known_format(int(self.client.get("scrapix:format")), self.location)
         self._swap = self.client.register_script(_SWAP)
+        self.swap_many = self.client.register_script(_SWAP_MANY)
         self._buckets = self.client.register_script(
             files(__package__).joinpath("buckets.lua").read_text()
         )
@@ -127,6 +137,11 @@ class _RedisTable(Table):
     def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
         with self._store.plain_errors():
             return bool(self._swap([self._key], [key, expected or b"", value]))
+
+    def swap_many(self, changes: Mapping[str, tuple[bytes | None, bytes]]) -> set[str]:
+        flat = [part for key, (old, new) in changes.items() for part in (key, old or b"", new)]
+        with self._store.plain_errors():
+            return {key.decode() for key in self._store.swap_many([self._key], flat)}
 
     def scan(self) -> Iterator[dict[str, bytes]]:
         return self._store.scan_hash(self._key)

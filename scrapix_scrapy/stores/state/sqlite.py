@@ -116,6 +116,17 @@ class _SqliteTable(Table):
             db.execute("REPLACE INTO entries VALUES (?, ?, ?)", (self._name, key, value))
             return True
 
+    def swap_many(self, changes: Mapping[str, tuple[bytes | None, bytes]]) -> set[str]:
+        with self._store.transaction() as db:
+            refused = {
+                key for key in changes if read_entry(db, self._name, key) not in changes[key]
+            }
+            rows = [
+                (self._name, key, new) for key, (_, new) in changes.items() if key not in refused
+            ]
+            db.executemany("REPLACE INTO entries VALUES (?, ?, ?)", rows)
+            return refused
+
     def scan(self) -> Iterator[dict[str, bytes]]:
         after = ""
         while True:

@@ -63,7 +63,7 @@ class LinkAdmission:
     def follow_from(self, page: PageContext, links: list[str], *, suspect: bool = False) -> None:
         """Admit a page's links, and the site's sitemaps if it is a start page."""
         task = page.task
-        if task.probe or task.recheck or self._context.from_archive:
+        if task.probe or task.recheck or self._context.from_archive or self._context.only:
             return
         if task.start:
             self._find_sitemaps(task.url)

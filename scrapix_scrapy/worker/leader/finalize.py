@@ -23,8 +23,18 @@ from scrapix_scrapy.worker.leader.plan import (
     group_pages,
     plan_removals,
 )
+from scrapix_scrapy.worker.leader.refresh import (
+    REFUSED,
+    fetch_overtaken_again,
+    with_whole_site_counted,
+)
 from scrapix_scrapy.worker.leader.removals import remove_leftovers, remove_pages
-from scrapix_scrapy.worker.leader.reporting import plan_notices, record_held_back, too_many_failures
+from scrapix_scrapy.worker.leader.reporting import (
+    plan_notices,
+    record_held_back,
+    too_many_failures,
+    unrefreshed,
+)
 from scrapix_scrapy.worker.leader.statuses import page_statuses, uids_kept_elsewhere
 
 MAX_DUPLICATE_ROUNDS = 10
@@ -35,13 +45,16 @@ def finalize(context: JobContext) -> None:
     if failure := _failure(context, state):
         _finish(context, state, failure)
         return
+    if context.only and fetch_overtaken_again(context, state):
+        update_as_leader(context, LeaderUpdate(step_done=True))
+        return
     rules = _rules(context, state)
     groups, plan = _plan(context, rules)
     if plan.has_outage and rules.is_complete:
         rules = replace(rules, is_complete=False)
         groups, plan = _plan(context, rules)
     if (
-        (not rules.is_capped and _follow_old_links(context, plan.held_pages))
+        (not (rules.is_capped or context.only) and _follow_old_links(context, plan.held_pages))
         or _probe(context, plan.probe)
         or _recheck_duplicates(context, state, groups, plan)
         or _recheck(context, plan.recheck)
@@ -57,11 +70,14 @@ def finalize(context: JobContext) -> None:
     notices = plan_notices(groups, plan, rules, _gap(context, state), has_failed=bool(failure))
     if state.counters.get("new") and "shared" in state.metadata:
         notices += map(printable, former_address_notices(context.config, context.index))
-    _finish(context, state, ". ".join(filter(None, (failure, objection))), notices)
+    errors = failure or unrefreshed(context), objection, state.metadata.get(REFUSED)
+    _finish(context, state, ". ".join(filter(None, errors)), notices)
 
 
 def _plan(context: JobContext, rules: RemovalRules) -> tuple[PageGroups, RemovalPlan]:
     groups = group_pages(page_statuses(context), rules)
+    if context.only:
+        groups = with_whole_site_counted(context, groups)
     leaving = groups.emptied + groups.unreached
     uids = (uid for page in leaving for uid in page.entry.documents)
     return groups, plan_removals(groups, uids_kept_elsewhere(context, leaving, uids), rules)
@@ -70,19 +86,21 @@ def _plan(context: JobContext, rules: RemovalRules) -> tuple[PageGroups, Removal
 def _rules(context: JobContext, state: JobState) -> RemovalRules:
     return RemovalRules(
         context.job.id,
-        replaces=context.config.index_strategy == "replace",
+        replaces=context.config.index_strategy == "replace" and not context.only,
         is_complete=not _gap(context, state),
         is_capped=bool(state.queued),
         # With no index, there is nothing for the removal guard to protect.
         is_forced=context.forced or not context.is_indexed,
         max_removed_fraction=context.config.max_removed_fraction,
         now=time.time(),
-        reads_site=not context.from_archive,
+        reads_site=not (context.from_archive or context.only),
     )
 
 
 def _gap(context: JobContext, state: JobState) -> str:
     """Why the job may not have followed every link, or nothing."""
+    if context.only:
+        return "the job follows no link"
     if is_capped(state):
         return "a limit left pages out"
     if url := state.metadata.get("incomplete"):
@@ -101,7 +119,7 @@ def _failure(context: JobContext, state: JobState) -> str | None:
     if (errors := counters.get("callback_errors")) and not has_results:
         example = metadata.get("callback_error", "an error")
         return f"no page gave an item, and {errors:,} raised an exception, such as {example}"
-    if counters.get("starts"):
+    if counters.get("starts") or context.only:
         return None
     if context.from_archive and context.archive:
         return f"there is no page to read in {context.archive.location}: crawl the site first"

@@ -61,7 +61,7 @@ class RemovalRules:
     max_removed_fraction: float = 0.1
     now: float = 0
     reads_site: bool = True
-    """False for a job that reads the archive, and so sees nothing for a second time."""
+    """False for a re-extraction or a refresh, which does not count as seeing a page again."""
 
     @property
     def removes_unreached(self) -> bool:

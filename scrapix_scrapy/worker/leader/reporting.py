@@ -46,7 +46,7 @@ def too_many_failures(context: JobContext) -> str | None:
     """The job's error, if it is past `max_failed_fraction`."""
     counters, limit = context.job.state().counters, context.config.max_failed_fraction
     answered = sum(counters.get(status, 0) for status in _ANSWERED)
-    if not context.is_indexed and context.spec.kind != "generic":
+    if context.only or (not context.is_indexed and context.spec.kind != "generic"):
         return None
     if (failed := counters.get("failed", 0)) <= limit * (failed + answered):
         return None
@@ -64,6 +64,16 @@ def too_many_failures(context: JobContext) -> str | None:
     named = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common(3))
     error = f"{failed:,} of {failed + answered:,} pages failed ({named}), past max_failed_fraction"
     return ". ".join(filter(None, (error, shell_advice(context.job.status()))))
+
+
+def unrefreshed(context: JobContext) -> str | None:
+    """The error of a refresh, which was asked for every one of its pages."""
+    outcomes = context.job.frontier.outcomes() if context.only else ()
+    failed = [each for each in outcomes if each.status == "failed" and _is_unexpected(each)]
+    if not failed:
+        return None
+    more = f", and {len(failed) - 1:,} more" if failed[1:] else ""
+    return f"not refreshed: {failed[0].url} ({failed[0].reason}){more}"
 
 
 def plan_notices(

@@ -6,11 +6,15 @@ from scrapix_scrapy.frontier.messages import LeaderUpdate, Task
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
 from scrapix_scrapy.worker.leader.reconcile import reconcile
+from scrapix_scrapy.worker.leader.refresh import seed_refresh
 
 
 def seed(context: JobContext) -> None:
     if context.writes_index:
         context.index.prepare()
+    if context.only:
+        seed_refresh(context)
+        return
     if context.is_indexed:
         update_as_leader(context, LeaderUpdate(metadata=reconcile(context)))
     if context.from_archive:

@@ -3,16 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.leader.leadership import batches
 from scrapix_scrapy.worker.leader.plan import PageStatus
 
 _MAX_ALIAS_CHAIN = 10
 
 
 def page_statuses(context: JobContext) -> Iterator[PageStatus]:
-    """Every page of the ledger, read in batches."""
-    for entries in context.ledger.scan():
+    """Every page of the ledger, read in batches. For a refresh, only its own pages."""
+    for entries in _own_entries(context) if context.only else context.ledger.scan():
         pages = _with_outcomes(context, entries).values()
         targets = _targets(context, pages)
         for page in pages:
@@ -37,8 +39,17 @@ def uids_kept_elsewhere(
     return kept
 
 
+def _own_entries(context: JobContext) -> Iterator[dict[str, Entry]]:
+    for outcomes in batches(context.job.frontier.outcomes()):
+        yield context.ledger.get_many([outcome.key for outcome in outcomes])
+
+
 def _with_outcomes(context: JobContext, entries: dict[str, Entry]) -> dict[str, PageStatus]:
     outcomes = context.job.frontier.visited(list(entries))
+    # What a refresh saw is newer than what this job saw, or failed to reach.
+    for key, entry in entries.items():
+        if context.was_refreshed(entry):
+            outcomes[key] = Outcome(key, entry.url, "unchanged")
     return {
         key: PageStatus(key, replace(entry, packed_links=b""), outcomes.get(key))
         for key, entry in entries.items()

@@ -43,7 +43,7 @@ class ResponseReader:
         is_current = page.previous.extraction_hash == context.extraction_hash
         if not (is_current and context.is_indexed) or context.job.record.fresh or page.task.recheck:
             return False
-        if context.spec.has_parse or has_callback(page.task):
+        if context.only or context.spec.has_parse or has_callback(page.task):
             return False
         return not (self._consumer.extract or self._callbacks.method_for(page))
 

@@ -104,6 +104,10 @@ export class Transport {
       .replace("{config_id}", encodeURIComponent(configId));
     const url = new URL(this.#url + filled);
     for (const [name, given] of Object.entries(query)) {
+      // It would drop out of the query, and the whole site would be crawled.
+      if (name === "only" && Array.isArray(given) && given.length === 0) {
+        throw new ScrapixError("only: takes at least one URL");
+      }
       for (const value of [given ?? []].flat()) url.searchParams.append(name, String(value));
     }
     return url;
