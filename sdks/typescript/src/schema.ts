@@ -1822,6 +1822,11 @@ export interface components {
                 [key: string]: unknown;
             };
             /**
+             * Only
+             * @description For a refresh, its URLs.
+             */
+            only?: string[] | null;
+            /**
              * Pages
              * @description The number of URLs with each outcome.
              */
@@ -2798,6 +2803,8 @@ export interface operations {
                 retry_failed?: boolean;
                 /** @description Override the removal guard */
                 force?: boolean;
+                /** @description Refresh or remove just these pages: URLs, or paths */
+                only?: string[] | null;
             };
             header?: never;
             path?: never;
@@ -2903,6 +2910,8 @@ export interface operations {
                 retry_failed?: boolean;
                 /** @description Override the removal guard */
                 force?: boolean;
+                /** @description Refresh or remove just these pages: URLs, or paths */
+                only?: string[] | null;
             };
             header?: never;
             path?: never;
@@ -3008,6 +3017,8 @@ export interface operations {
                 retry_failed?: boolean;
                 /** @description Override the removal guard */
                 force?: boolean;
+                /** @description Refresh or remove just these pages: URLs, or paths */
+                only?: string[] | null;
             };
             header?: never;
             path?: never;
@@ -4351,6 +4362,8 @@ export interface operations {
                 retry_failed?: boolean;
                 /** @description Override the removal guard */
                 force?: boolean;
+                /** @description Refresh or remove just these pages: URLs, or paths */
+                only?: string[] | null;
             };
             header?: never;
             path: {
