@@ -7,6 +7,7 @@ from scrapy.http import Headers, Response
 from scrapy.responsetypes import responsetypes
 
 from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.frontier.messages import Task
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.stores.archive import Position
 from scrapix_scrapy.worker.fetch.media import as_rendered
@@ -47,7 +48,8 @@ class ReplayMiddleware(WorkerMiddleware):
         """The capture that the task names may be older than what the index has now."""
         task, newest = page.task, page.previous.capture
         if not self.worker.context.from_archive:
-            raise PageDecided(Requeue(replace(task, capture=None, recheck=False)))
+            link = Task(task.key, task.url, task.depth, referrer=task.referrer)
+            raise PageDecided(Requeue(replace(link, request=task.request, probe=task.probe)))
         if newest is None:
             raise PageDecided(NoDocuments("skipped", "removed by a refresh"))
         if newest != task.capture:

@@ -115,7 +115,7 @@ def routes(openapi):
                     schemas.required.add(f"{route}: {each['name']}")
             for kind, body in operation.get("requestBody", {}).get("content", {}).items():
                 schemas.add(f"{route} {kind.rpartition('/')[2]}", body.get("schema", {}), config)
-            for body in operation["responses"]["200"].get("content", {}).values():
+            for body in operation["responses"].get("200", {}).get("content", {}).values():
                 schemas.add(f"{route} reply", body.get("schema", {}), config, is_input=False)
     return schemas.listed()
 

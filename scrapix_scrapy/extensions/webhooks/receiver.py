@@ -79,14 +79,14 @@ class Receiver:
         for tries in range(retries + 1):
             if (failure := await self._post(message)) is None:
                 self.accepted_at = time.monotonic()
-                self._count("delivered")
+                self._count("scrapix/webhooks/delivered")
                 return
             if not self._last_failure:
                 logger.warning("Webhook %s refused %s: %s", self.name, message.event, failure[0])
             self._last_failure = failure.reason
             if not failure.is_transient or tries == retries:
                 break
-            self._count("retried")
+            self._count("scrapix/webhooks/retried")
             asked = min(failure.retry_after or 0, MAX_RETRY_AFTER)
             await asyncio.sleep(max(asked, back_off(tries) * random.uniform(1, 1.25)))
         self.drop(message.event)
@@ -104,11 +104,11 @@ class Receiver:
 
     def drop(self, what: str, count: int = 1) -> None:
         self._dropped[what] += count
-        self._count("dropped", count)
+        self._count("scrapix/webhooks/dropped", count)
 
     def _count(self, name: str, count: int = 1) -> None:
         if self._stats:
-            self._stats.inc_value(f"scrapix/webhooks/{name}", count)
+            self._stats.inc_value(name, count)
 
     async def _post(self, message: Message) -> _DeliveryFailure | None:
         try:

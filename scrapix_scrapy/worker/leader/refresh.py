@@ -45,7 +45,7 @@ def seed_refresh(context: JobContext) -> None:
             f"not a page of this config: {refused[0].url} ({refused[0].reason}){more}"
         )
     metadata |= {f"root:{start}": root for start, root in roots.items()}
-    update = LeaderUpdate(metadata, list(tasks.values()), amend=refused, step_done=True)
+    update = LeaderUpdate(metadata, list(tasks.values()), amend=refused)
     update_as_leader(context, update)
 
 

@@ -14,8 +14,7 @@ def seed(context: JobContext) -> None:
         context.index.prepare()
     if context.only:
         seed_refresh(context)
-        return
-    if context.is_indexed:
+    elif context.is_indexed:
         update_as_leader(context, LeaderUpdate(metadata=reconcile(context)))
     if context.from_archive:
         for tasks in batches(_archived_tasks(context)):
