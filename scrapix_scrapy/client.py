@@ -189,8 +189,15 @@ class Client:
         """Name the index with `index_uid`, `job_id` or `url`."""
         return self._json("POST", "/search", json={"q": query, **options})
 
-    def page(self, url: str, index_uid: str | None = None, job_id: str | None = None) -> Json:
-        query = {"url": url, "index_uid": index_uid, "job_id": job_id}
+    def page(
+        self,
+        url: str,
+        index_uid: str | None = None,
+        job_id: str | None = None,
+        *,
+        anchor: str | None = None,
+    ) -> Json:
+        query = {"url": url, "index_uid": index_uid, "job_id": job_id, "anchor": anchor}
         return self._json("GET", "/page", params=query)
 
     def owners(self, index_uid: str) -> list[Json]:

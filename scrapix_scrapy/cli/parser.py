@@ -82,7 +82,15 @@ def _add_serving(command: AddCommand) -> None:
     )
     configs.add_argument("--description", metavar="TEXT", help="what it is for")
     configs.add_argument("--rename", metavar="NAME", help="its new name")
-    command("mcp", "mcp.mcp", "give a coding agent tools to search, read, scrape, map and crawl")
+    mcp = command("mcp", "mcp.mcp", "give a coding agent tools to search, read, scrape and crawl")
+    writing = mcp.add_mutually_exclusive_group()
+    writing.add_argument(
+        "--writable",
+        action="append",
+        metavar="I,I",
+        help="the only indexes to write; * is a glob",
+    )
+    writing.add_argument("--read-only", action="store_true", help="give no tool that writes")
 
 
 def _add_crawling(command: AddCommand) -> None:
@@ -162,6 +170,7 @@ def _add_reading(command: AddCommand) -> None:
     export.add_argument("--output", required=True, metavar="PATH", help="a file or folder, or -")
     export.add_argument("--by", choices=["page", "chunk"], help="what a row of the rag format is")
     export.add_argument("--since", metavar="JOB", help="only upserts and deletions after this job")
+    export.add_argument("--filter", metavar="EXPRESSION", help="only the documents that match")
     export.add_argument("--owner", help="only the documents of this owner")
     owners = command("owners", "owners.owners", "list an index's owners, or delete one's documents")
     owners.add_argument("action", choices=["list", "drop"])

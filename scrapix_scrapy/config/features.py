@@ -55,6 +55,8 @@ class DocSearch(Feature):
 class Chunks(Feature):
     max_chars: Annotated[int, Field(ge=100, le=1_000_000)] = 2000
     """The longest a chunk's markdown may be."""
+    min_chars: Annotated[int, Field(ge=0, le=1_000_000)] | None = None
+    """A shorter chunk joins a neighbour that has room. Unset, a tenth of `max_chars`."""
 
 
 class Dedup(Feature):

@@ -64,6 +64,9 @@ def load_config(
         warnings.append("meilisearch.primary_key has no effect: ids are always `uid`")
     if config.crawler_type == "http" and config.browser.model_fields_set:
         warnings.append('`browser` has no effect unless crawler_type is "browser" or "auto"')
+    features = config.features
+    if all(map(is_on, (features.docsearch, features.chunks, features.embeddings))):
+        warnings.append("on pages with DocSearch records, those get vectors and the chunks do not")
     return LoadedConfig(config, warnings, current != given, was_docsearch)
 
 
@@ -167,7 +170,10 @@ def _describe(error: ValidationError) -> str:
 
 
 def _refuse_two_splits(config: CrawlConfig) -> None:
-    """Splits may share a config only where their globs say which pages get which."""
+    """Splits may share a config only where their globs say which pages get which.
+
+    DocSearch records can carry a page's chunks, so those two go together.
+    """
     features = config.features
     everywhere = [
         f"features.{name}"
@@ -175,7 +181,7 @@ def _refuse_two_splits(config: CrawlConfig) -> None:
         if is_on(feature := getattr(features, name))
         and not (feature.include_pages or feature.exclude_pages)
     ]
-    if len(everywhere) > 1:
+    if len(everywhere) > 1 and "features.block_split" in everywhere:
         raise ConfigError(f"{' and '.join(everywhere)} each split every page: enable one")
 
 

@@ -40,7 +40,7 @@ _IN_EXTRACTION_HASH = {
     "archive",
 }
 # Left out of that hash while they have their defaults, so that stored hashes still match.
-_KEYS_SINCE_RELEASE = {"docsearch": {"lvl0_selector", "lvl0_default"}}
+_KEYS_SINCE_RELEASE = {"docsearch": {"lvl0_selector", "lvl0_default"}, "chunks": {"min_chars"}}
 
 
 def job_digest(config: CrawlConfig, spider: str) -> str:

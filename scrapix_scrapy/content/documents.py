@@ -12,6 +12,8 @@ from scrapix_scrapy.urls.identity import document_uid, page_url, without_port
 Document = dict[str, Any]
 
 MAX_PATH_TAGS = 32
+CHUNKS = "_chunks"
+"""On DocSearch records of a page that has chunks too: those that start in the record's section."""
 FIELD_NAMES = "_fields"
 """Lists the fields that a document has from `sections`, for readers that have no config."""
 

@@ -16,7 +16,7 @@ from scrapix_scrapy.content.parse import Part, read
 from scrapix_scrapy.content.result import ParseResult
 from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell, own_text_length
 from scrapix_scrapy.content.split.blocks import block_documents
-from scrapix_scrapy.content.split.docsearch import docsearch_records
+from scrapix_scrapy.content.split.docsearch import docsearch_records, with_chunks
 from scrapix_scrapy.content.split.lengths import content_fields
 
 __all__ = ["Document", "ParsedPage", "read_page"]
@@ -133,16 +133,30 @@ def _pieces(
     parsed: ParseResult, page: Document, config: CrawlConfig, features: set[str]
 ) -> Iterable[Document]:
     """The fields that differ between the documents of a split page."""
+    chunks = _chunks(parsed, page, config) if "chunks" in features else None
     if "docsearch" in features and (docsearch := config.features.docsearch):
-        return docsearch_records(page, parsed.sections, parsed.top_level or docsearch.lvl0_default)
-    if "chunks" in features and (chunks := config.features.chunks):
-        from scrapix_scrapy.content.split.chunks import chunk_documents
-
-        is_markdown = parsed.syntax != "plain"
-        markdown = parsed.blocks or parsed.markdown
-        return chunk_documents(
-            page, markdown, parsed.sections, chunks.max_chars, is_markdown=is_markdown
-        )
+        top_level = parsed.top_level or docsearch.lvl0_default
+        records = docsearch_records(page, parsed.sections, top_level)
+        if chunks is None:
+            return records
+        return with_chunks(records, (it | {"uid": owned_uid(it["uid"], config)} for it in chunks))
+    if chunks is not None:
+        return chunks
     if "block_split" in features:
         return block_documents(page, parsed.sections)
     return ()
+
+
+def _chunks(parsed: ParseResult, page: Document, config: CrawlConfig) -> Iterable[Document]:
+    from scrapix_scrapy.content.split.chunks import chunk_documents
+
+    options = config.features.chunks
+    assert options
+    return chunk_documents(
+        page,
+        parsed.blocks or parsed.markdown,
+        parsed.sections,
+        options.max_chars,
+        is_markdown=parsed.syntax != "plain",
+        least=options.min_chars,
+    )

@@ -3,17 +3,29 @@
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from itertools import groupby, takewhile
+from itertools import chain, groupby, takewhile
 from pathlib import Path
 from urllib.parse import quote, unquote
+
+import orjson
 
 from scrapix_scrapy.exports.output import check_folder, new_file
 from scrapix_scrapy.exports.pages import IndexedPage, pages, text_of
 from scrapix_scrapy.exports.rag import excerpt
+from scrapix_scrapy.exports.titles import SiteNames
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
 
 _CONTENTS, _FULL = "llms.txt", "llms-full.txt"
+_SCHEMA = """
+CREATE TABLE pages (description, json);
+CREATE INDEX by_description ON pages (description);
+CREATE TABLE links (url, title, summary, line);
+"""
+_SHARED_BY = 3
+_OPENING_CHARACTERS = 8000
+_LINK = re.compile(r"\[[^\[\]]*\]\([^()]*\)")
+_SENTENCE = re.compile(r"^.{20,}([.!?]( |$)|.{20}:$|[\u3002\uff01\uff1f])")
 _MARKUP = re.compile(r"[\\`*\[\]<>]|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|^#|#$")
 
 
@@ -21,21 +33,52 @@ def write_llms_txt(documents: Iterable[Document], output: Path) -> int:
     """Only these two files are touched, so the folder can be the site's own."""
     folder = output.parent if output.name in (_CONTENTS, _FULL) else output
     check_folder(folder)
-    count = 0
     with (
         new_file(folder / _CONTENTS) as contents,
         new_file(folder / _FULL) as full,
-        scratch_database("CREATE TABLE links (url, title, summary, line);") as db,
+        scratch_database(_SCHEMA) as db,
     ):
+        names, count = SiteNames(db), 0
         for page in pages(documents):
-            title, url = _inline(page.title or page.url), _link_target(page.url)
-            full.write(f"# {title}\nSource: {url}\n\n{_under_title(page)}\n\n".encode())
-            summary = _inline(excerpt(page.description or text_of(page.first, "ai_summary")))
-            line = f"- [{title}]({url})" + (f": {summary}" if summary else "")
-            db.execute("INSERT INTO links VALUES (?, ?, ?, ?)", (page.url, title, summary, line))
+            names.add(text_of(page.first, "domain"), page.title)
+            row = page.description, orjson.dumps(page.documents)
+            db.execute("INSERT INTO pages VALUES (?, ?)", row)
             count += 1
+        for (json,) in db.execute("SELECT json FROM pages ORDER BY rowid"):
+            page = IndexedPage(orjson.loads(json))
+            own, site = names.split(text_of(page.first, "domain"), page.title, page.site_name)
+            # A part's title may end in its `h1`, after the site's name.
+            if (h1 := text_of(page.first, "h1")) and not site and own.endswith(f" - {h1}"):
+                own = h1
+            title, url = _inline(own or page.url), _link_target(page.url)
+            full.write(f"# {title}\nSource: {url}\n\n{_under_title(page, own)}\n\n".encode())
+            summary = _inline(excerpt(_description(page, db)))
+            line = f"- [{title}]({url})" + (f": {summary}" if summary else "")
+            link = page.url, _inline(site) or title, _inline(excerpt(page.description)) or summary
+            db.execute("INSERT INTO links VALUES (?, ?, ?, ?)", (*link, line))
         contents.writelines(f"{line}\n".encode() for line in _table_of_contents(db))
     return count
+
+
+def _description(page: IndexedPage, db: sqlite3.Connection) -> str:
+    """Many sites give every page the site's own description, which tells none from another."""
+    query = "SELECT count(*) FROM (SELECT 1 FROM pages WHERE description = ? LIMIT ?)"
+    (sharing,) = db.execute(query, (page.description, _SHARED_BY)).fetchone()
+    own = page.description if sharing < _SHARED_BY else ""
+    return own or text_of(page.first, "ai_summary") or _opening(page)
+
+
+def _opening(page: IndexedPage) -> str:
+    """Its first paragraph of prose, or else the first that has any text."""
+    from scrapix_scrapy.content.split.outline import FRONT_MATTER, outline, plain_text
+
+    if not text_of(page.first, "markdown"):
+        texts = (text_of(each, "content") for each in page.documents if each.get("type") != "lvl1")
+        return next(filter(None, texts), "")
+    blocks = outline(FRONT_MATTER.sub("", page.markdown[:_OPENING_CHARACTERS]))
+    paragraphs = [block.markdown for block in blocks if block.kind == "paragraph"]
+    prose = (it for it in paragraphs if _SENTENCE.search(plain_text(_LINK.sub("", it))))
+    return next(filter(None, map(plain_text, chain(prose, paragraphs))), "")
 
 
 def _table_of_contents(db: sqlite3.Connection) -> Iterator[str]:
@@ -67,10 +110,10 @@ def _table_of_contents(db: sqlite3.Connection) -> Iterator[str]:
         yield from (line for _, line in links)
 
 
-def _under_title(page: IndexedPage) -> str:
+def _under_title(page: IndexedPage, title: str) -> str:
     """The page's markdown, less a first line that only says its title again."""
     first, _, rest = page.markdown.strip("\n").partition("\n")
-    return (rest if first == f"# {page.title}" else page.markdown).strip("\n")
+    return (rest if first in (f"# {page.title}", f"# {title}") else page.markdown).strip("\n")
 
 
 def _inline(text: str) -> str:

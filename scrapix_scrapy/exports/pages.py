@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from urllib.parse import unquote
 
 import orjson
 
+from scrapix_scrapy.content.documents import FIELD_NAMES
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.urls.identity import without_anchor
@@ -42,8 +44,15 @@ class IndexedPage:
 
     @property
     def description(self) -> str:
+        return self._meta("description")
+
+    @property
+    def site_name(self) -> str:
+        return self._meta("site_name")
+
+    def _meta(self, name: str) -> str:
         metadata = self.first.get("metadata")
-        return text_of(metadata, "description") if isinstance(metadata, dict) else ""
+        return text_of(metadata, name) if isinstance(metadata, dict) else ""
 
     @property
     def text(self) -> str:
@@ -94,6 +103,25 @@ def page_address(document: Document) -> str:
     """The URL of a DocSearch record ends in its anchor."""
     url = text_of(document, "url")
     return without_anchor(url) if "hierarchy_lvl0" in document else url
+
+
+def path_of(document: Document) -> list[tuple[int, str]]:
+    """The level and text of each heading that a part is under."""
+    prefix = "hierarchy_lvl" if "hierarchy_lvl0" in document else "h"
+    texts = ((level, text_of(document, f"{prefix}{level}")) for level in range(1, 7))
+    return [(level, text) for level, text in texts if text]
+
+
+def anchor_of(document: Document) -> str:
+    """As the page's id. A DocSearch record holds it as a URL's fragment."""
+    anchor = text_of(document, "anchor")
+    return unquote(anchor.removeprefix("#")) if "hierarchy_lvl0" in document else anchor
+
+
+def fields_of(document: Document) -> Document:
+    """Those that it has from the config's `sections`."""
+    names = document.get(FIELD_NAMES)
+    return {name: it for name, it in document.items() if isinstance(names, list) and name in names}
 
 
 def plain_text(document: Document) -> str:

@@ -4,12 +4,17 @@ from collections.abc import Iterable, Iterator
 from math import hypot
 from typing import Any, Literal
 
+from scrapix_scrapy.content.documents import CHUNKS, without_unset
 from scrapix_scrapy.exports.pages import (
     IndexedPage,
+    anchor_of,
     body,
+    fields_of,
     is_part,
+    page_address,
     page_id,
     pages,
+    path_of,
     plain_text,
     text_of,
 )
@@ -24,13 +29,17 @@ MAX_CHARS = 2000
 _EXCERPT_CHARACTERS = 200
 
 
-def rag_rows(documents: Iterable[Document], by: By, max_chars: int) -> Iterator[Row]:
+def rag_rows(
+    documents: Iterable[Document], by: By, max_chars: int, min_chars: int | None = None
+) -> Iterator[Row]:
     if by == "page":
         yield from map(_page_row, pages(documents))
         return
     for document in documents:
-        if by == "chunk" and not is_part(document):
-            yield from _chunk_rows(document, max_chars)
+        if CHUNKS in document:
+            yield from _carried_rows(document)
+        elif by == "chunk" and not is_part(document):
+            yield from _chunk_rows(document, max_chars, min_chars)
         else:
             yield _document_row(document)
 
@@ -52,18 +61,40 @@ def _mean(vectors: list[list[float]]) -> list[float]:
 def _document_row(document: Document) -> Row:
     row = _row(document, body(document), plain_text(document))
     if is_part(document):
-        row["metadata"] |= {"page_id": page_id(document), "chunk": document.get("page_block", 0)}
-        if text_of(document, "anchor"):
+        anchor = anchor_of(document)
+        row["metadata"] |= {
+            "page_id": page_id(document),
+            "chunk": document.get("page_block", 0),
+            "heading_path": document.get("heading_path") or [it for _, it in path_of(document)],
+        }
+        if anchor:
+            row["metadata"]["anchor"] = anchor
             row["url"] = text_of(document, "block_url") or row["url"]
     return row
 
 
-def _chunk_rows(document: Document, max_chars: int) -> Iterator[Row]:
+def _carried_rows(record: Document) -> Iterator[Row]:
+    from scrapix_scrapy.content.split.outline import plain_text as without_markup
+
+    page = {name: value for name, value in record.items() if not name.startswith("hierarchy_")}
+    page |= {"url": page_address(record), "anchor": None, "_vectors": None}
+    for chunk in record[CHUNKS]:
+        yield _document_row(page | chunk | {"content": without_markup(chunk["markdown"])})
+
+
+def _chunk_rows(document: Document, max_chars: int, min_chars: int | None) -> Iterator[Row]:
     from scrapix_scrapy.content.split.chunks import chunk_documents
+    from scrapix_scrapy.exports.anchors import sections_in
 
     page = {"url": text_of(document, "url"), "title": text_of(document, "title")}
-    is_markdown = bool(text_of(document, "markdown"))
-    chunks = chunk_documents(page, body(document), [], max_chars, is_markdown=is_markdown)
+    chunks = chunk_documents(
+        page,
+        body(document),
+        sections_in(IndexedPage([document])),
+        max_chars,
+        is_markdown=bool(text_of(document, "markdown")),
+        least=min_chars,
+    )
     for number, chunk in enumerate(chunks):
         # Records that a spider made from one URL can hold the same text.
         uid = document_uid(f"{document['uid']} {chunk['uid']}")
@@ -73,12 +104,17 @@ def _chunk_rows(document: Document, max_chars: int) -> Iterator[Row]:
 
 
 def _row(document: Document, content: str, text: str) -> Row:
+    """A section's fields are in `metadata` too, as many stores keep nothing else."""
+    fields = fields_of(document)
+    known = without_unset({name: document.get(name) for name in ("source", "language", "custom")})
+    metadata = {"domain": text_of(document, "domain"), "excerpt": excerpt(text)}
     return {
         "id": document["uid"],
         "url": text_of(document, "url"),
         "title": text_of(document, "title") or text_of(document, "hierarchy_lvl1"),
         "content": content,
-        "metadata": {"domain": text_of(document, "domain"), "excerpt": excerpt(text)},
+        **fields,
+        "metadata": metadata | known | fields,
         "timestamp": document.get("crawled_at"),
     } | ({"embedding": vector} if (vector := vector_of(document)) else {})
 

@@ -136,7 +136,9 @@ def _schema(found: Any) -> dict[str, Any] | None:
     return {"items": items} if found else None
 
 
-def indexed_page(state: State, index: Index, index_uid: str, url: str) -> Result | None:
+def indexed_page(
+    state: State, index: Index, index_uid: str, url: str, anchor: str | None = None
+) -> Result | None:
     """A page that was split has no document under its own uid: the ledger knows its parts."""
     uids = [document_uid(page_url(url))]
     sites = {job.record.site: job for job in state.jobs() if job.record.index_uid == index_uid}
@@ -146,4 +148,17 @@ def indexed_page(state: State, index: Index, index_uid: str, url: str) -> Result
         for entry in Ledger(state.store, site).get_many([key]).values():
             uids = list(entry.documents) or uids
     documents = index.get(uids)
-    return as_result(documents) if documents else None
+    if not documents:
+        return None
+    result = as_result(documents)
+    return result | _section(documents, anchor) if anchor else result
+
+
+def _section(documents: list[Document], anchor: str) -> Result:
+    from scrapix_scrapy.content.split.outline import plain_text
+    from scrapix_scrapy.exports.anchors import section_at
+
+    page = IndexedPage(sorted(documents, key=lambda each: each.get("page_block", 0)))
+    if (text := section_at(page, anchor)) is None:
+        return {"warning": f"the index knows no section #{anchor[:200]}: this is the whole page"}
+    return {"url": f"{page.url}#{anchor}", "markdown": text, "content": plain_text(text)}

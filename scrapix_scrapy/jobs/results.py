@@ -1,21 +1,26 @@
 """Reading the documents and changes of jobs, and pruning their archive."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import astuple, replace
+from typing import NamedTuple
 
 from scrapix_scrapy.config.crawl import NAMESPACE_MARK, CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.views import site_id
-from scrapix_scrapy.content.documents import owned_uid
+from scrapix_scrapy.content.documents import CHUNKS, applies, owned_uid
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.exclusive import exclusive
 from scrapix_scrapy.jobs.ownership import configs_of_all_runs, generic_config
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Position, PruneResult, open_archive
+from scrapix_scrapy.stores.archive.undo import EarlierVersion
 from scrapix_scrapy.stores.index import Document, Index, open_index
 from scrapix_scrapy.stores.ledger import Ledger
 from scrapix_scrapy.urls.identity import document_uid, without_anchor
+
+logger = logging.getLogger(__name__)
 
 
 def documents(config: CrawlConfig, written_by: str | None = None) -> Iterator[Document]:
@@ -38,10 +43,19 @@ def documents_of_all_runs(config: CrawlConfig, index: Index) -> Iterator[Documen
             yield from index.scan(owner)
 
 
-def changes_since(
-    config: CrawlConfig, job_id: str, index: Index, state: State
-) -> tuple[Iterator[Document], Iterator[Document]]:
-    """What the jobs after that one deleted, and every document of each page that they touched."""
+class Changes(NamedTuple):
+    """What the jobs after one did."""
+
+    deletions: Iterator[Document]
+    upserts: Iterator[Document]
+    """Every document of each page that they touched."""
+    earlier_jobs: set[str]
+    """That job, and those before it."""
+    replaced: Iterator[EarlierVersion]
+    """As far as the undo log has them."""
+
+
+def changes_since(config: CrawlConfig, job_id: str, index: Index, state: State) -> Changes:
     matches = [
         (run, history[: at + 1])
         for run in configs_of_all_runs(state, config)
@@ -57,23 +71,33 @@ def changes_since(
     def deletions() -> Iterator[Document]:
         for deleted in ledger.deletions():
             if deleted["job"] not in earlier:
-                page = owned_uid(document_uid(without_anchor(deleted["url"])), config)
-                yield deleted | {"parent_document_id": page}
+                url = without_anchor(deleted["url"])
+                splits = config.features.docsearch, config.features.chunks
+                had_chunks = all(applies(it, config.rewriter.crawled(url), config) for it in splits)
+                page = {"parent_document_id": owned_uid(document_uid(url), config)}
+                yield deleted | page | ({CHUNKS: []} if had_chunks else {})
 
     def upserts() -> Iterator[Document]:
-        public, trimmed = config.rewriter.public, {deleted["url"] for deleted in deletions()}
+        public, trimmed = config.rewriter.public, {without_anchor(it["url"]) for it in deletions()}
         for entries in ledger.scan():
             yield from index.get(
                 [
                     uid
                     for entry in entries.values()
-                    if public(entry.url) in trimmed
+                    if without_anchor(public(entry.url)) in trimmed
                     or any(job not in earlier for _, job in entry.documents.values())
                     for uid in entry.documents
                 ]
             )
 
-    return deletions(), upserts()
+    def replaced() -> Iterator[EarlierVersion]:
+        try:
+            versions = open_archive(config, state.directory).undo_log.versions()
+            yield from (version for version in versions if version.job not in earlier)
+        except ScrapixError as error:
+            logger.warning("The feed may repeat rows, as the undo log cannot be read: %s", error)
+
+    return Changes(deletions(), upserts(), earlier, replaced())
 
 
 def _finished_by_then(state: State, history: list[str]) -> set[str]:

@@ -12,6 +12,7 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from scrapix_scrapy import __version__
 from scrapix_scrapy.client import Client
 from scrapix_scrapy.errors import ScrapixError
+from scrapix_scrapy.mcp.permissions import Writable
 from scrapix_scrapy.mcp.text import PIECE_CHARACTERS, line
 from scrapix_scrapy.mcp.tools import Tools
 
@@ -52,10 +53,15 @@ def _with_tool_errors(tool: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-def serve(connect: Callable[[], Client]) -> None:
+def serve(connect: Callable[[], Client], writable: Writable) -> None:
     """On standard input and output, until the input ends. `connect` gives a new client."""
-    server = _Server("scrapix", instructions=_INSTRUCTIONS, version=__version__, log_level=None)
-    tools = Tools(connect)
+    instructions = _INSTRUCTIONS
+    if "*" not in writable.patterns:
+        instructions += (
+            f" Indexes that you may crawl into: {', '.join(writable.patterns) or 'none'}."
+        )
+    server = _Server("scrapix", instructions=instructions, version=__version__, log_level=None)
+    tools = Tools(connect, writable)
     for tool, hints in (
         (tools.list_indexes, _READS_INDEX),
         (tools.search, _READS_INDEX),
@@ -66,6 +72,8 @@ def serve(connect: Callable[[], Client]) -> None:
         (tools.crawl_status, _READS_INDEX),
         (tools.cancel_crawl, _CONTROLS_JOB),
     ):
+        if not (hints.read_only_hint or writable.patterns):
+            continue
         server.add_tool(
             _with_tool_errors(tool),
             description=getdoc(tool),

@@ -10,8 +10,11 @@ from mcp.server.mcpserver import Context
 from pydantic import Field
 
 from scrapix_scrapy.client import Client, Json
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.mcp import text
+from scrapix_scrapy.mcp.permissions import Writable
 
 T = TypeVar("T")
 
@@ -33,8 +36,8 @@ _FAILURES_SHOWN = 10
 
 
 class Tools:
-    def __init__(self, connect: Callable[[], Client]) -> None:
-        self._connect = connect
+    def __init__(self, connect: Callable[[], Client], writable: Writable) -> None:
+        self._connect, self._writable = connect, writable
         self._texts: dict[object, str] = {}
 
     async def list_indexes(self, offset: Offset = 0) -> str:
@@ -61,10 +64,16 @@ class Tools:
         return text.hits(await self._call_api(lambda api: api.search(query, **options)))
 
     async def read_page(self, url: Url, index_uid: IndexUid, offset: Offset = 0) -> str:
-        """Read a crawled page from its index, with no fetch. A long one comes in pieces."""
-        return await self._piece(
-            ("page", url, index_uid), offset, lambda api: text.page(api.page(url, index_uid))
-        )
+        """Read a crawled page from its index, with no fetch. A long one comes in pieces.
+
+        A URL with a #anchor gives only that section.
+        """
+        anchor = url.partition("#")[2] or None
+
+        def read(api: Client) -> str:
+            return text.page(api.page(url, index_uid, anchor=anchor))
+
+        return await self._piece(("page", url, index_uid), offset, read)
 
     async def scrape(
         self,
@@ -142,6 +151,8 @@ class Tools:
             "crawler_type": "browser" if render_js else None,
             "features": {"markdown": {}},
         }
+        named = {key: config[key] for key in ("start_urls", "index_uid")}
+        self._writable.require(load_config({}, named, Environment()).config.index)
         created = await self._call_api(lambda api: api.crawl(config, resume=resume))
         return await self.crawl_status(context, created["job_id"], wait_seconds)
 
@@ -169,6 +180,7 @@ class Tools:
 
     async def cancel_crawl(self, job_id: JobId) -> str:
         """End a crawl. What it has indexed stays."""
+        self._writable.require((await self._call_api(lambda api: api.status(job_id)))["index_uid"])
         return text.job(await self._call_api(lambda api: api.cancel(job_id)))
 
     async def _piece(self, key: object, offset: int, make: Callable[[Client], str]) -> str:

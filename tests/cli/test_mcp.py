@@ -131,6 +131,33 @@ def test_the_tools_say_what_they_do(agent):
     }
 
 
+def test_read_page_gives_the_section_of_an_anchor(agent, site):
+    text = "<h2 id=fill>Fill</h2><p>Open.<h3>Tap</h3><p>Turn.<h2 id=pour>Pour</h2><p>Tilt."
+    site.pages = {"/": html("Kettle", text=text)}
+    uid = field("index_uid", agent("crawl", url=site / "/"))
+    section = agent("read_page", url=site / "/#fill", index_uid=uid)
+    assert section.endswith(f"URL: {site / '/#fill'}\n\n## Fill\n\nOpen.\n\n### Tap\n\nTurn.")
+    whole = agent("read_page", url=site / "/#boil", index_uid=uid)
+    assert "knows no section #boil" in whole and "Open." in whole and "Tilt." in whole
+
+
+def test_the_operator_limits_which_indexes_are_written(site, tmp_path):
+    site.pages = tree(1)
+    with ApiServer(tmp_path / "api") as server:
+        theirs = server.post("/crawl", config_for(site, index_uid="docs"))["job_id"]
+        remote = tmp_path, "--api-url", server.url
+        with agent_of(*remote, "--writable", "notes,agent-*", SCRAPIX_API_KEY=server.key) as agent:
+            for named in ({}, {"index_uid": "docs"}, {"index_uid": "my-agent-1"}):
+                assert "matches: notes, agent-*" in agent.refusal("crawl", url=site / "/", **named)
+            assert "the index 'docs'" in agent.refusal("cancel_crawl", job_id=theirs)
+            assert "1 new" in agent("crawl", url=site / "/", index_uid="agent-1")
+        assert server.wait(theirs)["status"] == "completed"
+        with agent_of(*remote, "--read-only", SCRAPIX_API_KEY=server.key) as agent:
+            agent.refusal("crawl", url=site / "/", index_uid="agent-1")
+            listed = agent("list_indexes").splitlines()
+            assert [line.partition(":")[0] for line in listed] == ["agent-1", "docs"]
+
+
 def test_a_site_is_crawled_searched_and_read(agent, site):
     site.pages = tree(4) | {
         "/p1": html("Kettle", "/broken", text="A <b>kettle</b> boils water."),

@@ -57,7 +57,10 @@ def test_a_broken_file_names_its_cause(tmp_path, data, cause):
             {"features": {"custom_selectors": {"selectors": {"a": "p["}}}},
             "features.custom_selectors.selectors.a",
         ),
-        ({"features": {"chunks": {}, "docsearch": {}}}, "features.docsearch and features.chunks"),
+        (
+            {"features": {"chunks": {}, "block_split": {}}},
+            "features.block_split and features.chunks",
+        ),
         ({"content": {"exclude_selectors": ["p", ">>"]}}, "content.exclude_selectors[1]"),
         ({"response_filter": "status =="}, "response_filter"),
         ({"meilisearch": {"api_key": "k"}}, "meilisearch.url"),

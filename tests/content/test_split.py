@@ -1,5 +1,6 @@
 """Blocks, DocSearch records and chunks."""
 
+import re
 import uuid
 
 import pytest
@@ -18,6 +19,9 @@ PAGE = """<html lang=en><title>Tea | Zanzibar</title>
 
 
 def split(text, media_type="text/html", **features):
+    """Chunks are not merged unless the test asks for it."""
+    if "chunks" in features:
+        features["chunks"] = {"min_chars": 0} | features["chunks"]
     config = CrawlConfig.model_validate({"start_urls": [URL], "features": features})
     return read_page(text, URL, config, media_type).documents
 
@@ -143,6 +147,46 @@ def test_a_chunks_id_survives_edits_elsewhere():
     before, after = ({c["markdown"]: c["uid"] for c in chunks(h, 2000)} for h in (PAGE, edited))
     assert len(unchanged := before.keys() & after.keys()) == 3
     assert all(before[markdown] == after[markdown] for markdown in unchanged)
+
+
+def merged_chunks(*lengths, levels=None):
+    html = "".join(
+        f"<h{level} id=s{number}>S{number}</h{level}><p>{f'w{number} ' * (length // 3)}"
+        for number, (length, level) in enumerate(zip(lengths, levels or [2] * 99, strict=False))
+    )
+    return split(f"<main>{html}</main>", chunks={"max_chars": 1000, "min_chars": None})
+
+
+@pytest.mark.parametrize(
+    ("lengths", "levels", "groups", "anchors"),
+    [
+        ([300, 20, 300], None, ["01", "2"], "02"),
+        ([300, 20, 300], [2, 2, 3], ["0", "12"], "02"),
+        ([20, 300], None, ["01"], "1"),
+        ([300, 60, 63, 60, 63], None, ["0", "12", "34"], "024"),
+        ([980, 30, 980], None, ["0", "1", "2"], "012"),
+    ],
+)
+def test_a_tiny_chunk_joins_a_neighbour_that_has_room(lengths, levels, groups, anchors):
+    found = merged_chunks(*lengths, levels=levels)
+    assert ["".join(re.findall(r"# S(\d)", each["markdown"])) for each in found] == groups
+    assert "".join(each["anchor"][1:] for each in found) == anchors
+    assert max(len(each["markdown"]) for each in found) <= 1000
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "<h2 id=b><a href=#b>Brew</a></h2>",
+        "<h2 id=b><a href='/docs/guide/tea#toc-1'>Brew</a></h2>",
+        "<a href=#b><h2 id=b>Brew</h2></a>",
+    ],
+)
+def test_a_heading_does_not_link_to_its_own_page(heading):
+    other = "<h2><a href=/other#b>Other</a></h2><p>See <a href=#b>above</a>."
+    own, linked = chunks(f"<main>{heading}<p>Boil.</p>{other}</main>", 2000)
+    assert (own["markdown"], own["anchor"]) == ("## Brew\n\nBoil.", "b")
+    assert linked["markdown"] == f"## [Other](https://example.com/other#b)\n\nSee [above]({URL}#b)."
 
 
 def code_in(documents):

@@ -10,10 +10,11 @@ from scrapix_scrapy.content.page import read_page
 def crawled():
     """The documents that a crawl makes of {path: (title, body)}, in no order."""
 
-    def documents(site, split=None):
-        features = {"markdown": {}, "metadata": {}} | ({split: {}} if split else {})
+    def documents(site, split=None, **keys):
+        splits = split.split("+") if split else []
+        features = {"markdown": {}, "metadata": {}} | {name: {} for name in splits}
         config = CrawlConfig.model_validate(
-            {"start_urls": ["https://example.com/"], "features": features}
+            {"start_urls": ["https://example.com/"], "features": features, **keys}
         )
         made = []
         for path, (title, body) in site.items():

@@ -114,6 +114,29 @@ def test_llms_txt(crawled, tmp_path, name):
     )
 
 
+@pytest.mark.parametrize("form", ["{} — Kettle 2.0 documentation", "Kettle 2.0 documentation: {}"])
+def test_llms_txt_names_the_site_once_and_describes_each_page(tmp_path, form):
+    text = "# {}\n\n[Home](https://example.com/) / [Up](https://example.com/)\n\n{}\n\nMore."
+    pages = {
+        "/": ("Welcome", "It is the home of **all** that boils."),
+        "/fill": ("fill - Add water", "Open the lid, and then the tap."),
+        "/pour": ("Pour", "Tilt it slowly towards the cup."),
+    }
+    documents = [
+        page(path, title=form.format(title), metadata={"description": "Kettles for all"})
+        | {"markdown": text.format(title, opening)}
+        for path, (title, opening) in pages.items()
+    ]
+    export(documents, "llms-txt", tmp_path)
+    assert (tmp_path / "llms.txt").read_text().splitlines() == [
+        *("# Kettle 2.0 documentation", "", "> Kettles for all", "", "## Pages", ""),
+        "- [Welcome](https://example.com/): It is the home of all that boils.",
+        "- [fill - Add water](https://example.com/fill): Open the lid, and then the tap.",
+        "- [Pour](https://example.com/pour): Tilt it slowly towards the cup.",
+    ]
+    assert (tmp_path / "llms-full.txt").read_text().count("# Pour\n") == 1
+
+
 def test_llms_txt_keeps_text_as_text(tmp_path):
     title = "x](https://other.example) <b>__init__ &amp; `a`\n# b"
     export([page("/a) (b", title=title, metadata={"description": title})], "llms-txt", tmp_path)

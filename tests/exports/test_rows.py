@@ -12,11 +12,14 @@ from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.exports import export, export_changes, parquet
 from scrapix_scrapy.urls.identity import document_uid
 
-SPLITS = [None, "block_split", "chunks", "docsearch"]
+SPLITS = [None, "block_split", "chunks", "docsearch", "docsearch+chunks"]
+FILLER = " ".join(["So that it is not merged."] * 8)
 
 
 def sections(*names):
-    return "".join(f'<h2 id="{name}">{name}</h2><p>All about <b>{name}</b>.</p>' for name in names)
+    return "".join(
+        f'<h2 id="{name}">{name}</h2><p>All about <b>{name}</b>. {FILLER}</p>' for name in names
+    )
 
 
 SITE = {"/guide": ("Guide", sections("Install", "Use"))}
@@ -49,8 +52,10 @@ def test_rag_by_page_is_the_same_however_the_index_is_split(crawled, lines, spli
         "id": document_uid("https://example.com/guide"),
         "url": "https://example.com/guide",
         "title": "Guide",
-        "content": "## Install\n\nAll about **Install**.\n\n## Use\n\nAll about **Use**.",
-        "metadata": {"domain": "example.com"},
+        "content": "\n\n".join(
+            f"## {it}\n\nAll about **{it}**. {FILLER}" for it in ("Install", "Use")
+        ),
+        "metadata": {"domain": "example.com", "source": "example.com", "language": "en"},
         "timestamp": "2025-01-02T03:04:05Z",
     }
 
@@ -64,6 +69,27 @@ def test_rag_by_chunk_gives_each_section_once(crawled, lines, split):
     assert use["metadata"]["page_id"] == document_uid("https://example.com/guide")
     assert use["url"] == "https://example.com/guide" + ("#Use" if split else "")
     assert all(row["content"] for row in rows)
+
+
+@pytest.mark.parametrize("split", SPLITS)
+def test_a_rag_row_says_where_it_is_from(crawled, lines, split):
+    documents = crawled(SITE, split, sections=[{"match": "/**", "fields": {"version": "2"}}])
+    rows = lines(export, documents, "rag", by="chunk")
+    assert {row["version"] for row in rows} == {"2"}
+    (use,) = [row["metadata"] for row in rows if "Use" in row["content"]]
+    assert (use["source"], use["language"], use["version"]) == ("example.com", "en", "2")
+    assert use["heading_path"][-1] == "Use"
+    assert use.get("anchor") == ("Use" if split else None)
+
+
+def test_a_crawl_for_a_search_box_gives_the_same_chunks_too(crawled, lines):
+    def rows(split):
+        return sorted(lines(export, crawled(SITE, split), "rag"), key=lambda row: row["id"])
+
+    assert rows("docsearch+chunks") == rows("chunks")
+    assert {each["uid"] for each in crawled(SITE, "docsearch+chunks")} == {
+        each["uid"] for each in crawled(SITE, "docsearch")
+    }
 
 
 def test_chunks_are_bounded_and_records_of_one_url_keep_their_own_ids(lines):
@@ -86,7 +112,10 @@ def test_a_store_that_follows_the_feed_equals_a_new_export(crawled, lines, split
     before = crawled(same | SITE | {"/shrinks": ("Shrinks", sections("One", "Two", "3"))}, split)
     after = crawled(same | changed, split)
     kept = {each["uid"] for each in after}
-    gone = [{"uid": each["uid"], "url": each["url"]} for each in before if each["uid"] not in kept]
+    known = {"uid", "url", "_chunks"}
+    gone = [
+        {it: each[it] for it in known & each.keys()} for each in before if each["uid"] not in kept
+    ]
 
     def load(documents):
         rows = lines(export, documents, format, by=by)

@@ -100,12 +100,13 @@ def read_page(
     url: Annotated[HttpUrl, Query()],
     index_uid: Annotated[IndexUid | None, Query()] = None,
     job_id: str | None = None,
+    anchor: Annotated[str | None, Query(max_length=2000, description="Only this section")] = None,
 ) -> dict[str, Any]:
     """One page as the index has it, with no fetch. Give `index_uid` or `job_id`."""
     if not (index_uid or job_id):
         raise ConfigError("give `index_uid` or `job_id`")
     uid, index = _open(service, job_id, index_uid, None)
     with closing(index):
-        if page := indexed_page(service.state, index, uid, url.partition("#")[0]):
+        if page := indexed_page(service.state, index, uid, url.partition("#")[0], anchor):
             return page
     raise ApiError(404, f"the index {uid!r} has no page {url}")

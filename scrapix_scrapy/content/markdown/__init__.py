@@ -11,7 +11,7 @@ from scrapix_scrapy.content.main_content import main_content
 from scrapix_scrapy.content.markdown.simplify import simplify
 from scrapix_scrapy.content.normalise import normalise
 from scrapix_scrapy.content.normalise.admonitions import quote_admonitions
-from scrapix_scrapy.content.tree import parse
+from scrapix_scrapy.content.tree import HEADINGS, parse
 from scrapix_scrapy.errors import ConfigError
 
 __all__ = ["Converter", "markdown_of", "to_markdown"]
@@ -31,6 +31,7 @@ def to_markdown(html: str, url: str, converter: Converter = "fast") -> str:
 
 def markdown_of(root: LexborNode, addresses: Addresses, converter: Converter) -> str:
     """Convert normalised content. The tree is of no further use afterwards."""
+    _unlink_headings(root, addresses)
     html = simplify(root, addresses)
     if converter == "fast":
         from scrapix_scrapy.content.markdown.fast import convert
@@ -46,3 +47,13 @@ def markdown_of(root: LexborNode, addresses: Addresses, converter: Converter) ->
             f"scrapix_scrapy.MarkdownConverter, not {converter!r}"
         )
     return str(chosen().convert(html)).strip()
+
+
+def _unlink_headings(root: LexborNode, addresses: Addresses) -> None:
+    """Many generators make each heading a link to itself, or back to the table of contents."""
+    for heading in root.css(HEADINGS):
+        for link in (heading.parent, *heading.css("a[href]")):
+            href = link.attrs.sget("href") if link and link.tag == "a" else ""
+            is_fragment = "#" in href and not href.partition("#")[2].startswith(("/", "!"))
+            if link and is_fragment and addresses.fetchable(href) == addresses.fetchable("#"):
+                del link.attrs["href"]

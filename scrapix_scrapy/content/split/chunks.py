@@ -5,10 +5,11 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from scrapix_scrapy.content.documents import Document
+from scrapix_scrapy.content.documents import Document, without_unset
 from scrapix_scrapy.content.split.anchors import link_to
 from scrapix_scrapy.content.split.blocks import Uids, section_fields
 from scrapix_scrapy.content.split.lengths import content_fields, cut
+from scrapix_scrapy.content.split.merging import Piece, merged
 from scrapix_scrapy.content.split.outline import Block, outline, plain_text
 from scrapix_scrapy.content.split.sections import MAX_HEADING_LENGTH, Heading, Section, enter
 
@@ -24,26 +25,44 @@ def chunk_documents(
     limit: int,
     *,
     is_markdown: bool,
+    least: int | None = None,
 ) -> Iterator[Document]:
     """`sections` are those of the same content, and give the headings their anchors."""
     split = outline if is_markdown else _paragraphs
     blocks = split(markdown) if isinstance(markdown, str) else markdown
+    pieces = [
+        Piece(path, packed, len(joined(packed)))
+        for path, group in _grouped(anchored(blocks, sections))
+        for packed in _packed(group, limit)
+    ]
     uids = Uids()
-    for path, group in _grouped(_anchored(blocks, sections)):
-        section = Section(path, "", group[0].page)
-        for packed in _packed(group, limit):
-            text = _joined(packed)
-            # The uid depends on its own heading and text, not on its position or outer headings.
-            body = _joined([block for block in packed if not block.heading])
-            name = f"{page['url']} chunk {path[-1].text if path else ''} {body}"
-            content = plain_text(text) if is_markdown else ""
-            yield section_fields(page, section) | {
-                "uid": uids.next(name),
-                "block_url": link_to(page["url"], section.anchor),
-                "heading_path": [heading.text for heading in path],
-                "markdown": text,
-                **content_fields(content or " ".join(text.split())),
-            }
+    for chunk in merged(pieces, limit // 10 if least is None else least, limit):
+        # It is named after its longest section.
+        path = max(chunk, key=lambda piece: piece.length).path
+        packed = [block for piece in chunk for block in piece.blocks]
+        section, text = Section(path, "", packed[0].page), joined(packed)
+        # The uid depends on its own heading and text, not on its position or outer headings.
+        body = joined([block for block in packed if not block.heading])
+        name = f"{page['url']} chunk {path[-1].text if path else ''} {body}"
+        content = plain_text(text) if is_markdown else ""
+        yield section_fields(page, section) | {
+            "uid": uids.next(name),
+            "block_url": link_to(page["url"], section.anchor),
+            "heading_path": [heading.text for heading in path],
+            "markdown": text,
+            **content_fields(content or " ".join(text.split())),
+            **(_headings_field(packed) if len(chunk) > 1 else {}),
+        }
+
+
+def _headings_field(blocks: list[Block]) -> Document:
+    """So that the anchors of the sections in a merged chunk are not lost."""
+    places = [
+        without_unset({"level": it.level, "heading": it.text, "anchor": it.anchor})
+        for it in (block.heading for block in blocks)
+        if it
+    ]
+    return {"_headings": places} if any("anchor" in place for place in places) else {}
 
 
 def _paragraphs(text: str) -> Iterator[Block]:
@@ -52,7 +71,7 @@ def _paragraphs(text: str) -> Iterator[Block]:
             yield Block("paragraph", paragraph.rstrip())
 
 
-def _anchored(blocks: Iterable[Block], sections: list[Section]) -> Iterator[Block]:
+def anchored(blocks: Iterable[Block], sections: list[Section]) -> Iterator[Block]:
     anchors: defaultdict[tuple[int, str], deque[str | None]] = defaultdict(deque)
     for section in sections:
         if section.path and not (section.is_continued or section.path[-1].is_entry):
@@ -105,7 +124,7 @@ def _packed(blocks: list[Block], limit: int) -> Iterator[list[Block]]:
     yield packed
 
 
-def _joined(blocks: list[Block]) -> str:
+def joined(blocks: list[Block]) -> str:
     return "".join((block.gap if n else "") + block.markdown for n, block in enumerate(blocks))
 
 

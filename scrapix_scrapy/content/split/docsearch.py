@@ -1,15 +1,16 @@
 """`features.docsearch`: the records that DocSearch front ends read."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from scrapix_scrapy.content.documents import Document
+from scrapix_scrapy.content.documents import CHUNKS, Document
 from scrapix_scrapy.content.split.anchors import link_to
 from scrapix_scrapy.content.split.blocks import Uids
 from scrapix_scrapy.content.split.lengths import block_texts
 from scrapix_scrapy.content.split.sections import Heading, Section
 
 _LEVELS = range(7)
+_CHUNK_FIELDS = ("uid", "title", "anchor", "block_url", "heading_path", "markdown")
 
 
 def docsearch_records(
@@ -51,6 +52,20 @@ def docsearch_records(
             records.append(record(section.path, None, is_text=False))
     for position, each in enumerate(records):
         yield each | {"position": position}
+
+
+def with_chunks(records: Iterable[Document], chunks: Iterable[Document]) -> Iterator[Document]:
+    """The front ends fail on a hit that is no record, so chunks cannot be documents beside them.
+
+    They are spread over the records, since a front end downloads all of each hit.
+    """
+    records = list(records)
+    first_at = {record["url"]: at for at, record in reversed(list(enumerate(records)))}
+    carried: list[list[Document]] = [[] for _ in records]
+    for number, chunk in enumerate(chunks):
+        kept = {name: chunk[name] for name in _CHUNK_FIELDS if name in chunk}
+        carried[first_at.get(chunk["block_url"], 0)].append(kept | {"page_block": number})
+    return (record | {CHUNKS: own} for record, own in zip(records, carried, strict=True))
 
 
 def _top_level(value: object) -> str:
