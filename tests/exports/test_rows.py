@@ -67,7 +67,7 @@ def test_rag_by_chunk_gives_each_section_once(crawled, lines, split):
     (use,) = [row for row in rows if "Use" in row["content"]]
     assert install["metadata"]["chunk"] + 1 == use["metadata"]["chunk"]
     assert use["metadata"]["page_id"] == document_uid("https://example.com/guide")
-    assert use["url"] == "https://example.com/guide" + ("#Use" if split else "")
+    assert use["url"] == "https://example.com/guide#Use"
     assert all(row["content"] for row in rows)
 
 
@@ -79,7 +79,7 @@ def test_a_rag_row_says_where_it_is_from(crawled, lines, split):
     (use,) = [row["metadata"] for row in rows if "Use" in row["content"]]
     assert (use["source"], use["language"], use["version"]) == ("example.com", "en", "2")
     assert use["heading_path"][-1] == "Use"
-    assert use.get("anchor") == ("Use" if split else None)
+    assert use["anchor"] == "Use"
 
 
 def test_a_crawl_for_a_search_box_gives_the_same_chunks_too(crawled, lines):

@@ -1022,6 +1022,11 @@ export interface components {
              * @default 2000
              */
             max_chars?: number;
+            /**
+             * Min Chars
+             * @description A shorter chunk joins a neighbour that has room. Unset, a tenth of `max_chars`.
+             */
+            min_chars?: number | null;
         } & {
             [key: string]: unknown;
         };
@@ -5246,6 +5251,8 @@ export interface operations {
                 url: string;
                 index_uid?: string | null;
                 job_id?: string | null;
+                /** @description Only this section */
+                anchor?: string | null;
             };
             header?: never;
             path?: never;

@@ -14,7 +14,10 @@ from scrapix_scrapy.stores.index.sqlite.postings import WordCounts, postings_of
 
 logger = logging.getLogger(__name__)
 
-LONG_FIELDS = {"content", "content_overflow", "markdown", "page_markdown", "_outline", "_vectors"}
+LONG_FIELDS = {
+    *("content", "content_overflow", "markdown", "page_markdown"),
+    *("_outline", "_chunks", "_vectors"),
+}
 """Left out of a document's summary, which is what filters and facets read."""
 
 # `documents` is the record, and has not changed since format 1. The others are made from it, and
