@@ -5,11 +5,10 @@ import re
 import sys
 import time
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
-
-from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.cli.files import file_text, with_files_on
 from scrapix_scrapy.cli.terminal import load, say_json, tell
@@ -18,6 +17,7 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.files.types import feature_for, true_type
 from scrapix_scrapy.content.formats import view_page
+from scrapix_scrapy.content.source import decode
 from scrapix_scrapy.errors import ConfigError, PageRefusedError, ScrapixError
 from scrapix_scrapy.scrape.body import check_size, is_readable
 
@@ -45,7 +45,9 @@ def scrape(arguments: Namespace) -> None:
         if not is_readable(media_type):
             raise ScrapixError(f"{response.url} is not a page: {media_type}")
         content_type = media.header(response, "Content-Type")
-        text = _text(response.url, response.body, media_type, content_type, config)
+        text = _text(
+            response.url, response.body, media_type, content_type, config, media.file_name(response)
+        )
         if not prints_png:
             names = [name for name in formats if name != "screenshot"]
             view = view_page(text, response.url, config, names, media_type)
@@ -81,15 +83,20 @@ def parse(arguments: Namespace) -> None:
 
 
 def _text(
-    name: str, body: bytes, media_type: str, content_type: str | None, config: CrawlConfig
+    name: str,
+    body: bytes,
+    media_type: str,
+    content_type: str | None,
+    config: CrawlConfig,
+    file_name: str = "",
 ) -> str | FileText:
     try:
         check_size(body, media_type, Environment.read())
     except PageRefusedError as refusal:
         raise ScrapixError(f"{name} is {refusal}") from None
     if feature_for(media_type):
-        return file_text(name, body, media_type, config)
-    return html_to_unicode(content_type, body)[1]
+        return replace(file_text(name, body, media_type, config), name=file_name)
+    return decode(body, content_type, file_name)
 
 
 def _config(arguments: Namespace, url: str, *, renders: bool = False) -> CrawlConfig:

@@ -23,6 +23,7 @@ from scrapix_scrapy.config.fields import (
     HttpUrl,
     IndexUid,
     JmesPath,
+    Language,
     PositiveCount,
     Section,
 )
@@ -72,6 +73,8 @@ class CrawlConfig(Section):
     content: Content = Field(default_factory=Content)
     sections: Annotated[list[SiteSection], Field(max_length=MAX_SECTIONS)] = Field(default=[])
     """Parts of the site that have their own rank, fields or selectors."""
+    language: Language | None = None
+    """The `language` of every page, such as `de`, whatever the page declares or seems to be."""
     features: Features = Field(default_factory=default_features)
     """Unset, `metadata` and `markdown` are on."""
     index_strategy: Literal["update", "replace"] = "update"

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 
 from scrapix_scrapy import __version__
 from scrapix_scrapy.config.fetching import Concurrency
-from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl
+from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl, ServerUrl
 from scrapix_scrapy.config.services import BackendName
 from scrapix_scrapy.errors import ConfigError
 
@@ -28,7 +28,7 @@ class Environment(BaseModel):
     """The state directory. The default is `scrapix` in the user's data directory."""
     redis_url: str | None = Field(default=None, repr=False)
     """Keep jobs, the frontier and the ledger in this Redis, so that nodes can share them."""
-    meilisearch_url: HttpUrl | None = None
+    meilisearch_url: ServerUrl | None = None
     """The default for `meilisearch.url`."""
     meilisearch_api_key: HeaderValue | None = Field(default=None, repr=False)
     """The default for `meilisearch.api_key`."""

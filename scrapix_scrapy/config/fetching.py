@@ -35,7 +35,7 @@ class Sitemap(Section):
     enabled: bool | None = None
     """Unset, sitemaps are read when `urls` names some."""
     urls: list[HttpUrl] = Field(default=[])
-    """Sitemaps to read instead of those that robots.txt or /sitemap.xml give."""
+    """Sitemaps, RSS or Atom feeds or llms.txt files to read, instead of looking for them."""
 
 
 class Concurrencies(Section):

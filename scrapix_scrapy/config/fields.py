@@ -42,6 +42,18 @@ def _http_url(text: str) -> str:
     return url.href
 
 
+def _server_url(text: str) -> str:
+    """Meilisearch's own clients take `localhost:7700` as http."""
+    is_bare = re.fullmatch(r"(?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d+)?(?:/(?!/).*)?", text.strip())
+    return _http_url(f"http://{text.strip()}" if is_bare else text)
+
+
+def _language(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2}(?:[-_][A-Za-z0-9]{1,8})*", text.strip()):
+        raise ValueError("must be an ISO 639-1 code, such as `de` or `zh`")
+    return text.strip()[:2].lower()
+
+
 def _proxy_url(text: str) -> str:
     """No message quotes it, as it may hold a password."""
     scheme = text.strip().lower().partition("://")[0]
@@ -114,6 +126,8 @@ def _index_uid(text: str) -> str:
 
 
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
+ServerUrl = Annotated[str, AfterValidator(_server_url)]
+Language = Annotated[str, AfterValidator(_language)]
 ProxyUrl = Annotated[str, AfterValidator(_proxy_url)]
 CssSelector = Annotated[str, AfterValidator(_css_selector)]
 JmesPath = Annotated[str, AfterValidator(_jmespath)]

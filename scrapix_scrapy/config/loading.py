@@ -16,6 +16,8 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.docsearch import from_docsearch, is_docsearch
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.features import is_on
+from scrapix_scrapy.config.fields import Glob
+from scrapix_scrapy.config.glob_advice import glob_advice
 from scrapix_scrapy.config.typescript import upgrade
 from scrapix_scrapy.errors import ConfigError
 
@@ -60,6 +62,7 @@ def load_config(
         raise ConfigError(_describe(error)) from None
     _refuse_two_splits(config)
     warnings += _unknown_keys(config, ())
+    warnings += _useless_globs(config, (), config)
     if config.meilisearch and config.meilisearch.primary_key != "uid":
         warnings.append("meilisearch.primary_key has no effect: ids are always `uid`")
     if config.crawler_type == "http" and config.browser.model_fields_set:
@@ -198,6 +201,24 @@ def _unknown_keys(value: object, path: tuple[str | int, ...]) -> Iterator[str]:
             yield f"unknown key {_json_path((*path, key))!r} has no effect; nearest is {nearest!r}"
     for key, name in known.items():
         yield from _unknown_keys(getattr(value, name), (*path, key))
+
+
+def _useless_globs(
+    value: object, path: tuple[str | int, ...], config: CrawlConfig
+) -> Iterator[str]:
+    if isinstance(value, list):
+        for at, item in enumerate(value):
+            yield from _useless_globs(item, (*path, at), config)
+    if not isinstance(value, BaseModel):
+        return
+    for name, field in type(value).model_fields.items():
+        inner, item = (*path, field.alias or name), getattr(value, name)
+        if field.annotation != list[Glob]:
+            yield from _useless_globs(item, inner, config)
+            continue
+        for glob in item:
+            if advice := glob_advice(glob, config):
+                yield f"{_json_path(inner)}: {glob!r} {advice}"
 
 
 def overrides_from_options(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator
 
-from scrapix_scrapy.config.fields import HeaderValue, HttpUrl, PositiveCount, Section
+from scrapix_scrapy.config.fields import HeaderValue, PositiveCount, Section, ServerUrl
 
 EMBEDDED = "sqlite"
 MEILISEARCH = "meilisearch"
@@ -43,8 +43,8 @@ class MeilisearchSettings(Section):
 
 
 class Meilisearch(Section):
-    url: HttpUrl
-    """The server's address. MEILISEARCH_URL gives it too."""
+    url: ServerUrl
+    """The server's address, taken as http if it has no scheme. MEILISEARCH_URL gives it too."""
     api_key: HeaderValue | None = Field(default=None, repr=False)
     """MEILISEARCH_API_KEY gives it too."""
     primary_key: str = "uid"

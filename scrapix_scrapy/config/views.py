@@ -51,7 +51,7 @@ def job_digest(config: CrawlConfig, spider: str) -> str:
 def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
     keys = config.model_dump(include=_IN_EXTRACTION_HASH)
-    keys |= config.model_dump(include={"sections"}, exclude_defaults=True)
+    keys |= config.model_dump(include={"sections", "language"}, exclude_defaults=True)
     for name, added in _KEYS_SINCE_RELEASE.items():
         if feature := getattr(config.features, name):
             for key in added - feature.model_dump(exclude_defaults=True).keys():

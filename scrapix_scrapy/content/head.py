@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from scrapix_scrapy.urls.identity import resolve
+from scrapix_scrapy.urls.identity import resolve, with_encoded_query
 
 _TAGS = """:is(meta, base, title, link, input):is(meta:not(noscript meta[http-equiv]), base[href],
     title:not(svg title), link[rel~=canonical i][href], input[type=password i])"""
-_IMMEDIATE_REFRESH = re.compile(
-    r"""\s*0+(?:\.\d*)?[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""",
+_REFRESH = re.compile(
+    r"""\s*(\d{1,9})(?:\.\d*)?[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""",
     re.IGNORECASE | re.DOTALL,
 )
 _DIRECTIVE = re.compile(r"[\w-]+(?:\s*:\s*[^\s,;]+)?")
@@ -24,6 +24,8 @@ _SHORT_NAMES = {
     "og:site_name": "site_name",
     **{f"twitter:{name}": f"twitter_{name}" for name in ("title", "description", "image")},
 }
+_MAX_REFRESH_SECONDS = 100
+"""As in Scrapy. A later refresh is apt to be the end of a session, and to log out."""
 # Every section of a split page repeats its title and metadata, so both are bounded.
 MAX_TITLE_LENGTH = 1000
 MAX_META_LENGTH = 2000
@@ -51,12 +53,12 @@ class Head:
         return renamed | {name: self.meta[name] for name in renamed if name in self.meta}
 
 
-def read_head(tree: LexborHTMLParser, url: str) -> Head:
+def read_head(tree: LexborHTMLParser, url: str, encoding: str = "utf-8") -> Head:
     # Sites put these tags anywhere, and one search of the tree is cheaper than five.
     found: defaultdict[str | None, list[LexborNode]] = defaultdict(list)
     for node in tree.css(_TAGS):
         found[node.tag].append(node)
-    base = _address(found["base"], url) or url
+    base = _address(found["base"], url, encoding) or url
     meta: dict[str, str] = {}
     headers: dict[str, str] = {}
     robots: set[str] = set()
@@ -84,8 +86,8 @@ def read_head(tree: LexborHTMLParser, url: str) -> Head:
         title=title[:MAX_TITLE_LENGTH] or meta.get("og:title", ""),
         meta=meta,
         language=_html_language(tree) or headers.get("content-language", ""),
-        canonical=_address(found["link"], base),
-        refresh=_refresh(headers.get("refresh", ""), base),
+        canonical=_address(found["link"], base, encoding),
+        refresh=_resolved(refresh_target(headers.get("refresh", ""), 0), base, encoding),
         robots=frozenset(robots),
     )
 
@@ -95,12 +97,16 @@ def _html_language(tree: LexborHTMLParser) -> str:
     return attributes.get("lang") or attributes.get("xml:lang") or ""
 
 
-def _address(tags: list[LexborNode], base: str) -> str | None:
-    href = tags[0].attrs.sget("href").strip() if tags else ""
-    return resolve(base, href) if href else None
+def _address(tags: list[LexborNode], base: str, encoding: str) -> str | None:
+    return _resolved(tags[0].attrs.sget("href").strip(), base, encoding) if tags else None
 
 
-def _refresh(value: str, base: str) -> str | None:
-    match = _IMMEDIATE_REFRESH.match(value)
-    target = "".join(match.groups("")).strip() if match else ""
-    return resolve(base, target) if target else None
+def _resolved(href: str, base: str, encoding: str) -> str | None:
+    return resolve(base, with_encoded_query(href, encoding)) if href else None
+
+
+def refresh_target(value: str, max_seconds: int = _MAX_REFRESH_SECONDS) -> str:
+    """Where a `Refresh` header or its meta tag leads, as it is written."""
+    match = _REFRESH.match(value)
+    is_soon = match and int(match[1]) <= max_seconds
+    return "".join(match.groups("")[1:]).strip() if match and is_soon else ""

@@ -45,7 +45,9 @@ class ParsedPage:
     documents: list[Document]
     """What goes in the index, before the job adds its own fields. Empty for a page with no text."""
     links: list[str]
-    """Where `a[href]` leads, resolved and distinct, less those marked `rel=nofollow`."""
+    """The pages that it names, resolved and distinct, less those marked `rel=nofollow`."""
+    lists: list[str]
+    """The feeds and sitemaps that it names."""
     canonical: str | None
     refresh: str | None
     """Where an immediate meta refresh leads."""
@@ -80,6 +82,7 @@ def read_page(
         content=parsed.content,
         documents=_documents(parsed, url, config, features) if parsed.content else [],
         links=parsed.links,
+        lists=parsed.lists,
         canonical=parsed.head.canonical,
         refresh=parsed.head.refresh,
         robots=parsed.head.robots,

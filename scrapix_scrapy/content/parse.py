@@ -4,23 +4,25 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Literal
-from urllib.parse import unquote
+
+from selectolax.lexbor import LexborHTMLParser
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.breadcrumbs import read_top_level
 from scrapix_scrapy.content.custom import read_custom
-from scrapix_scrapy.content.documents import path_segments
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.head import MAX_TITLE_LENGTH, read_head
-from scrapix_scrapy.content.links import Addresses, read_images, read_links
+from scrapix_scrapy.content.links import Addresses, read_hyperlinks, read_images, read_links
 from scrapix_scrapy.content.main_content import main_content
 from scrapix_scrapy.content.markdown import Converter, markdown_of
 from scrapix_scrapy.content.markdown.syntax import escape
+from scrapix_scrapy.content.markdown_links import is_llms_txt, markdown_links
 from scrapix_scrapy.content.normalise import normalise
 from scrapix_scrapy.content.normalise.admonitions import quote_admonitions
 from scrapix_scrapy.content.prose import prose_factor
 from scrapix_scrapy.content.result import ParseResult, Syntax
 from scrapix_scrapy.content.schema import read_structured_data
+from scrapix_scrapy.content.source import ServedText, encoding_of, name_in
 from scrapix_scrapy.content.split.anchors import find_anchors
 from scrapix_scrapy.content.split.sections import (
     html_parts,
@@ -28,7 +30,7 @@ from scrapix_scrapy.content.split.sections import (
     sections_of,
     text_and_outline,
 )
-from scrapix_scrapy.content.text import text_of
+from scrapix_scrapy.content.text import HEADING_TAGS, text_of
 from scrapix_scrapy.content.tree import HEADINGS, parse
 
 Part = Literal[
@@ -64,10 +66,12 @@ def read(
     if isinstance(text, FileText):
         from scrapix_scrapy.content.files.structure import read_file
 
-        return read_file(text, url)
+        return _in_language(read_file(text, url), config)
     syntax = _SYNTAXES.get(media_type.partition(";")[0].strip().lower(), "plain")
     if syntax != "html":
-        return _read_text(text, url, syntax, parts)
+        parsed = _read_text(text, url, syntax, parts)
+        parsed.links = _text_links(parsed, url, config)
+        return _in_language(parsed, config)
     options = config.features.markdown
     configured = options.converter if options else "fast"
     return _read_html(text, url, config, parts, converter or configured)
@@ -77,13 +81,13 @@ def _read_html(
     text: str, url: str, config: CrawlConfig, parts: Collection[Part], converter: Converter
 ) -> ParseResult:
     tree = parse(text)
-    head = read_head(tree, url)
-    addresses = Addresses(head.base, config.rewriter)
-    parsed = ParseResult("html", head=head)
-    if "links" in parts or "all_links" in parts:
-        parsed.links = read_links(
-            tree, addresses, nofollow="all_links" in parts, routes=config.keeps_routes
-        )
+    head = read_head(tree, url, encoding_of(text))
+    addresses = Addresses(head.base, config.rewriter, encoding_of(text))
+    parsed = _in_language(ParseResult("html", head=head), config)
+    if "all_links" in parts:
+        parsed.links = read_hyperlinks(tree, addresses, routes=config.keeps_routes)
+    elif "links" in parts:
+        parsed.links, parsed.lists = read_links(tree, addresses, routes=config.keeps_routes)
     if "schema" in parts:
         parsed.schema = read_structured_data(tree, addresses)
     if "custom" in parts and config.features.custom_selectors:
@@ -93,10 +97,9 @@ def _read_html(
     if "images" in parts:
         parsed.images = read_images(tree, addresses)
     anchors = find_anchors(tree) if "sections" in parts or "outline" in parts else {}
-    first_h1 = None if parsed.head.title else tree.css_first("h1")
-    any_h1 = text_of(first_h1) if first_h1 else ""
 
     normalise(tree)
+    any_h1 = "" if parsed.head.title else _shown_title(tree)
     root = main_content(tree, config.options_for(url).content)
     quote_admonitions(root)
 
@@ -120,10 +123,34 @@ def _read_html(
     return parsed
 
 
+def _in_language(parsed: ParseResult, config: CrawlConfig) -> ParseResult:
+    if config.language:
+        parsed.head = replace(parsed.head, language=config.language)
+    return parsed
+
+
+def _text_links(parsed: ParseResult, url: str, config: CrawlConfig) -> list[str]:
+    """An llms.txt that a page links to often lists a markdown copy of each page, so it is left."""
+    if is_llms_txt(url):
+        is_followed = any(map(is_llms_txt, config.start_urls))
+    else:
+        is_followed = parsed.syntax == "markdown"
+    links = markdown_links(parsed.markdown) if is_followed else ()
+    return list(dict.fromkeys(filter(None, map(Addresses(url).fetchable, links))))
+
+
+def _shown_title(tree: LexborHTMLParser) -> str:
+    """The first `h1`, or else an element that is named as a title and is above every heading."""
+    if h1 := tree.css_first("h1"):
+        return text_of(h1)
+    first = tree.css_first(f"{HEADINGS}, .title, .page-title, [role=heading]")
+    return text_of(first) if first and first.tag not in HEADING_TAGS else ""
+
+
 def _read_text(text: str, url: str, syntax: Syntax, parts: Collection[Part]) -> ParseResult:
+    file_name = (isinstance(text, ServedText) and text.file_name) or name_in(url)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     text = text.encode(errors="replace").decode()
-    file_name = unquote("".join(path_segments(url)[-1:]))
     parsed = ParseResult(syntax, title=file_name, content=" ".join(text.split()), markdown=text)
     if syntax == "plain":
         return replace(parsed, sections=sections_of(re.split(r"\n[ \t]*\n", text)))

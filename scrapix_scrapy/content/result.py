@@ -25,6 +25,8 @@ class ParseResult:
     top_level: str = ""
     content: str = ""
     links: list[str] = field(default_factory=list)
+    lists: list[str] = field(default_factory=list)
+    """The feeds and sitemaps that the page names."""
     custom: dict[str, str] = field(default_factory=dict)
     html: str = ""
     images: list[str] = field(default_factory=list)

@@ -6,11 +6,15 @@ from itertools import islice
 
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
+from scrapix_scrapy.content.assembly import attach_shadow_roots, place_streamed_parts
 from scrapix_scrapy.content.text import BLOCK_TAGS
 from scrapix_scrapy.errors import PageRefusedError
 
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 HEADING_LEVELS = {f"h{level}": level for level in range(1, 7)}
+
+SOFT_HYPHEN = "\xad"
+_SOFT_HYPHEN_REFERENCE = re.compile(r"&(?:shy|#0*173|#[xX]0*[aA][dD])")
 
 MAX_NESTING = 10_000
 _KEPT_OUTER_LEVELS = 96
@@ -35,9 +39,22 @@ def parse(html: str) -> LexborHTMLParser:
     if tags > MAX_NESTING and tags - html.count("</") > MAX_NESTING:
         _refuse_deep_nesting(html)
     tree = LexborHTMLParser(html.removeprefix("\ufeff"), options=LexborDocumentOptions.WO_EVENTS)
+    if "<template" in html:
+        attach_shadow_roots(tree)
+    if 'id="S:' in html:
+        place_streamed_parts(tree)
     if tree.body and tree.css_first(_TOO_DEEP):
         _flatten(tree.body)
+    if tree.root and (SOFT_HYPHEN in html or _SOFT_HYPHEN_REFERENCE.search(html)):
+        _remove_soft_hyphens(tree.root)
     return tree
+
+
+def _remove_soft_hyphens(root: LexborNode) -> None:
+    """They only say where a line may break, and a search would not find the word."""
+    for node in list(root.traverse(include_text=True)):
+        if SOFT_HYPHEN in (text := node.text_content or ""):
+            node.replace_with(text.replace(SOFT_HYPHEN, ""))
 
 
 def _refuse_deep_nesting(html: str) -> None:

@@ -9,6 +9,7 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.content.changes import TextChange
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.fingerprints import Fingerprint
+from scrapix_scrapy.content.source import decode
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
@@ -24,10 +25,10 @@ class Parser:
         self.read(b"<main><h1>Up</h1><p>" + b"warm " * 60, "", "text/html", "http://localhost/")
 
     def read(
-        self, body: bytes, content_type: str, media_type: str, url: str
+        self, body: bytes, content_type: str, media_type: str, url: str, file_name: str = ""
     ) -> tuple["ParsedPage", Fingerprint]:
         """Decode, parse and fingerprint a page, in one call to the pool."""
-        _, text = html_to_unicode(content_type, body)
+        text = decode(body, content_type, file_name)
         return self.read_text(text, media_type, url)
 
     def read_text(

@@ -1,10 +1,10 @@
 """Building the formats that an API caller asks for from one response, in the parser pool."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
 
 from scrapy.http import Response
-from w3lib.encoding import html_to_unicode
 
 from scrapix_scrapy.ai import CallContext, CallFailedError
 from scrapix_scrapy.config import scraping
@@ -14,6 +14,7 @@ from scrapix_scrapy.config.needs import ocr_backend, require_extra
 from scrapix_scrapy.config.services import Ai
 from scrapix_scrapy.content.files import FileText, name_pages
 from scrapix_scrapy.content.files.types import feature_for
+from scrapix_scrapy.content.source import decode
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.parsing.files import convert_file
 from scrapix_scrapy.parsing.parser import Parser
@@ -41,7 +42,8 @@ async def view_response(
     if isinstance(source, FileText) and source.scanned:
         cause = await _read_scans(pool, source, response.body, options, environment)
         warnings += [f"without {name_pages(source.scanned)} ({cause})"] if source.scanned else []
-    view, text = await pool.run(_view, source, content_type, media_type, response.url, options)
+    name, url = media.file_name(response), response.url
+    view, text = await pool.run(_view, source, content_type, media_type, url, name, options)
     if options.wants_ai and options.ai:
         view["ai"], failures = await _ask(options.ai, text, environment)
         warnings += failures
@@ -54,6 +56,7 @@ def _view(
     content_type: str,
     media_type: str,
     url: str,
+    file_name: str,
     options: scraping.ViewOptions,
 ) -> tuple[View, str]:
     """Runs in a parser process. Returns the formats, and the text for any AI request."""
@@ -63,7 +66,11 @@ def _view(
     config = parser.config.model_copy(update={"content": options.content})
     formats: list[str] = [name for name in options.formats if name != "screenshot"]
     formats += ["links"] * options.include_links + ["markdown"] * options.wants_ai
-    text = html_to_unicode(content_type, source)[1] if isinstance(source, bytes) else source
+    text: str | FileText = (
+        decode(source, content_type, file_name)
+        if isinstance(source, bytes)
+        else replace(source, name=file_name)
+    )
     view = view_page(text, url, config, dict.fromkeys(formats), media_type)
     if options.extract:
         if not isinstance(text, str):

@@ -79,6 +79,8 @@ class Entry:
     """The key of the page that this one redirects to, or names as canonical."""
     duplicate_of: list[str] | None = None
     """The key of the page kept in its place, and the hash of the text that page had."""
+    superseded_by: str = ""
+    """The key of a duplicate with a shorter URL, which the leader is putting in its place."""
     gone: bool = False
     """It gives no documents now. Those it has are removed when a job ends, if the guard allows."""
     held: dict[str, str | bool] | None = None

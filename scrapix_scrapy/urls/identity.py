@@ -5,6 +5,7 @@ import re
 import uuid
 from base64 import urlsafe_b64encode
 from hashlib import blake2b
+from urllib.parse import quote
 
 from ada_url import join_url
 
@@ -16,6 +17,7 @@ _TRACKING_PARAMETER = re.compile(
     re.IGNORECASE,
 )
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _USER_INFO = re.compile(r"^(https?://)[^/]*@")
 
 
@@ -32,6 +34,19 @@ def resolve(base: str, link: str, *, routes: bool = False) -> str | None:
         return None
     url = without_anchor(url) if routes else url.partition("#")[0]
     return _USER_INFO.sub(r"\1", url) if "@" in url else url
+
+
+def with_encoded_query(link: str, encoding: str) -> str:
+    """A browser sends a query in the encoding of the page that links to it, and a path in UTF-8."""
+    if encoding.startswith("utf") or link.isascii():
+        return link
+
+    def encoded(run: re.Match[str]) -> str:
+        return quote(run[0].encode(encoding, errors="xmlcharrefreplace"), safe="")
+
+    address, mark, fragment = link.partition("#")
+    path, question_mark, query = address.partition("?")
+    return path + question_mark + _NOT_ASCII.sub(encoded, query) + mark + fragment
 
 
 def route_of(url: str) -> str:

@@ -38,6 +38,7 @@ def test_every_page_is_indexed_or_has_its_reason(django_manual, tmp_path, reques
     assert broken == {path for status, _, path in served if status == "404"} - {
         "/robots.txt",
         "/sitemap.xml",
+        "/llms.txt",
     }
     first = ask("search", "queryset api reference", "-f", file)["hits"][0]
     assert path_of(first["url"]) == "/ref/models/querysets.html"

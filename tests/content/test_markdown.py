@@ -198,3 +198,99 @@ def test_text_and_structure_survive_a_round_trip(convert):
     for seed in range(300):
         html = random_html(random.Random(seed), seed % 3)
         assert summary(rendered(convert(html))) == summary(LexborHTMLParser(html)), html
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<pre><span style="user-select: none">1</span>a:\n'
+        '<span class="select-none">2 </span>  b: 1</pre>',
+        '<code style="white-space: pre">a:\n  b: 1</code>',
+        '<div style="font-family:monospace;white-space:pre"><div>a:</div><div>  b: 1</div></div>',
+        '<div class="fragment"><div class="line"><span class="lineno"> 1</span>&#160;a:</div>\n'
+        '<div class="line">  b: 1</div>\n<div class="ttc">A tooltip</div></div>',
+    ],
+)
+def test_code_that_styles_lay_out(convert, html):
+    assert convert(html) == "```\na:\n  b: 1\n```"
+
+
+def test_only_numbers_are_taken_for_line_numbers(convert):
+    assert convert('<pre><span style="user-select:none">-</span>a</pre>') == "```\n-a\n```"
+    assert convert('<p>Run <code style="white-space: pre">a b</code>.') == "Run `a b`."
+
+
+@pytest.mark.parametrize("marking", ["data-as=p", "style='display:block'", "class=section-header"])
+def test_spans_that_are_shown_as_blocks(convert, marking):
+    assert convert(f"<span {marking}>One</span><span {marking}>Two</span>") == "One\n\nTwo"
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<div class="summary-table"><div class="table-header">Method</div>'
+        '<div class="table-header">Does</div>\n<div><code>bake</code></div><div><div>Heats</div>',
+        "<div role=table><div role=row><span role=columnheader>Method</span>"
+        "<span role=columnheader>Does</span></div><div role=rowgroup><div role=row>"
+        "<div role=cell>bake</div><div role=cell>Heats</div>",
+    ],
+)
+def test_tables_made_of_divs(convert, html):
+    assert cells(convert(html)) == [["Method", "Does"], ["bake", "Heats"]]
+
+
+@pytest.mark.parametrize(
+    "html",
+    [
+        '<div class="tip"><table><tr><td rowspan="2"><img alt="[Tip]" src="tip.png"></td>'
+        "<th>Tip</th></tr><tr><td><p>Rest it.</p></td></tr></table></div>",
+        '<div class="admonitionblock tip"><table><tr><td class="icon"><i title="Tip"></i></td>'
+        '<td class="content">Rest it.</td></tr></table></div>',
+    ],
+)
+def test_an_admonition_that_is_laid_out_as_a_table(convert, html):
+    assert convert(html) == "> **Tip**\n>\n> Rest it."
+
+
+def test_a_doxygen_title_and_signature(convert):
+    html = (
+        '<div class="headertitle"><div class="title">Oven</div></div><h2 class="memtitle">'
+        '<span class="permalink"><a href="#a">◆</a></span>bake()</h2><table class="memname">'
+        "<tr><td>bool bake</td><td>(</td><td>int</td><td>heat,</td></tr>"
+        "<tr><td></td><td></td><td>int</td><td>time</td><td>)</td></tr></table>"
+    )
+    assert convert(html) == "# Oven\n\n## bake()\n\n`bool bake(int heat, int time)`"
+
+
+@pytest.mark.parametrize(
+    ("mathml", "tex"),
+    [
+        ("<mover><mi>v</mi><mo>→</mo></mover>", r"\vec{v}"),
+        ("<mover><mi>x</mi><mo>^</mo></mover>", r"\hat{x}"),
+        ("<munder><mi>x</mi><mo>_</mo></munder>", r"\underline{x}"),
+        ("<mover><mo>=</mo><mi>n</mi></mover>", "=^n"),
+        ("<mo>{</mo><mn>0</mn><mo>}</mo>", r"\{0\}"),
+        ("<mfenced open='{' close='}'><mi>a</mi><mi>b</mi></mfenced>", r"\{a,b\}"),
+        ("<mn>5</mn><mo>%</mo><mtext> of it</mtext>", r"5\%\text{ of it}"),
+    ],
+)
+def test_mathml_with_no_source(convert, mathml, tex):
+    assert convert(f"<math>{mathml}</math>") == f"${tex}$"
+
+
+@pytest.mark.parametrize(
+    ("html", "emphasised"),
+    [
+        ("<strong>注意：</strong>开始", "注意"),  # noqa: RUF001
+        ("请<b>「保存」</b>文件", "保存"),
+        ("<span><em>Note:</em></span><span>rest</span>", "Note"),
+        ("<b><i>Note:</i></b>rest", "Note"),
+        ("<b>Note:</b> rest", "Note:"),
+        ("用<b><code>ls</code></b>命令", None),
+        ("a<b>:</b>b", None),
+    ],
+)
+def test_emphasis_beside_punctuation_is_never_left_as_asterisks(convert, html, emphasised):
+    page = rendered(convert(html))
+    assert page.body.text().strip() == LexborHTMLParser(html).body.text()
+    assert (node.text() if (node := page.css_first("strong, em")) else None) == emphasised

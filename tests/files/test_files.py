@@ -196,6 +196,13 @@ def test_csv_as_spreadsheets_save_it(tmp_path, saved):
     assert markdown == "| Name | Price |\n| --- | --- |\n| Café | 3 |"
 
 
+@pytest.mark.parametrize("top", ["Prices\n", "Prices,\n,\n", "Prices\n\n"])
+def test_a_title_row_goes_above_the_real_header(tmp_path, top):
+    (tmp_path / "prices.csv").write_text(top + "Name,2024\nTea,3\n")
+    markdown = ask("parse", tmp_path / "prices.csv")["markdown"]
+    assert markdown == "Prices\n\n| Name | 2024 |\n| --- | --- |\n| Tea | 3 |"
+
+
 def test_parse_prints_on_a_terminal_that_has_only_ascii():
     result = scrapix("parse", SAMPLES / "ibis.csv", env={"PYTHONIOENCODING": "ascii"})
     assert r"| ibis | Caf\xe9, north | 12 |" in result.stdout

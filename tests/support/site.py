@@ -87,7 +87,8 @@ class Site:
 
     @property
     def page_hits(self):
-        return [hit for hit in self.hits if hit.path not in ("/robots.txt", "/sitemap.xml")]
+        lists = ("/robots.txt", "/sitemap.xml", "/llms.txt")
+        return [hit for hit in self.hits if hit.path not in lists]
 
     @property
     def asked(self):

@@ -16,6 +16,8 @@ class FileText:
     scanned: list[int] = field(default_factory=list)
     """The pages, counted from 1, that show something and have almost no text."""
     title: str = ""
+    name: str = ""
+    """What the response calls the file, where it does."""
     meta: dict[str, str] = field(default_factory=dict)
     links: list[str] = field(default_factory=list)
     """As they are written."""

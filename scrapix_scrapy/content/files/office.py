@@ -8,12 +8,21 @@ import anydoc
 
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.files.types import CSV, RTF, ZIP
+from scrapix_scrapy.content.markdown.syntax import escape_block_start
 from scrapix_scrapy.errors import PageRefusedError
 
 _ENCRYPTED = "encrypted: the file needs a password"
 _ENCRYPTED_PACKAGE = "EncryptedPackage".encode("utf-16-le")
 """The stream in which Office wraps a file with a password. anydoc knows no such format."""
 _EXCEL_SEPARATOR_LINE = re.compile(rb'\A(\xef\xbb\xbf)?"?sep=."?\r?\n')
+_NUMBER_BUT_NO_YEAR = re.compile(r"\| (?!(?:19|20)\d\d )[-+]?[\d.,]+ \|")
+# An empty header, then a few rows with at most their first cell filled, then a row that is full.
+_TITLED_TABLE = re.compile(
+    r"^\|(?:  \|){2,}+\n(?P<rule>\|[ :|-]++\n)"
+    r"(?P<titles>(?:\| (?:[^|\\\n]|\\.)*+\|(?:  \|)++\n){1,10})"
+    r"(?P<header>\|(?: (?! \|)(?:[^|\\\n]|\\.)++\|)++\n)(?=\|)",
+    re.MULTILINE,
+)
 
 
 def convert_office(body: bytes, media_type: str) -> FileText | None:
@@ -22,7 +31,8 @@ def convert_office(body: bytes, media_type: str) -> FileText | None:
     elif media_type == RTF and _has_open_group(body):
         raise PageRefusedError("truncated: the RTF file stops before its end")
     try:
-        return FileText([anydoc.to_markdown_bytes(body, "csv" if media_type == CSV else None)])
+        markdown = anydoc.to_markdown_bytes(body, "csv" if media_type == CSV else None)
+        return FileText([_TITLED_TABLE.sub(_with_real_header, markdown)])
     except anydoc.EncryptedError:
         raise PageRefusedError(_ENCRYPTED) from None
     except anydoc.ResourceLimitError as error:
@@ -35,6 +45,15 @@ def convert_office(body: bytes, media_type: str) -> FileText | None:
         raise PageRefusedError("truncated or damaged: not a whole office file") from None
     except anydoc.ConvertError as error:
         raise PageRefusedError(f"truncated or damaged: {error}") from None
+
+
+def _with_real_header(table: re.Match[str]) -> str:
+    """A sheet's title rows become paragraphs above its table, unless it has no header."""
+    if _NUMBER_BUT_NO_YEAR.search(table["header"]):
+        return table[0]
+    titles = (row[1:].rstrip(" |").strip() for row in table["titles"].split("\n"))
+    above = "".join(f"{escape_block_start(title)}\n\n" for title in titles if title)
+    return above + table["header"] + table["rule"]
 
 
 def _has_open_group(rtf: bytes) -> bool:

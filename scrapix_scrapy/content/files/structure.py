@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from urllib.parse import unquote
 
-from scrapix_scrapy.content.documents import path_segments
 from scrapix_scrapy.content.files import FileText
 from scrapix_scrapy.content.files.markup import blocks_in, inert, words_of
 from scrapix_scrapy.content.head import MAX_TITLE_LENGTH, Head
 from scrapix_scrapy.content.result import ParseResult
+from scrapix_scrapy.content.source import name_in
 from scrapix_scrapy.content.split.outline import Block
 from scrapix_scrapy.content.split.sections import Heading, Section, enter
 from scrapix_scrapy.urls.identity import resolve
@@ -21,7 +20,7 @@ def read_file(file: FileText, url: str) -> ParseResult:
     heading = first.text[:MAX_TITLE_LENGTH] if first else ""
     # A heading further in, or below the top level as a sheet's name is, titles only a part.
     is_title = first and first.level == 1 and any(block.heading for block in blocks[:5])
-    file_name = unquote("".join(path_segments(url)[-1:]))
+    file_name = file.name or name_in(url)
     return ParseResult(
         "markdown",
         head=Head(meta=file.meta),
@@ -37,7 +36,7 @@ def read_file(file: FileText, url: str) -> ParseResult:
 
 def _blocks(file: FileText) -> Iterator[Block]:
     for number, markdown in enumerate(file.pages, 1):
-        for block in blocks_in(markdown.replace("\0", "").replace("\r", "")):
+        for block in blocks_in(markdown.replace("\0", "").replace("\r", "").replace("\xad", "")):
             if (
                 block.kind not in ("fence", "code_block")
                 and (safe := inert(block.markdown)) != block.markdown

@@ -6,7 +6,8 @@ from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.text import HEADING_TAGS
 
-_NEVER_SHOWN = "script, style, template, noembed, noframes"
+_NEVER_SHOWN = "script, style, template, noembed, noframes, title, desc, rt, rp"
+"""The last four are a drawing's tooltips and the readings above a word, which would split it."""
 _HIDDEN = (
     "noscript, dialog:not([open]),"
     ":is([hidden], [style*='display:none' i], [style*='display: none' i])"

@@ -8,20 +8,31 @@ through it as placeholders, made of Unicode noncharacters.
 import re
 from html import unescape
 
-import html_to_markdown
+import html_to_markdown as library
 from html_to_markdown import ConversionOptions, PreprocessingOptions
 
 from scrapix_scrapy.content.markdown import syntax
 from scrapix_scrapy.content.text import BLOCK_TAGS
 
+# Each choice is an enum, even a default: the library would parse a string again on every call.
 _OPTIONS = ConversionOptions(
     bullets="-",
     expand_abbreviations=False,
     extract_metadata=False,
-    hidden_content="all",
-    highlight_style="none",
+    code_block_style=library.CodeBlockStyle.BACKTICKS,
+    heading_style=library.HeadingStyle.ATX,
+    hidden_content=library.HiddenContent.ALL,
+    highlight_style=library.HighlightStyle.NONE,
+    inline_data_media=library.InlineDataMedia.KEEP,
+    link_style=library.LinkStyle.INLINE,
+    list_indent_type=library.ListIndentType.SPACES,
+    newline_style=library.NewlineStyle.SPACES,
+    output_format=library.OutputFormat.MARKDOWN,
+    tier_strategy=library.TierStrategy.AUTO,
+    url_escape_style=library.UrlEscapeStyle.ANGLE,
+    whitespace_mode=library.WhitespaceMode.NORMALIZED,
     include_blockquote_citations=False,
-    preprocessing=PreprocessingOptions(enabled=False),
+    preprocessing=PreprocessingOptions(enabled=False, preset=library.PreprocessingPreset.STANDARD),
     sub_symbol="<sub>",
     sup_symbol="<sup>",
 )
@@ -104,7 +115,7 @@ class _Conversion:
         return "".join(levels[0])
 
     def _through_library(self, html: str) -> str:
-        markdown = html_to_markdown.convert(html, _OPTIONS).content or ""
+        markdown = library.convert(html, _OPTIONS).content or ""
         markdown = _BLOCK_PLACEHOLDER.sub(self._restore_block, markdown)
         while _OPEN in markdown:
             markdown = _PLACEHOLDER.sub(lambda match: self._held[int(match[1])], markdown)

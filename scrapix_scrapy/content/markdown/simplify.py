@@ -5,6 +5,7 @@ from collections import defaultdict
 from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.links import Addresses, image_url
+from scrapix_scrapy.content.markdown.emphasis import EMPHASIS, simplify_emphasis
 from scrapix_scrapy.content.markdown.tables import simplify_table
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.content.tree import (
@@ -26,7 +27,6 @@ from scrapix_scrapy.content.tree import (
 _DROPPED = "-comment script style template noscript noembed noframes svg canvas title".split()  # noqa: SIM905
 _EMBEDDED = ("iframe", "video", "audio", "embed")
 _IRREGULAR_CODE = "code:has(:not(span)), tt, samp, kbd"
-_EMPHASIS = {"b": "strong", "strong": "strong", "i": "em", "em": "em", "var": "em", "dfn": "em"}
 _OTHER_INLINE = ("abbr", "cite", "del", "ins", "label", "q", "ruby", "s", "strike", "sub", "sup")
 _PLAIN_BLOCKS = """address aside caption center dd details dialog dir dl fieldset figcaption figure
     footer form header hgroup legend main menu nav option""".split()  # noqa: SIM905
@@ -64,8 +64,8 @@ def simplify(root: LexborNode, addresses: Addresses) -> str:
     for node in each(*_OTHER_INLINE):
         if holds_blocks(node):
             node.unwrap()
-    for node in each(*_EMPHASIS):
-        _simplify_emphasis(node)
+    for node in each(*EMPHASIS):
+        simplify_emphasis(node)
     for node in reversed(select(holder, _IRREGULAR_CODE)):
         _simplify_code(node)
     for node in each("dt", "summary"):
@@ -152,16 +152,6 @@ def _destination(url: str) -> str:
     for character, encoded in (("(", "%28"), (")", "%29"), ("|", "%7C"), (" ", "%20")):
         url = url.replace(character, encoded)
     return url.replace("<", "%3C").replace(">", "%3E").replace("\\", "%5C").replace("`", "%60")
-
-
-def _simplify_emphasis(node: LexborNode) -> None:
-    kind = _EMPHASIS[node.tag or ""]
-    if holds_blocks(node) or any(
-        _EMPHASIS.get(parent.tag or "") == kind for parent in ancestors(node, 3)
-    ):
-        node.unwrap(delete_empty=True)
-    elif node.tag in ("var", "dfn"):
-        retag(node, kind)
 
 
 def _simplify_code(code: LexborNode) -> None:

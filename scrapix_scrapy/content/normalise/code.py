@@ -8,6 +8,12 @@ from scrapix_scrapy.content.tree import ancestors, classes, element, retag, sele
 
 _GUTTERS = "td:is(.linenos, .gutter, .rouge-gutter, .lntd:first-child, .blob-num)"
 _OTHER_BLOCKS = "xmp, listing, plaintext, div:is(.cm-content, .CodeMirror-code)"
+_STYLED_AS_CODE = """:is(code, div)[style*=white-space i],
+    code:is(.whitespace-pre, .whitespace-pre-wrap)"""
+LAYOUTS = f"{_GUTTERS}, {_OTHER_BLOCKS}, {_STYLED_AS_CODE}"
+_KEEPS_SPACES = re.compile(r"white-space\s*:\s*(?:pre(?!-line)|break-spaces)", re.IGNORECASE)
+_UNSELECTABLE = re.compile(r"user-select\s*:\s*none|(?<!\S)(?:select-none|unselectable)(?!\S)")
+_LINE_NUMBER = re.compile(r"\s*+\d++[\s.:|]*+")
 
 _CONTROLS = frozenset({"button", "script", "style", "svg"})
 _NOT_CODE = frozenset(
@@ -17,7 +23,7 @@ _NOT_CODE = frozenset(
 _LINE_TAGS = frozenset({"div", "p", "li", "tr", "pre"})
 _LINES = frozenset({"line", "token-line", "code-line"})
 # Cheap for the thousands of token spans, and true of all that the sets above name.
-_MORE_THAN_TEXT = ":is(:not(span), [class*=l], [class*=-], .gutter, [data-line])"
+_MORE_THAN_TEXT = ":is(:not(span), [class*=l], [class*=-], .gutter, [data-line], [style*=select])"
 
 _LINE_START, _LINE_END = "\ufdd3", "\ufdd4"
 _NEEDLESS_ENDS = re.compile(f"(?<=\n){_LINE_END}+|(?<!{_LINE_END}){_LINE_END}++(?=\n|\\Z)")
@@ -33,8 +39,6 @@ _WRAPPER_LEVELS = 4
 
 def unwrap_code_layouts(body: LexborNode) -> None:
     """Turn editors, and tables that set line numbers beside code, into `pre` elements."""
-    if not body.css_first(f":is({_GUTTERS}, {_OTHER_BLOCKS})"):
-        return
     tables = {}
     for gutter in select(body, _GUTTERS):
         table = next((node for node in ancestors(gutter, 3) if node.tag == "table"), None)
@@ -53,6 +57,19 @@ def unwrap_code_layouts(body: LexborNode) -> None:
         _retag_with_class(table, "div" if holds_pre else "pre")
     for block in select(body, _OTHER_BLOCKS):
         _retag_with_class(block, "pre")
+    for block in body.css(f":is({_STYLED_AS_CODE}):not(pre *)"):
+        if _is_styled_as_code(block):
+            _retag_with_class(block, "pre")
+
+
+def _is_styled_as_code(node: LexborNode) -> bool:
+    """It has several lines, keeps its spaces, and is `code` or in a font for code."""
+    style = node.attrs.sget("style")
+    if "white-space" in style.lower() and not _KEEPS_SPACES.search(style):
+        return False
+    if node.tag != "code" and "monospace" not in style:
+        return False
+    return "\n" in node.text().strip() or node.css_first("br, div + div") is not None
 
 
 def _numbers_code(gutter: LexborNode) -> bool:
@@ -93,13 +110,25 @@ def _text_by_lines(pre: LexborNode, marked: list[LexborNode]) -> str:
         names = classes(node)
         if node.tag == "br":
             node.replace_with("\n")
-        elif node.tag in _CONTROLS or (node.tag != "code" and not _NOT_CODE.isdisjoint(names)):
+        elif (
+            node.tag in _CONTROLS
+            or (node.tag != "code" and not _NOT_CODE.isdisjoint(names))
+            or _is_line_number(node)
+        ):
             node.decompose(recursive=False)
         elif node.tag in _LINE_TAGS or "data-line" in node.attrs or _LINES.intersection(names):
             node.insert_before(_LINE_START)
             node.insert_after(_LINE_END)
     text = _NEEDLESS_ENDS.sub("", pre.text())
     return re.sub(f"{_LINE_END}+", "\n", text).replace(_LINE_START, "")
+
+
+def _is_line_number(node: LexborNode) -> bool:
+    """A number that is not copied with the code. A prompt or a diff's sign stays."""
+    attributes = node.attrs
+    styling = f"{attributes.sget('style')} {attributes.sget('class')}"
+    is_unselectable = "select" in styling and _UNSELECTABLE.search(styling)
+    return bool(is_unselectable and _LINE_NUMBER.fullmatch(node.text()))
 
 
 def _language(pre: LexborNode) -> str:

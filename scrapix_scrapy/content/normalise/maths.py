@@ -6,8 +6,9 @@ from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.tree import classes, element, select
 
-FORMULAS = """math, mjx-container, .katex, .katex-display, .math, .arithmatex, .mwe-math-element,
-    script[type^="math/tex"]"""
+# `[class*=at]` is true of all those classes, and spares most elements the five tests.
+FORMULAS = """math, mjx-container, script[type^="math/tex"],
+    [class*=at]:is(.katex, .katex-display, .math, .arithmatex, .mwe-math-element)"""
 
 _MATHJAX_2_COPIES = """.MathJax_Preview, span.MathJax, .MathJax_Display, .MathJax_SVG,
     .MathJax_SVG_Display, .MathJax_CHTML, .MJXc-display"""
@@ -27,6 +28,27 @@ _MATHML_FORMS = {
     "mfrac": r"\frac{}{}",
     "mroot": "{}^{{1/{}}}",
 }
+_ACCENTS = {
+    (tag, mark): command
+    for tag, marks, command in (
+        ("mover", "→\u20d7", "vec"),
+        ("mover", "^\u02c6\u0302", "hat"),
+        ("mover", "~\u02dc\u0303", "tilde"),
+        ("mover", "¯‾―_\u02c9\u0304\u0305", "overline"),
+        ("mover", ".˙\u0307", "dot"),
+        ("mover", "¨\u0308", "ddot"),
+        ("mover", "ˇ\u030c", "check"),
+        ("mover", "⏞︷", "overbrace"),
+        ("munder", "_¯‾―\u0332", "underline"),
+        ("munder", "⏟︸", "underbrace"),
+    )
+    for mark in marks
+}
+_LITERALS = str.maketrans(
+    {character: "\\" + character for character in "{}%#&$_"}
+    | {"\\": r"\backslash "}
+    | dict.fromkeys("\u2061\u2062\u2063\u2064", "")  # Invisible operators.
+)
 
 
 def normalise_maths(body: LexborNode) -> None:
@@ -67,11 +89,19 @@ def _tex(formula: LexborNode) -> str:
 def _from_mathml(node: LexborNode) -> str:
     """TeX for the common layout elements, where the page gives no source."""
     if node.is_text_node:
-        return (node.text_content or "").strip()
-    if not node.is_element_node or node.tag in ("annotation", "annotation-xml"):
+        return (node.text_content or "").strip().translate(_LITERALS)
+    if not node.is_element_node or node.tag in ("annotation", "annotation-xml", "mphantom"):
         return ""
     found = [child for child in node.iter(include_text=True) if not child.is_empty_text_node]
     parts = [_from_mathml(child) for child in found]
+    if len(parts) == 2 and (accent := _ACCENTS.get((node.tag or "", parts[1].lstrip("\\")))):
+        return rf"\{accent}{{{parts[0]}}}"
+    if node.tag == "mtext" and any(parts):
+        return rf"\text{{{node.text().translate(_LITERALS)}}}"
+    if node.tag == "mfenced":
+        given = {"open": "(", "close": ")", "separators": ","} | node.attributes
+        left, right, between = (given[name] or "" for name in ("open", "close", "separators"))
+        return left.translate(_LITERALS) + between[:1].join(parts) + right.translate(_LITERALS)
     form = _MATHML_FORMS.get(node.tag or "")
     if form and form.count("{}") == len(parts):
         bare = node.tag != "mfrac"

@@ -7,8 +7,8 @@ from selectolax.lexbor import LexborNode
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.content.tree import ancestors, label, prepend, retag, select
 
-PANELS = """[role=tabpanel], .tab-pane, .tabbed-block, .sd-tab-content,
-    .tabbed-set:not(.tabbed-alternate) > label + .tabbed-content, .tab-label + .tab-content,
+PANELS = """[role=tabpanel], [class*=tab]:is(.tab-pane, .tabbed-block, .sd-tab-content,
+    .tabbed-set:not(.tabbed-alternate) > label + .tabbed-content, .tab-label + .tab-content),
     .vp-code-group > .blocks > div, .console-block > section"""
 _TABS = """[role=tab], .nav-tabs a, .nav-tabs button, .tabbed-labels > label, .tabbed-set > label,
     .sd-tab-label, .tab-label, .vp-code-group > .tabs > label, .console-block > label"""

@@ -26,6 +26,9 @@ REMEMBERED_LINKS = 100_000
 FORBIDDEN = "forbidden by robots.txt"
 _TRAP_MARK = "#scrapix-trap="
 """With a glob, it ends a link that leads into a trap. The ledger keeps it for the next 304."""
+_LIST_MARK = "#scrapix-list"
+"""It ends a start page's link to a feed or a sitemap."""
+_MAX_LISTS = 10
 
 
 class LinkAdmission:
@@ -47,7 +50,7 @@ class LinkAdmission:
         return without_session_id(self._rewriter.crawled(url))
 
     def links_to_keep(
-        self, page: PageContext, parsed: "ParsedPage | None", links: list[str]
+        self, page: PageContext, parsed: "ParsedPage | None", links: list[str], *, follows: bool
     ) -> list[str]:
         """A page's links as the ledger keeps them: those on the site, with traps marked."""
         if parsed is None:
@@ -55,7 +58,10 @@ class LinkAdmission:
         host, is_on_site = site_host(page.task.url), self._context.scope.is_on_site
         links = [it for it in links if site_host(it) == host or is_on_site(self.crawled(it))]
         task = page.task
-        if task.start or task.probe or task.recheck or self._context.from_archive:
+        if task.start:
+            lists = [it for it in parsed.lists if is_on_site(self.crawled(it))]
+            return links + [url + _LIST_MARK for url in lists[:_MAX_LISTS] if follows]
+        if task.probe or task.recheck or self._context.from_archive:
             return links
         globs = self._traps.among(links, task.url, task.depth, text_of(parsed))
         return [link + _TRAP_MARK + globs[link] if link in globs else link for link in links]
@@ -65,8 +71,10 @@ class LinkAdmission:
         task = page.task
         if task.probe or task.recheck or self._context.from_archive or self._context.only:
             return
+        lists = [it.removesuffix(_LIST_MARK) for it in links if it.endswith(_LIST_MARK)]
+        links = [it for it in links if not it.endswith(_LIST_MARK)] if lists else links
         if task.start:
-            self._find_sitemaps(task.url)
+            self._find_sitemaps(task.url, lists)
         if count := self.follow(links, task.depth + 1, task.url, suspect=suspect):
             job = self._context.job.id
             page.events.append(event("urls_discovered", job, source_url=task.url, count=count))
@@ -150,7 +158,7 @@ class LinkAdmission:
                 extra={"notice": True},
             )
 
-    def _find_sitemaps(self, landed_at: str) -> None:
+    def _find_sitemaps(self, landed_at: str, named_by_page: list[str]) -> None:
         config = self._context.config
         spec = self._context.spec
         is_spider_led = spec.has_parse or not spec.has_start_urls
@@ -158,7 +166,11 @@ class LinkAdmission:
             return
         if config.sitemap and config.sitemap.urls:
             self.read_sitemaps(config.sitemap.urls, landed_at)
-        elif (listed := self._robots.sitemaps(landed_at)) is None:
+            return
+        # As guesses, so that a stale link to a feed does not make the crawl incomplete.
+        for url in map(self.crawled, named_by_page):
+            self._admit_sitemap(url, landed_at, 0, guessed=True)
+        if (listed := self._robots.sitemaps(landed_at)) is None:
             self._admit_sitemap(origin(landed_at) + "/robots.txt", "", 0, guessed=True)
         else:
             self.read_listed_sitemaps(listed, landed_at)
@@ -166,6 +178,8 @@ class LinkAdmission:
     def sitemap_is_absent(self, guessed_url: str) -> None:
         if guessed_url.endswith("/robots.txt"):
             self.read_listed_sitemaps([], guessed_url)
+        elif guessed_url == origin(guessed_url) + "/sitemap.xml":
+            self._admit_sitemap(origin(guessed_url) + "/llms.txt", "", 0, guessed=True)
 
     def read_listed_sitemaps(self, listed: list[str], site_url: str) -> None:
         """Those that robots.txt lists, or else the usual place."""

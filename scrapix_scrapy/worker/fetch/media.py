@@ -1,15 +1,20 @@
 """What a response's headers say about it."""
 
 import re
+from contextlib import suppress
+from email.message import Message
+from urllib.parse import unquote
 
 import jmespath
 from scrapy.http import HtmlResponse, Response
 
 from scrapix_scrapy.content.files.types import true_type
+from scrapix_scrapy.urls.agents import product_token
 
 HTML_TYPES = frozenset({"text/html", "application/xhtml+xml"})
 READABLE_TYPES = HTML_TYPES | {"text/plain", "text/markdown"}
 
+_MAX_DISPOSITION_LENGTH = 1000
 _DIRECTIVES_WITH_VALUES = re.compile(r"unavailable_after|max-[a-z-]+")
 
 
@@ -17,14 +22,30 @@ def header(response: Response, name: str) -> str:
     return (response.headers.get(name) or b"").decode("latin-1")
 
 
+def file_name(response: Response) -> str:
+    """The name that Content-Disposition gives, with no directory, or nothing."""
+    if not (value := header(response, "Content-Disposition")[:_MAX_DISPOSITION_LENGTH]):
+        return ""
+    with suppress(UnicodeError):  # Many servers send UTF-8 as it is.
+        value = value.encode("latin-1").decode()
+    message = Message()
+    # `filename*` is the true name, and `filename` its stand-in for old clients.
+    extended = re.search(r"filename\*\s*=[^;]+", value, re.IGNORECASE)
+    message["Content-Disposition"] = f"attachment; {extended[0] if extended else value}"
+    name = message.get_filename("")
+    name = re.split(r"[/\\]", name if extended else unquote(name))[-1]
+    return "".join(filter(str.isprintable, " ".join(name.split())))
+
+
 def media_type(response: Response) -> str:
-    return true_type(_claimed_type(response), response.url.partition("?")[0], response.body)
+    name = file_name(response) or response.url.partition("?")[0]
+    return true_type(_claimed_type(response, name), name, response.body)
 
 
-def _claimed_type(response: Response) -> str:
+def _claimed_type(response: Response, name: str) -> str:
     declared = header(response, "Content-Type").partition(";")[0].strip().lower()
     is_vague = declared in ("", "application/octet-stream", "text/plain")
-    named_markdown = response.url.partition("?")[0].lower().endswith((".md", ".markdown"))
+    named_markdown = name.lower().endswith((".md", ".markdown"))
     if declared == "text/x-markdown" or (is_vague and named_markdown):
         return "text/markdown"
     if not declared and isinstance(response, HtmlResponse):
@@ -61,7 +82,7 @@ def robots_directives(response: Response, user_agent: str) -> set[str]:
                 and re.fullmatch(r"[\w-]+", agent)
                 and not _DIRECTIVES_WITH_VALUES.match(agent)
             ):
-                is_for_us = agent in user_agent.lower()
+                is_for_us = agent == product_token(user_agent)
             if is_for_us:
                 directives.add(directive)
     return directives

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from protego import Protego
 from scrapy.utils.datatypes import LocalCache
 
+from scrapix_scrapy.urls.agents import product_token, with_exact_agents
 from scrapix_scrapy.urls.identity import origin
 from scrapix_scrapy.worker.context import JobContext
 
@@ -25,7 +26,7 @@ class Robots:
 
     def __init__(self, context: JobContext) -> None:
         self._context = context
-        self._agent: str = (
+        self._agent = product_token(
             context.settings["ROBOTSTXT_USER_AGENT"] or context.settings["USER_AGENT"]
         )
         self._shared = context.job.robots
@@ -51,7 +52,8 @@ class Robots:
 
     def _cache(self, url: str, stored: bytes) -> None:
         fetched_at, _, body = stored.partition(b" ")
-        parser = Protego.parse(body.decode("utf-8-sig", errors="replace"))
+        text = body.decode("utf-8-sig", errors="replace")
+        parser = Protego.parse(with_exact_agents(text, self._agent))
         self._known[origin(url)] = _Rules(parser, float(fetched_at))
 
     def forbids(self, url: str) -> bool:

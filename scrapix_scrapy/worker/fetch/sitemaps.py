@@ -62,7 +62,9 @@ class Sitemaps:
         with page.timer_paused():
             async with self._one_at_a_time:
                 result = await self._read_entries(page, body)
-        if task.kind == "guessed sitemap" and result == Untouched("sitemap", "not a sitemap"):
+        # What a page links to, such as a feed, is not a made-up address.
+        is_guess = task.kind == "guessed sitemap" and not task.referrer
+        if is_guess and result == Untouched("sitemap", "not a sitemap"):
             await self._on_wrong_guess(page, body)
         return result
 
@@ -94,7 +96,8 @@ class Sitemaps:
         await self._context.on_state(lambda: self._context.ledger.put_many({key: entry}))
 
     def _admit(self, task: Task, location: Location, number: int) -> bool:
-        is_address = location.text.lower().startswith(("http://", "https://", "/"))
+        is_absolute = location.text.lower().startswith(("http://", "https://", "/"))
+        is_address = is_absolute or location.may_be_relative
         url = resolve(task.url, location.text, routes=self._routes) if is_address else None
         if url is None:
             return False

@@ -35,6 +35,7 @@ from scrapix_scrapy.worker.leader.reporting import (
     too_many_failures,
     unrefreshed,
 )
+from scrapix_scrapy.worker.leader.shortest_urls import ShortestUrls
 from scrapix_scrapy.worker.leader.statuses import page_statuses, uids_kept_elsewhere
 
 MAX_DUPLICATE_ROUNDS = 10
@@ -49,15 +50,16 @@ def finalize(context: JobContext) -> None:
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
     rules = _rules(context, state)
-    groups, plan = _plan(context, rules)
+    groups, plan, shortest = _plan(context, rules)
     if plan.has_outage and rules.is_complete:
         rules = replace(rules, is_complete=False)
-        groups, plan = _plan(context, rules)
+        groups, plan, shortest = _plan(context, rules)
     if (
         (not (rules.is_capped or context.only) and _follow_old_links(context, plan.held_pages))
         or _probe(context, plan.probe)
         or _recheck_duplicates(context, state, groups, plan)
         or _recheck(context, plan.recheck)
+        or _keep_shortest_urls(context, state, shortest)
     ):
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
@@ -66,7 +68,7 @@ def finalize(context: JobContext) -> None:
     objection = plan.objection and _with_advice(context, plan.objection)
     failure = too_many_failures(context)
     if not failure:
-        remove_pages(context, plan.remove)
+        remove_pages(context, plan.remove + shortest.superseded)
     notices = plan_notices(groups, plan, rules, _gap(context, state), has_failed=bool(failure))
     if state.counters.get("new") and "shared" in state.metadata:
         notices += map(printable, former_address_notices(context.config, context.index))
@@ -74,13 +76,15 @@ def finalize(context: JobContext) -> None:
     _finish(context, state, ". ".join(filter(None, errors)), notices)
 
 
-def _plan(context: JobContext, rules: RemovalRules) -> tuple[PageGroups, RemovalPlan]:
-    groups = group_pages(page_statuses(context), rules)
+def _plan(context: JobContext, rules: RemovalRules) -> tuple[PageGroups, RemovalPlan, ShortestUrls]:
+    shortest = ShortestUrls(context, rules)
+    groups = group_pages(shortest.sift(page_statuses(context)), rules)
     if context.only:
         groups = with_whole_site_counted(context, groups)
     leaving = groups.emptied + groups.unreached
     uids = (uid for page in leaving for uid in page.entry.documents)
-    return groups, plan_removals(groups, uids_kept_elsewhere(context, leaving, uids), rules)
+    plan = plan_removals(groups, uids_kept_elsewhere(context, leaving, uids), rules)
+    return groups, plan, shortest
 
 
 def _rules(context: JobContext, state: JobState) -> RemovalRules:
@@ -202,6 +206,14 @@ def _recheck_duplicates(
             entry.require_rereading()
         context.ledger.put_many(entries)
         context.duplicates.forget(keys)
+    return _recheck(context, pages)
+
+
+def _keep_shortest_urls(context: JobContext, state: JobState, shortest: ShortestUrls) -> bool:
+    rounds = int(state.metadata.get("shortest_url_rounds", 0))
+    if rounds >= MAX_DUPLICATE_ROUNDS or not (pages := shortest.pages_to_read_again()):
+        return False
+    update_as_leader(context, LeaderUpdate(metadata={"shortest_url_rounds": str(rounds + 1)}))
     return _recheck(context, pages)
 
 

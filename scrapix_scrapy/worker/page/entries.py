@@ -45,7 +45,7 @@ def finish(page: PageContext, result: FinalResult, job: str, extraction_hash: st
             return replace(finished, is_unreached=result.is_unreached)
         case Failed():
             # A recheck that fails must clear the marks that asked for it.
-            cleared = replace(previous, held=None, gone=False)
+            cleared = replace(previous, held=None, gone=False, superseded_by="")
             cleared.require_rereading()
             return _finished(page, "failed", result.reason, cleared if page.task.recheck else None)
         case Gone():
@@ -80,6 +80,8 @@ def _finish_read_page(
         status, reason = "waiting", "left as it was until the end of the job"
     else:
         entry.gone, entry.duplicate_of = bool(entry.documents), result.duplicate_of
+        if result.duplicate_of and result.duplicate_of[0] == page.previous.superseded_by:
+            entry.superseded_by = page.previous.superseded_by
         status, reason = result.status, result.reason
         reason += f": {missing}" if missing and status == "skipped" else ""
     if entry.is_notice or status == "skipped":

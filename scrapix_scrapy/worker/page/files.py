@@ -15,6 +15,7 @@ from scrapix_scrapy.parsing.files import convert_file
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.enrichment import Enrichment
 
@@ -65,6 +66,7 @@ class FileHandler:
         file = await self._pool.run(convert_file, response.body, media_type, links)
         if file is None:
             return None
+        file.name = media.file_name(response)
         cause, is_repeatable = "", True
         if file.scanned:
             cause, is_repeatable = await self._read_scans(page, file, response.body)

@@ -13,6 +13,7 @@ from scrapix_scrapy.urls.identity import page_url, request_key, route_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
+from scrapix_scrapy.worker.fetch.header_links import with_header_links
 from scrapix_scrapy.worker.fetch.responses import Responses
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.documents import stamped
@@ -122,16 +123,20 @@ class PageHandler:
 
     async def parse(self, page: PageContext, response: Response) -> Parsed | None:
         """None for a type of response that the job does not read."""
+        result = await self._parse_body(page, response)
+        return result and result._replace(page=with_header_links(result.page, response))
+
+    async def _parse_body(self, page: PageContext, response: Response) -> Parsed | None:
         media_type, expression = media.media_type(response), self._context.config.response_filter
         if self._files.takes(response, media_type):
             return await self._files.parse(page, response, media_type)
         is_chosen = bool(expression and media.passes_filter(expression, response))
         if media_type not in media.READABLE_TYPES and not is_chosen:
             return None
-        content_type = media.header(response, "Content-Type")
+        content_type, name = media.header(response, "Content-Type"), media.file_name(response)
         return Parsed(
             *await self._pool.run(
-                Parser.read, response.body, content_type, media_type, response.url
+                Parser.read, response.body, content_type, media_type, response.url, name
             )
         )
 
@@ -146,13 +151,12 @@ class PageHandler:
         follows: bool = True,
     ) -> Reading:
         """Admit the page's links, and return them with its validators."""
-        links = parsed.links if parsed and follows else []
-        if "nofollow" in self._directives(response, parsed):
-            links = []
+        may_follow = follows and "nofollow" not in self._directives(response, parsed)
+        links = parsed.links if parsed and may_follow else []
         self._admission.set_scope_from(page, parsed.links if parsed else [])
         if parsed and parsed.canonical and follows:
             links = [*links, parsed.canonical]
-        links = self._admission.links_to_keep(page, parsed, links)
+        links = self._admission.links_to_keep(page, parsed, links, follows=may_follow)
         self._admission.follow_from(page, links, suspect=suspect)
         if parsed and parsed.is_shell and "rendered" not in response.flags:
             page.counters["shells"] = int(not page.task.recheck)

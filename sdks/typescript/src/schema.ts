@@ -1225,6 +1225,11 @@ export interface components {
              * @default []
              */
             sections?: components["schemas"]["SiteSection"][];
+            /**
+             * Language
+             * @description The `language` of every page, such as `de`, whatever the page declares or seems to be.
+             */
+            language?: string | null;
             /** @description Unset, `metadata` and `markdown` are on. */
             features?: components["schemas"]["Features"];
             /**
@@ -1975,7 +1980,7 @@ export interface components {
         Meilisearch: {
             /**
              * Url
-             * @description The server's address. MEILISEARCH_URL gives it too.
+             * @description The server's address, taken as http if it has no scheme. MEILISEARCH_URL gives it too.
              */
             url: string;
             /**
@@ -2632,7 +2637,7 @@ export interface components {
             enabled?: boolean | null;
             /**
              * Urls
-             * @description Sitemaps to read instead of those that robots.txt or /sitemap.xml give.
+             * @description Sitemaps, RSS or Atom feeds or llms.txt files to read, instead of looking for them.
              * @default []
              */
             urls?: string[];
