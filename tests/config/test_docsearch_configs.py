@@ -116,7 +116,7 @@ def test_stop_urls_exclude_what_the_expression_finds(regex):
         ({"stop_content": ["Not found"]}, "stop_content has no effect"),
         ({"strict_redirect": False}, "strict_redirect has no effect"),
         ({"custom_settings": {"separatorsToIndex": "_"}}, "separatorsToIndex has no effect"),
-        ({"custom_settings": {"attributesForFaceting": ["version"]}}, "no start URL gives"),
+        ({"custom_settings": {"attributesForFaceting": ["type"]}}, "'type' is not made filterable"),
         ({"made_up": 1}, "unknown key 'made_up'"),
     ],
 )
@@ -139,6 +139,14 @@ def test_what_cannot_be_honoured_is_named(keys, warning):
 def test_what_cannot_be_read_is_refused(keys, message):
     with pytest.raises(ConfigError, match=message):
         load(**keys)
+
+
+def test_an_attribute_to_filter_by_comes_from_its_meta_tag():
+    loaded = load(custom_settings={"attributesForFaceting": ["language", "filterOnly(version)"]})
+    assert loaded.warnings == ["version is read from its meta tag: filter by `custom.version`"]
+    found = records(loaded.config, "/docs/tea", "<meta name=docsearch:version content=2.0>" + PAGE)
+    assert [each["custom"] for each in found] == [{"version": "2.0"}] * len(found)
+    assert not loaded.config.features.dedup.enabled
 
 
 def test_the_other_keys_and_our_own_beside_them():

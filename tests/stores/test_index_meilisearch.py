@@ -58,8 +58,9 @@ def test_default_settings(opener, client, uid):
     assert settings["distinctAttribute"] is None
 
 
-def test_docsearch_settings(opener, client, uid):
-    opener({"docsearch": {}}).prepare()
+@pytest.mark.parametrize("others", [{}, {"chunks": {}}])
+def test_docsearch_settings(opener, client, uid, others):
+    opener({"docsearch": {}} | others).prepare()
     settings = client.index(uid).get_settings()
     assert settings["distinctAttribute"] == "url"
     assert settings["rankingRules"][-2:] == ["level:desc", "position:asc"]

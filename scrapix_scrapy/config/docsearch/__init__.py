@@ -16,6 +16,8 @@ __all__ = ["from_docsearch", "is_docsearch"]
 
 Json = dict[str, Any]
 
+_FACET_SETTINGS = ("attributesForFaceting", "filterableAttributes")
+_META_PREFIXES = ("docsearch", "docs-scraper")
 # With a false or empty value, each asks for what happens anyway.
 _NO_EQUIVALENT = {
     "min_indexed_level": "every section is a record",
@@ -51,6 +53,10 @@ def from_docsearch(config: Json, *, has_meilisearch: bool) -> tuple[Json, Json, 
     starts = read_start_urls(rest.pop("start_urls", []), warnings)
     sets = selector_sets(rest.pop("selectors", {}), warnings)
     default = sets.get("default", SelectorSet())
+    custom_settings = rest.pop("custom_settings", {})
+    if not isinstance(custom_settings, dict):
+        raise ConfigError("custom_settings: must be an object")
+    meta_facets = _meta_facets(custom_settings, starts, warnings)
     sections = [_section(start, sets, default) for start in starts]
     sitemaps = rest.pop("sitemap_urls", None)
     ours = {
@@ -60,12 +66,11 @@ def from_docsearch(config: Json, *, has_meilisearch: bool) -> tuple[Json, Json, 
         "sitemap": {"urls": sitemaps} if sitemaps else {"enabled": False},
         "content": _content(default, _exclusions(rest, warnings)),
         "sections": [section for section in sections if len(section) > 1],
-        "features": _features(sets, default, warnings),
+        "features": _features(sets, default, meta_facets, warnings),
         "user_agents": [rest.pop("user_agent")] if "user_agent" in rest else None,
         **_rendering(rest),
     }
-    names = {name for start in starts for name in start.fields}
-    settings = _settings(rest, names, warnings)
+    settings = _settings(custom_settings, warnings, is_algolia="index_name" in rest)
     if not (has_meilisearch or "meilisearch" in rest):
         warnings.append(
             "MEILISEARCH_URL is not set, so the records go to the embedded index, which a "
@@ -114,7 +119,9 @@ def _exclusions(rest: Json, warnings: list[str]) -> list[str]:
     return usable
 
 
-def _features(sets: dict[str, SelectorSet], default: SelectorSet, warnings: list[str]) -> Json:
+def _features(
+    sets: dict[str, SelectorSet], default: SelectorSet, meta_facets: list[str], warnings: list[str]
+) -> Json:
     """Features are for the whole site, so the sets' selectors are joined."""
     top_levels = dict.fromkeys(each.top_level for each in sets.values() if each.top_level)
     if len(top_levels) > 1:
@@ -124,12 +131,15 @@ def _features(sets: dict[str, SelectorSet], default: SelectorSet, warnings: list
         for name, each in sets.items()
         if each.top_level and each.default_top_level not in (None, default.default_top_level)
     ]
-    custom: dict[str, list[str]] = {}
+    custom = {name: [f'meta[name="{it}:{name}"]' for it in _META_PREFIXES] for name in meta_facets}
     for each in sets.values():
         for name, css in each.custom.items():
             custom.setdefault(name, []).append(css)
     levels = {"lvl0_selector": ", ".join(top_levels), "lvl0_default": default.default_top_level}
     features = {"docsearch": _without_empty(levels)}
+    if meta_facets:
+        # Two versions of a page may differ in nothing but such a tag.
+        features["dedup"] = {"enabled": False}
     return features | ({"custom_selectors": {"selectors": custom}} if custom else {})
 
 
@@ -167,23 +177,33 @@ def _rendering(rest: Json) -> Json:
     return {"crawler_type": "browser", "browser": _without_empty(browser)}
 
 
-def _settings(rest: Json, field_names: set[str], warnings: list[str]) -> Json:
-    given = rest.pop("custom_settings", {})
-    if not isinstance(given, dict):
-        raise ConfigError("custom_settings: must be an object")
+def _meta_facets(settings: Json, starts: list[StartUrl], warnings: list[str]) -> list[str]:
+    """The attributes to filter by that no start URL gives. Pages give those in meta tags."""
+    known = {"language", *(name for start in starts for name in start.fields)}
+    facets = []
+    for key in _FACET_SETTINGS:
+        for each in _texts(settings.get(key) or [], f"custom_settings.{key}"):
+            name = re.sub(r"^\w+\((.*)\)$", r"\1", each)  # Such as filterOnly(version).
+            if name in known or f"site_{name}" in known:
+                continue
+            if name != "type" and re.fullmatch(r"[\w-]+", name):
+                facets.append(name)
+                warnings.append(f"{name} is read from its meta tag: filter by `custom.{name}`")
+            else:
+                warnings.append(f"custom_settings.{key}: {each!r} is not made filterable")
+    return facets
+
+
+def _settings(given: Json, warnings: list[str], *, is_algolia: bool) -> Json:
     settings = {}
     for key, value in given.items():
         name = to_snake(key)
-        if name in ("attributes_for_faceting", "filterable_attributes"):
-            warnings += [
-                f"custom_settings.{key}: no start URL gives {each!r}: add it to `sections[].fields`"
-                for each in _texts(value, f"custom_settings.{key}")
-                if re.sub(r"^\w+\((.*)\)$", r"\1", each) not in {*field_names, "language"}
-            ]
-        elif name == "synonyms":
+        if key in _FACET_SETTINGS:
+            continue
+        if name == "synonyms":
             settings[name] = _synonyms(value) if isinstance(value, list) else value
         # Algolia's settings of these names have another syntax.
-        elif name in MeilisearchSettings.model_fields and "index_name" not in rest:
+        elif name in MeilisearchSettings.model_fields and not is_algolia:
             settings[name] = value
         else:
             warnings.append(f"custom_settings.{key} has no effect: set it on the index itself")

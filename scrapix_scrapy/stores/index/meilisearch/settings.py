@@ -38,14 +38,18 @@ def needed_settings(features: Features, fields: Sequence[str] = ()) -> Settings:
     filterable += ["_owner", "uid", *fields]
     sortable = ["crawled_at"]
     settings: Settings = {"pagination": {"maxTotalHits": 10_000}, "rankingRules": _RULES}
-    if is_on(features.block_split) or is_on(features.chunks):
+    records = features.docsearch
+    only_records = (
+        records and is_on(records) and not (records.include_pages or records.exclude_pages)
+    )
+    if is_on(features.block_split) or (is_on(features.chunks) and not only_records):
         searchable += ["h4", "h5", "h6"]
         filterable += ["parent_document_id", "page_block", "anchor"]
         sortable += ["page_block"]
         settings["distinctAttribute"] = "parent_document_id"
-    elif features.docsearch and features.docsearch.enabled:
+    elif is_on(records):
         filterable += ["parent_document_id", "page_block", "anchor"]
-        if not (features.docsearch.include_pages or features.docsearch.exclude_pages):
+        if only_records:
             searchable = ["content"]
     if is_on(features.docsearch):
         searchable = _DOCSEARCH_ATTRIBUTES + searchable
