@@ -34,7 +34,7 @@ def _read_set(given: Any, path: str, warnings: list[str]) -> SelectorSet:
     if not isinstance(given, dict):
         raise ConfigError(f"{path}: must be an object")
     found, has_text = SelectorSet(), False
-    for name, value in given.items():
+    for name, value in sorted(given.items()):
         where, options = f"{path}.{name}", value if isinstance(value, dict) else {"selector": value}
         css = _css(options, where, name, warnings)
         read = {"selector", "type", "global", *["default_value"] * (name == "lvl0")}
