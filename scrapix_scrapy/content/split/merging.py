@@ -21,7 +21,8 @@ def merged(pieces: list[Piece], least: int, most: int) -> list[list[Piece]]:
 
     def fit(first: list[Piece], second: list[Piece]) -> bool:
         is_same_page = first[0].blocks[0].page == second[0].blocks[0].page
-        return is_same_page and _length(first + second) <= most
+        titles = {it.path[0] for it in (first[-1], second[0]) if it.path and it.path[0].level == 1}
+        return is_same_page and len(titles) < 2 and _length(first + second) <= most
 
     runs: list[list[Piece]] = []
     for piece in pieces:
