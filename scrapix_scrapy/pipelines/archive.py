@@ -1,5 +1,6 @@
 """Raw responses, as WARC segments in a directory or on S3."""
 
+import json
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -13,7 +14,7 @@ from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.archive import Capture, open_archive
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.batcher import Batcher
-from scrapix_scrapy.worker.fetch.requests import without_credentials
+from scrapix_scrapy.worker.fetch import credentials
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import Archived
 
@@ -55,10 +56,10 @@ class ArchivePipeline(Pipeline):
         task = page.task
         if not (self.worker.context.writes_archive or task.capture):
             return Archived()
-        request = without_credentials(task)
+        request = credentials.for_archive(task.request)
         # Besides the body, these decide what re-extraction makes of the capture.
         deciding = [
-            request,
+            request and json.dumps(json.loads(request), sort_keys=True),
             response.status,
             *map(response.headers.getlist, ("Content-Type", "X-Robots-Tag")),
         ]
@@ -81,8 +82,11 @@ def _capture(key: str, response: Response, request: Request, task: dict[str, Any
         headers=_pairs(response.headers),
         body=response.body,
         method=request.method,
-        request_headers=_pairs(request.headers),
-        request_body=request.body,
+        request_headers=[
+            (name, credentials.HIDDEN if credentials.is_secret_header(name) else value)
+            for name, value in _pairs(request.headers)
+        ],
+        request_body=credentials.hide_passwords(request.body.decode("latin-1")).encode("latin-1"),
         task=task,
     )
 

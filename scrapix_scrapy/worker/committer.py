@@ -8,11 +8,12 @@ from functools import partial
 from scrapy.signalmanager import SignalManager
 
 from scrapix_scrapy import signals
-from scrapix_scrapy.frontier.messages import Ack, Outcome
+from scrapix_scrapy.frontier.messages import Ack, Outcome, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch import credentials
 from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.entries import FinishedPage
@@ -108,7 +109,7 @@ class Committer:
             referrer=task.referrer,
             depth=task.depth,
             probed=task.probe or finished.is_unreached,
-            retry=replace(task, tries=0, recheck=False).to_json() if has_failed else "",
+            retry=_for_retry(task).to_json() if has_failed else "",
         )
         self._signals.send_catch_log(
             signals.page_finished,
@@ -129,6 +130,10 @@ def _as_refreshed(finished: FinishedPage, job: str) -> FinishedPage:
     if entry is None and page.task.kind == "page" and page.download.http_status in GONE:
         entry = None if page.task.asks else Entry.tombstone(page.task.url, job)
     return replace(finished, entry=entry and replace(entry, refreshed_at=time.time()))
+
+
+def _for_retry(task: Task) -> Task:
+    return replace(task, tries=0, recheck=False, request=credentials.for_state(task.request))
 
 
 def _events(finished: FinishedPage, job: str) -> list[str]:

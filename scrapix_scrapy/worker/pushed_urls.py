@@ -136,6 +136,13 @@ class RedisSpiderKey(PushedUrls):
         self._lock = f"{self._key}:scrapix-reader"
         self._given: list[bytes] = []
         self._spider.fetch_data = self._fetch_data
+        settings, environment = worker.context.settings, worker.context.environment
+        if environment.redis_url and not (settings["REDIS_URL"] or settings["REDIS_HOST"]):
+            logger.warning(
+                "scrapy-redis does not read the variable REDIS_URL. Make it a Scrapy setting, "
+                "or the spider may wait for %s in another Redis than the job's",
+                self._key,
+            )
 
     def _fetch_data(self, *_: object) -> list[bytes]:
         given, self._given = self._given, []

@@ -44,6 +44,8 @@ class SqliteStore(StateStore):
         self._db.execute("PRAGMA journal_mode = WAL")
         # A power cut may undo the last acknowledgements, which only repeats their pages.
         self._db.execute("PRAGMA synchronous = NORMAL")
+        # Deleted rows held cookies. Some builds of SQLite leave them in the file by default.
+        self._db.execute("PRAGMA secure_delete = ON")
         if version == 0:
             schema = files(__package__).joinpath("schema.sql").read_text()
             self._db.executescript(

@@ -20,7 +20,6 @@ GENERIC_META = {
 }
 """`Responses` follows a link's redirects and retries it, so Scrapy must not."""
 _FOR_A_LINK = ("method", "body", "headers", "cookies", "cb_kwargs", "flags", "encoding")
-_CREDENTIALS = ("authorization", "cookie", "proxy-authorization")
 
 
 def for_page(page: PageContext, callback: Callable[..., Any]) -> Request:
@@ -59,19 +58,6 @@ def redirected(task: Task, url: str, status: int) -> Task:
     method = fields["method"] if task.kind == "page" else "SITEMAP"
     stored = json_requests.dumps(fields) if task.request else None
     return replace(hop, key=request_key(url, method, fields["body"]), request=stored)
-
-
-def without_credentials(task: Task) -> str | None:
-    if task.request is None:
-        return None
-    fields = json.loads(task.request)
-    fields.pop("cookies", None)
-    headers = {
-        name: values
-        for name, values in fields.pop("headers", {}).items()
-        if name.lower() not in _CREDENTIALS
-    }
-    return json.dumps(fields | ({"headers": headers} if headers else {}), sort_keys=True)
 
 
 def _as_request(task: Task) -> dict[str, Any]:

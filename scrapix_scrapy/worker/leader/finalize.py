@@ -70,6 +70,11 @@ def finalize(context: JobContext) -> None:
     if not failure:
         remove_pages(context, plan.remove + shortest.superseded)
     notices = plan_notices(groups, plan, rules, _gap(context, state), has_failed=bool(failure))
+    if groups.unreached and context.writes_archive and not context.spec.has_config:
+        notices.append(
+            f"Archived pages that this run did not ask for: {len(groups.unreached):,}. "
+            "A re-extraction gives their items too"
+        )
     if state.counters.get("new") and "shared" in state.metadata:
         notices += map(printable, former_address_notices(context.config, context.index))
     errors = failure or unrefreshed(context), objection, state.metadata.get(REFUSED)

@@ -8,6 +8,7 @@ from scrapix_scrapy.jobs.job import PARTIAL
 from scrapix_scrapy.stores.archive import Capture
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.worker.fetch import credentials
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import (
     Failed,
@@ -44,10 +45,7 @@ def finish(page: PageContext, result: FinalResult, job: str, extraction_hash: st
             finished = _finished(page, result.status, result.reason, None)
             return replace(finished, is_unreached=result.is_unreached)
         case Failed():
-            # A recheck that fails must clear the marks that asked for it.
-            cleared = replace(previous, held=None, gone=False, superseded_by="")
-            cleared.require_rereading()
-            return _finished(page, "failed", result.reason, cleared if page.task.recheck else None)
+            return _finish_failed_page(page, result)
         case Gone():
             entry = _next_entry(page, Reading(), job)
             entry.same_as = result.target_key
@@ -66,6 +64,24 @@ def unchanged(page: PageContext, job: str) -> Untouched:
     previous = page.previous
     is_old = previous.documents and previous.job != job
     return Untouched("unchanged" if is_old else previous.status, previous.reason)
+
+
+def _finish_failed_page(page: PageContext, result: Failed) -> FinishedPage:
+    task, capture = page.task, result.archived.capture
+    # An error's body must not take the place of the page in the archive.
+    capture = capture if capture and capture.status < 400 else None
+    if not (capture or task.recheck):
+        return _finished(page, "failed", result.reason, None)
+    # A recheck that fails must clear the marks that asked for it.
+    entry = replace(page.previous, held=None, gone=False, superseded_by="")
+    entry.require_rereading()
+    if capture:
+        entry.request = credentials.for_state(task.request)
+        entry.payload_hash = result.archived.payload_hash
+        if page.lease.ledger_entry is None:
+            # No known page lies behind it, so its next failure leaves no gap in the crawl.
+            entry.packed_links = Entry.pack_links([])
+    return replace(_finished(page, "failed", result.reason, entry), capture=capture)
 
 
 def _finish_read_page(
@@ -104,7 +120,7 @@ def _next_entry(page: PageContext, reading: Reading, job: str) -> Entry:
     previous, task, fingerprint = page.previous, page.task, reading.fingerprint
     return Entry(
         url=task.url,
-        request=task.request,
+        request=credentials.for_state(task.request),
         documents=dict(previous.documents),
         leftovers=previous.leftovers,
         etag=reading.etag,

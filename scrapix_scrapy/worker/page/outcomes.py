@@ -84,4 +84,4 @@ class Outcomes:
             self._admission.follow_from(page, links or [])
         elif links:
             self._admission.follow_from(page, links)
-        return Failed(reason)
+        return replace(failure, reason=reason)

@@ -19,6 +19,7 @@ from scrapix_scrapy.worker.page.callbacks import Callbacks
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.handler import PageHandler
 from scrapix_scrapy.worker.page.results import Archived, Extracted, Result
+from scrapix_scrapy.worker.page.tracker import PageRun
 
 
 class ResponseReader:
@@ -47,10 +48,9 @@ class ResponseReader:
             return False
         return not (self._consumer.extract or self._callbacks.method_for(page))
 
-    async def read(
-        self, page: PageContext, response: Response
-    ) -> tuple[Result | Extracted, list[Any]]:
+    async def read(self, run: PageRun, response: Response) -> tuple[Result | Extracted, list[Any]]:
         """The page's result or documents, and what a spider's method gave."""
+        page = run.page
         if page.task.kind != "page":
             return await self._sitemaps.read(page, response.body), []
         if response.status == 304:
@@ -58,6 +58,7 @@ class ResponseReader:
             return await self._handler.not_modified(page, response, gives_items=gives_items), []
         archived = self.archive(page, response)
         if method := self._callbacks.method_for(page):
+            run.archived = archived
             try:
                 async with asyncio.timeout(self._method_seconds):
                     return await self._callbacks.run(method, page, response, archived)

@@ -67,6 +67,8 @@ class Failed:
     """The page could not be fetched or read. Its documents stay as they were."""
 
     reason: str
+    archived: Archived = field(default_factory=Archived)
+    """The response that a spider's code failed on, to re-extract once that code is corrected."""
 
 
 @dataclass(frozen=True)

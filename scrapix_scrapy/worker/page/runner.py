@@ -11,7 +11,7 @@ from twisted.python.failure import Failure
 
 from scrapix_scrapy._compat import wake_engine
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError, printable
-from scrapix_scrapy.worker.fetch import requests
+from scrapix_scrapy.worker.fetch import credentials, requests
 from scrapix_scrapy.worker.fetch.failures import Failures
 from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.page.context import PageContext, page_of
@@ -86,6 +86,8 @@ class PageRunner:
 
     def _run_for(self, page: PageContext) -> PageRun:
         task, spec, items = page.task, self._context.spec, self._worker.items.new_items(page)
+        if not task.capture and credentials.lacks_password(task.request):
+            raise PageRefusedError("its password was not kept: run the spider again")
         if task.request is None or spec.kind == "generic" or self._is_status_probe(page):
             return PageRun(page, requests.for_page(page, self._read), items, False)
         request = self.store.loads(task)
@@ -188,7 +190,7 @@ class PageRunner:
         run = self._tracker.current
         assert run, "only a leased request has this callback"
         try:
-            result, outputs = await self._worker.reader.read(run.page, response)
+            result, outputs = await self._worker.reader.read(run, response)
         except (ScrapixError, PageDecided) as error:
             self.on_error(run, error)
             return

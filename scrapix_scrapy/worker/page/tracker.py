@@ -27,7 +27,7 @@ class PageRun:
     """Set as soon as it no longer depends on the items."""
     response: Response | None = None
     archived: Archived | None = None
-    """Set when the response reaches the callback."""
+    """Set when the response reaches the callback or a `@page` method."""
     successor: Request | None = None
     """What a downloader middleware gave in the place of a response."""
     has_children: bool = False
@@ -37,7 +37,7 @@ class PageRun:
     """Its own request, and those that it gave which cannot be stored."""
 
     def fail(self, reason: str) -> None:
-        self.result = self.result or Failed(reason)
+        self.result = self.result or Failed(reason, self.archived or Archived())
 
 
 class PageTracker:

@@ -68,6 +68,9 @@ class IdleRounds:
 
     async def are_all_done(self) -> bool:
         """For the leader."""
+        if self._context.from_archive:
+            # Handlers look for more work, as `start()` does, and a RedisSpider's waits for ever.
+            return True
         crawler, client = self._worker.crawler, self._client
         has_handler = any(True for _ in getAllReceivers(crawler, signals.spider_idle))
         if self._context.spec.kind == "generic" and not has_handler:

@@ -63,15 +63,28 @@ class SpiderRequests:
 
     def enqueue(self, request: Request) -> bool:
         """False if it is dropped. Raises PageRefusedError if it cannot be made."""
-        if self._context.from_archive:
-            return False
         run = self._tracker.current
+        if self._context.from_archive:
+            if run:
+                self._check_archived(run, request)
+            return False
         if run and run.successor is request:
             is_accepted = self._enqueue_successor(run, request)
         else:
             is_accepted = self._enqueue(request, run, None)
         self.accepted += is_accepted
         return is_accepted
+
+    def _check_archived(self, run: PageRun, request: Request) -> None:
+        """What cannot be stored was not archived, and its items count as those of `run`'s page."""
+        run.has_children = True
+        if run.result or self._address(request) is None:
+            return
+        try:
+            self._store.dumps(request, request.url)
+        except PageRefusedError as cause:
+            run.fail(f"its request for {request.url[:200]} is not in the archive: {cause}")
+            self._warn_once(request, str(cause), "Their items are missing from this re-extraction")
 
     def _enqueue_successor(self, run: PageRun, request: Request) -> bool:
         """For what a downloader middleware gave in the place of a page's response."""
@@ -255,12 +268,16 @@ class SpiderRequests:
         if not is_checked and self._is_duplicate(request, self._local_key(request), 0):
             return False
         self._crawler.stats.inc_value("scheduler/unserializable")
+        effect = "This worker makes them, and a crash repeats them with the page that gave them"
+        self._warn_once(request, cause, effect)
+        self._tracker.add_child(run, request)
+        return True
+
+    def _warn_once(self, request: Request, cause: str, effect: str) -> None:
         if not self._has_warned:
             self._has_warned = True
             logger.warning(
-                "%s cannot be stored (%s). This worker makes such requests itself, and a crash "
-                "repeats them with the page that gave them. Only the first is logged",
-                *(printable(request), cause),
+                "%s cannot be stored (%s). Such requests are not archived. %s. "
+                "Only the first is logged",
+                *(printable(request), cause, effect),
             )
-        self._tracker.add_child(run, request)
-        return True

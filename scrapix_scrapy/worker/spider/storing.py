@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.spiders import CrawlSpider
 
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier import json_requests
@@ -13,6 +14,7 @@ from scrapix_scrapy.worker.fetch.requests import GENERIC_META, details
 
 _SET_BY_SCRAPY = ("download_latency",)
 _KEPT = ("dont_filter", "priority", "url", "_class")
+_RULE_CALLBACK = "scrapix_rule_callback"
 
 
 class RequestStore:
@@ -34,6 +36,8 @@ class RequestStore:
         if GENERIC_META.items() <= {name: meta.get(name) is True for name in GENERIC_META}.items():
             # Copied from the response to one of our own requests.
             meta = {n: it for n, it in meta.items() if n not in (*GENERIC_META, "download_slot")}
+        if "link_text" in meta and meta.get("rule") in range(len(rules := self._rule_callbacks())):
+            meta[_RULE_CALLBACK] = rules[meta["rule"]]
         headers = request.headers.copy()
         # The middlewares that added these add them again.
         if self._sends_cookies and not meta.get("dont_merge_cookies"):
@@ -57,9 +61,27 @@ class RequestStore:
         for name in ("callback", "errback"):
             if fields.get(name):
                 fields[name] = self._method(fields[name])
+        if _RULE_CALLBACK in (meta := fields.get("meta", {})):
+            meta["rule"] = self._rule_number(meta["rule"], meta.pop(_RULE_CALLBACK))
         if task.depth:
             fields["meta"] = fields.get("meta", {}) | {"depth": task.depth}
         return kind(url=fields.pop("url", task.url), **fields)
+
+    def _rule_callbacks(self) -> list[str]:
+        rules = self._spider.rules if isinstance(self._spider, CrawlSpider) else ()
+        callbacks = (rule.callback for rule in rules)
+        return [it if isinstance(it, str) else getattr(it, "__name__", "") for it in callbacks]
+
+    def _rule_number(self, stored: int, callback: str) -> int:
+        """A CrawlSpider's request names its rule by position, which an edit of `rules` shifts."""
+        numbers = [number for number, it in enumerate(self._rule_callbacks()) if it == callback]
+        if stored in numbers:
+            return stored
+        if len(numbers) == 1 or (numbers and not callback):
+            return numbers[0]
+        raise PageRefusedError(
+            f"the spider's rules have changed, and {len(numbers)} have the callback {callback!r}"
+        )
 
     def _name_of(self, method: Any) -> str | None:
         if method is None or method == self._ours:
