@@ -61,6 +61,7 @@ class JobContext:
         )
         wants_archive = self.from_archive or (config.archive.enabled and not options.dry_run)
         self.archive = open_archive(config, environment.state_dir) if wants_archive else None
+        self._keeps_undo_log = has_pipeline(settings, "ArchivePipeline")
         self.writes_archive = wants_archive and not self.from_archive
         if self.archive and self.writes_archive:
             self.archive.check()
@@ -143,7 +144,7 @@ class JobContext:
             self.ledger.log_deletions(urls_by_uid, self.job.id)
 
     def _save_for_rollback(self, uids: Sequence[str]) -> None:
-        if self.archive:
+        if self.archive and self._keeps_undo_log:
             self.archive.undo_log.save(self.job.id, self.index, uids)
 
     def write_archive(self, records: Sequence[Capture | Removal]) -> list[Position]:

@@ -144,6 +144,13 @@ ALLOWED = (
         *(BOTH, "EveryCallbackRaises"),
         adjust=close_as_failed,
     ),
+    *(
+        Difference(
+            "A job with an index has failed if most of its pages give items that cannot be indexed",
+            *(SUBCLASS, habit, close_as_failed),
+        )
+        for habit in ("BytesInItem", "ItemsWithoutUrlOrKey")
+    ),
     Difference(
         "Requests are queued in the frontier, not in memory", BOTH, adjust=rename_queue_stats
     ),

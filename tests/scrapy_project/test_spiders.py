@@ -58,7 +58,8 @@ def test_what_cannot_be_queued_or_indexed_fails_its_page_with_the_cause(site, pr
         "/hangs": "took over 3 s",
     }
     site.pages = {"/": html("Home", *causes)} | {path: html(path) for path in causes}
-    assert crawl("own", f"-aurl={site.url}").returncode == 0
+    result = crawl("own", f"-aurl={site.url}")
+    assert result.returncode == 1 and "7 of 8 pages failed" in result.stderr
     found = reasons()
     assert {path: found[path] for path, cause in causes.items() if cause not in found[path]} == {}
     assert [each["title"] for each in indexed(config_for(site))] == ["Home"]
