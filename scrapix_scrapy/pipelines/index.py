@@ -89,6 +89,7 @@ class IndexPipeline(Pipeline):
             if reason := refused.get(document["uid"]):
                 self._refuse(f"The index refused {document['url']}: {reason}")
         self.crawler.stats.inc_value("scrapix/documents_sent", len(documents) - len(refused))
+        self.crawler.stats.max_value("scrapix/documents_refused", 0)
 
     def _refuse(self, message: str) -> None:
         logger.error("%s", printable(message))

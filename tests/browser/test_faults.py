@@ -66,7 +66,8 @@ def test_a_page_whose_data_fails_or_that_grows_too_large_stays_as_it_was(site, m
     before = crawl(config).documents
     site.pages |= app({"/app": Reply("down", 500)})
     site.pages["/grows"] = running(showing("'word '.repeat(30000)"))
-    after = crawl(config)
+    after = Crawled(config)
+    assert after.error.startswith("2 of 3 pages failed")
     assert after.documents == before
     assert after.report["/app"]["reason"].endswith("/data/app: HTTP 500 after 2 tries")
     assert after.report["/grows"]["reason"] == "too large: over MAX_BODY_SIZE_MB once rendered"

@@ -134,7 +134,7 @@ def test_pushed_urls_feed_a_running_job(site, other_site, kind, on_redis, fleet)
     held.wait_until_asked()
     for_another_job = [other_site / f"/{n}" for n in range(1100)]
     form = json.dumps({"url": site / "/form", "method": "POST", "q": "word"})
-    junk = ["ftp://x/", "{", b"\xff", json.dumps({"url": site.url, "meta": {"x": float("nan")}})]
+    junk = ["ftp://x/", "{", b"\xff", json.dumps({"url": site.url, "meta": 5})]
     entries = [*for_another_job, *junk, site / "/pushed", form]
     if kind == "zset":
         on_redis.zadd(key, {entry: -at for at, entry in enumerate(entries)})

@@ -100,7 +100,8 @@ def test_extract_skips_a_page_by_raising_drop_item(site):
 
 
 @pytest.mark.parametrize(
-    ("extract", "cause"), [(lambda *_: 1 / 0, "raised on 2 pages"), (lambda *_: "x", "gave a str")]
+    ("extract", "cause"),
+    [(lambda *_: 1 / 0, "2 raised .* ZeroDivisionError"), (lambda *_: "x", "gave a str")],
 )
 def test_a_crawl_in_which_every_page_fails_raises(site, extract, cause):
     site.pages = tree(2)

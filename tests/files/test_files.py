@@ -11,7 +11,7 @@ import scrapix_scrapy
 from scrapix_scrapy.cli import main
 from tests.files.make_samples import WORDS
 from tests.support.files import SAMPLES, one_page_pdf, sample, serve
-from tests.support.running import ask, config_for, crawl, indexed, path_of, save, scrapix
+from tests.support.running import Crawled, ask, config_for, crawl, indexed, path_of, save, scrapix
 from tests.support.site import Reply, html
 
 FILES_ON = {"pdf": {}, "documents": {}, "markdown": {}, "metadata": {}}
@@ -125,7 +125,8 @@ def test_a_refused_file_leaves_its_document_as_it_was(site, monkeypatch):
     assert len(before) == len(spoiled) + 1
 
     serve(site, {path: body for path, (body, _) in spoiled.items()})
-    after = crawl(config)
+    after = Crawled(config)
+    assert after.error.startswith("12 of 13 pages failed")
     assert after.documents == before
     for path, (_, reason) in spoiled.items():
         assert after.report[path]["outcome"] == "failed"

@@ -152,7 +152,8 @@ def test_a_site_that_is_rewritten_whole_is_no_bad_night(site):
     site.pages = {path: html(f"New {path}", *site.pages) for path in site.pages}
     site.hits = []
     assert crawl(config_for(site)).counts == {"changed": 14}
-    assert len(site.asked) == 14
+    # A new title that names the path may be a "not found" page, so one made-up URL is asked for.
+    assert len(site.asked) == 15 and site.pages.keys() < set(site.asked)
 
 
 def test_with_its_state_gone_a_crawl_finds_stale_pages_in_the_index(

@@ -48,7 +48,8 @@ def test_counts_add_up_over_crawls(site, back_end, monkeypatch):
     assert total("crawler_bytes") == first["bytes_downloaded"] + second["bytes_downloaded"]
     assert total('content_documents_total{outcome="success"}') == 2
     assert total('content_documents_total{outcome="duplicate"}') == 2
-    assert total('frontier_admissions_total{result="admitted"}') == 8
+    # Four pages twice, and the made-up URL that tells a copy from a "not found" page.
+    assert total('frontier_admissions_total{result="admitted"}') == 9
     assert total("crawler_fetch_duration_seconds_count") == len(site.asked)
     assert total('api_jobs{status="completed"}') == 2
     assert total("consumer_uncommitted") == total("frontier_queued") == 0

@@ -1,11 +1,13 @@
 import hmac
 import json
+import socket
 from collections import Counter
 from typing import get_args
 
 import pytest
 
 from scrapix_scrapy import guard
+from scrapix_scrapy._compat import twisted_name_resolver
 from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.config.webhooks import WebhookEvent
 from scrapix_scrapy.errors import ConfigError
@@ -188,8 +190,17 @@ def test_losing_a_service_is_told(site, inbox, tmp_path, monkeypatch, kind):
     assert inbox.bodies[-1]["resumable"] is True
 
 
-def test_the_address_guard_holds_at_each_connection(site, inbox, monkeypatch, caplog):
+@pytest.fixture
+def address_guard(monkeypatch):
     monkeypatch.setattr(guard, "_active", guard.Guard.allowing("127.0.0.1/32"))
+    yield
+    # The guard's resolver would stay on the reactor, which later tests share.
+    from twisted.internet import reactor
+
+    reactor.installNameResolver(twisted_name_resolver(reactor, socket.getaddrinfo))
+
+
+def test_the_address_guard_holds_at_each_connection(site, inbox, address_guard, caplog):
     site.pages = tree(1)
     with Site(host="127.0.0.2") as private:
         hooks = [inbox.hook(ENDS), {"url": private.url, "events": ENDS}]

@@ -221,6 +221,9 @@ def test_reextraction_applies_a_new_config_to_the_archive(stored, pinned_site):
     assert done.returncode == 0, done.stderr
     assert pinned_site.hits == []
     now, then = exported(stored, "docs", "/manual/"), by_uid(stored.documents["docs"], "/manual/")
+    # The release merged this page into its canonical URL, whose text is another.
+    [added] = now.keys() - then.keys()
+    assert path_of(now.pop(added)["url"]) == "/manual/print"
     assert only(now, "url", "_owner", "content") == only(then, "url", "_owner", "content")
     headings = {each["custom"]["heading"] for each in now.values() if "custom" in each}
     assert headings == {"Manual", "Install", "Usage", "Café crème", "Unlinked"}
