@@ -129,6 +129,16 @@ def in_meilisearch(meilisearch_server):
     return {"meilisearch": server, "index_uid": f"test-{secrets.token_hex(6)}"}
 
 
+@pytest.fixture(params=["embedded", "servers"])
+def stores(request):
+    """Config keys for the embedded stores, and then for Redis, Meilisearch and S3."""
+    if request.param == "embedded":
+        return {}
+    request.getfixturevalue("on_redis")
+    archive = {"url": f"s3://{request.getfixturevalue('bucket')}/crawls"}
+    return request.getfixturevalue("in_meilisearch") | {"archive": archive}
+
+
 def pytest_ignore_collect(collection_path, config):
     # Importing the other test modules would take seconds.
     if config.option.markexpr == "quick" and collection_path.is_file():

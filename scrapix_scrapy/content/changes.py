@@ -1,8 +1,8 @@
 """How a page's text has changed, and which texts are nearly the same."""
 
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -22,6 +22,9 @@ _NEAR = 0.15
 """The share of their words in which texts that are nearly the same may differ."""
 _SKETCH_SIZE = 256
 _BUCKETS, _GROUPS_IN_A_BUCKET = 4, 8
+_PASSAGE_PAIRS, _PASSAGE_SHARE = 5, 1 / 4
+"""The fewest word pairs in a shared passage, and its least share of what a page has gained."""
+_PASSAGES_TRIED = 20
 
 _ASCII_RUN = re.compile(r"[!-~]+")
 _TOKEN = re.compile(r"[A-Za-z0-9_+=-]+")
@@ -73,17 +76,25 @@ class TextChange:
     is_unrelated: bool = False
     is_notice: bool = False
     """It has shrunk to a short, unrelated text."""
+    gained: Sketch = Sketch()
+    """The word pairs that are new to it, if it has lost half of its length."""
 
     @classmethod
     def between(cls, old: str, new: str, url: str) -> Self:
         before, after = _own_words(old, url), _own_words(new, url)
         had, has, pairs = set(before), set(after), set(pairwise(after))
         is_small = len(had - has) <= SMALL_EDIT * len(had) and bool(had or not has)
-        kept_pairs = len(pairs.intersection(pairwise(before)))
+        gained = pairs.difference(pairwise(before))
+        kept_pairs = len(pairs) - len(gained)
         is_unrelated = bool(old) and not is_small and kept_pairs <= _RELATED * len(pairs)
-        has_shrunk = len(new) <= min(NOTICE_LENGTH, len(old) / 2)
+        has_halved = len(new) <= len(old) / 2
         return cls(
-            Sketch.of(has), Sketch.of(had), is_small, is_unrelated, is_unrelated and has_shrunk
+            Sketch.of(has),
+            Sketch.of(had),
+            is_small,
+            is_unrelated,
+            is_notice=is_unrelated and has_halved and len(new) <= NOTICE_LENGTH,
+            gained=Sketch.of(map(b" ".join, gained if has_halved else ())),
         )
 
     def to_stored(self) -> dict[str, str | bool]:
@@ -92,6 +103,7 @@ class TextChange:
             "old_sketch": self.old_sketch.packed.hex(),
             "unrelated": self.is_unrelated,
             "notice": self.is_notice,
+            "gained": self.gained.packed.hex(),
         }
 
     @classmethod
@@ -99,8 +111,11 @@ class TextChange:
         if "sketch" not in stored:
             # From a job that was begun under state format 1, which kept a hash of the text.
             return cls(Sketch(str(stored["text"]).encode()), Sketch(), is_unrelated=True)
-        new, old = (Sketch(bytes.fromhex(str(stored[name]))) for name in ("sketch", "old_sketch"))
-        return cls(new, old, False, bool(stored["unrelated"]), bool(stored["notice"]))
+        new, old, gained = (
+            Sketch(bytes.fromhex(str(stored.get(name, ""))))
+            for name in ("sketch", "old_sketch", "gained")
+        )
+        return cls(new, old, False, bool(stored["unrelated"]), bool(stored["notice"]), gained)
 
 
 def indexed_text(documents: Iterable[Mapping[str, object]]) -> str:
@@ -127,6 +142,30 @@ def near_groups(sketches: Iterable[Sketch]) -> dict[Sketch, Sketch]:
             if first not in bucket:
                 bucket.append(first)
     return firsts
+
+
+def passage_groups(changes: Iterable[TextChange], min_pages: int) -> Iterator[list[TextChange]]:
+    """Pages that have one passage in the place of most of their text, whatever else they show."""
+    rest = {change: set(change.gained.hashes) for change in changes if change.gained.packed}
+    tried: set[int] = set()
+    for _ in range(_PASSAGES_TRIED):
+        counts = Counter(pair for pairs in rest.values() for pair in pairs - tried)
+        seed = max(counts, key=lambda pair: (counts[pair], pair), default=None)
+        if seed is None or counts[seed] < min_pages:
+            return
+        # The passage is what most of the pages with the commonest pair have gained.
+        shared = Counter(pair for pairs in rest.values() if seed in pairs for pair in pairs)
+        passage = {pair for pair, count in shared.items() if 2 * count > shared[seed]}
+        group = [
+            change
+            for change, pairs in rest.items()
+            if len(pairs & passage) >= max(_PASSAGE_PAIRS, _PASSAGE_SHARE * len(pairs))
+        ]
+        tried |= passage
+        if len(group) >= min_pages:
+            yield group
+            for change in group:
+                del rest[change]
 
 
 def _own_words(text: str, url: str) -> list[bytes]:

@@ -1,4 +1,5 @@
 import gzip
+import shutil
 
 import pytest
 
@@ -112,11 +113,11 @@ def test_named_sitemaps_replace_discovery_and_stay_within_scope(site, other_site
     assert other_site.hits == []
 
 
-def test_a_sitemap_that_was_read_last_time_and_is_not_now_removes_nothing(site):
+def test_a_sitemap_that_was_read_last_time_and_is_not_now_removes_nothing(site, stores):
     with_pages(site, "listed")
     site.pages["/sitemap.xml"] = urlset(site / "listed")
     site.pages["/robots.txt"] = in_turn(f"Sitemap: {site / 'sitemap.xml'}", Reply(status=403))
-    config = config_for(site, index_strategy="replace")
+    config = config_for(site, index_strategy="replace", **stores)
     crawl(config)
     site.pages["/check"] = html("Are you a person?")
     for answer in (Reply(status=403), html("Are you a person?"), redirect("/check", 302), ""):
@@ -130,14 +131,43 @@ def test_a_sitemap_that_was_read_last_time_and_is_not_now_removes_nothing(site):
     assert "sitemap" not in summary_of(crawl(config))
 
 
-def test_max_pages_does_not_wait_for_all_the_sitemaps_of_an_index(site, back_end):
+def test_a_sitemap_is_still_read_when_the_robots_txt_that_listed_it_is_refused(site):
+    with_pages(site, "listed")
+    site.pages["/pages.xml"] = urlset(site / "listed")
+    site.pages["/robots.txt"] = in_turn(f"Sitemap: {site / 'pages.xml'}", Reply(status=403))
+    config = config_for(site, index_strategy="replace")
+    crawl(config)
+    assert crawl(config).paths == {"/", "/listed"}
+
+
+def test_with_no_saved_state_only_a_404_shows_that_there_is_no_sitemap(
+    site, other_site, in_meilisearch, state_dir
+):
+    def crawl_anew(answer):
+        shutil.rmtree(state_dir)
+        site.pages["/sitemap.xml"] = answer
+        return crawl(config)
+
+    with_pages(site, "listed")
+    site.pages["/sitemap.xml"] = urlset(site / "listed")
+    config = config_for(site, index_strategy="replace", **in_meilisearch)
+    crawl(config)
+    other_site.pages["/sso"] = html("Sign in")
+    for answer in (Reply(status=403), html("A person?"), redirect(other_site / "sso", 302)):
+        crawled = crawl_anew(answer)
+        assert crawled.paths == {"/", "/listed"}
+        assert "no saved state says whether it was read before" in summary_of(crawled)
+    assert crawl_anew(Reply(status=404)).paths == {"/"}
+
+
+def test_max_pages_does_not_wait_for_all_the_sitemaps_of_an_index(site, stores):
     def child(hit):
         name = hit.path.removesuffix(".xml")
         return urlset(site / name) if name != hit.path else html(name)
 
     site.fallback = child
     site.pages["/sitemap.xml"] = index_of(*(site / f"{n}.xml" for n in range(1000)))
-    crawled = crawl(config_for(site, max_pages=40))
+    crawled = crawl(config_for(site, max_pages=40, **stores))
     assert len(crawled.paths) == 40
     assert len(site.asked) < 200
     assert "Stopped at max_pages" in summary_of(crawled)

@@ -58,18 +58,18 @@ def test_one_is_enough_if_the_guessed_sitemap_got_the_same_page(site):
     assert crawl(config_for(site)).paths == site.pages.keys()
 
 
-def test_the_home_page_at_every_path_stays_once_and_is_named_as_a_trap(site):
+def test_the_home_page_at_every_path_stays_once_and_is_named_as_a_trap(site, stores):
     site.fallback = html("Home", "a/", "b/", text=prose("home"))
-    crawled = crawl(config_for(site))
+    crawled = crawl(config_for(site, **stores))
     assert crawled.paths == {"/"}
     assert len(site.asked) < 10
     assert '"/a/**" in url_patterns.exclude' in summary_of(crawled)
 
 
 @pytest.mark.parametrize("answer", [not_found, redirect("/", 302)], ids=["page", "redirect"])
-def test_deleted_pages_are_removed_while_their_siblings_answer(site, answer):
+def test_deleted_pages_are_removed_while_their_siblings_answer(site, stores, answer):
     site.pages = pages(12)
-    config = config_for(site)
+    config = config_for(site, **stores)
     crawl(config)
     site.fallback = answer
     for n in range(4):

@@ -153,7 +153,7 @@ def test_session_ids_are_dropped_and_nothing_else(given, clean):
     assert without_session_id(HOST + given) == HOST + clean
 
 
-def test_a_new_session_id_in_every_link_gives_clean_urls(site):
+def test_a_new_session_id_in_every_link_gives_clean_urls(site, stores):
     def page(hit):
         if hit.path == "/" and not hit.headers["Cookie"]:
             moved = redirect("/;jsessionid=1", 302)
@@ -163,11 +163,11 @@ def test_a_new_session_id_in_every_link_gives_clean_urls(site):
         return html(hit.path.partition(";")[0], *links)
 
     site.fallback = page
-    crawled = crawl(config_for(site, sitemap={"enabled": False}))
+    crawled = crawl(config_for(site, sitemap={"enabled": False}, **stores))
     assert crawled.paths == {"/", *(f"/p{n}" for n in range(9))}
 
 
-def test_an_endless_pager_is_stopped_in_every_crawl_and_removes_only_what_is_gone(site):
+def test_an_endless_pager_is_stopped_in_every_crawl_and_removes_only_what_is_gone(site, stores):
     def page(hit):
         if not hit.path.startswith("/list"):
             return Reply(status=404)
@@ -176,7 +176,7 @@ def test_an_endless_pager_is_stopped_in_every_crawl_and_removes_only_what_is_gon
 
     site.fallback = page
     site.pages = {"/": html("Home", "/list?page=1", "/a", "/b"), "/a": html("A"), "/b": html("B")}
-    config = config_for(site, index_strategy="replace")
+    config = config_for(site, index_strategy="replace", **stores)
     first = crawl(config)
     assert len(first.paths) < 60
     site.pages["/"] = html("Home", "/list?page=1")

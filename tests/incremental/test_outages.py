@@ -9,6 +9,7 @@ from scrapix_scrapy.worker.leader import plan
 from tests.support.bad_nights import Nights
 from tests.support.running import Crawled, config_for, crawl, indexed, save, scrapix
 from tests.support.site import Reply, html, prose, redirect, tree
+from tests.support.summary import summary_of
 
 MAINTENANCE = html("Wartung", text="Wir sind bald wieder da. Bitte später erneut versuchen.")
 
@@ -54,6 +55,14 @@ def test_a_wall_on_some_pages_is_reported_and_the_rest_goes_on(site, config, tmp
     differing = {it["url"]: it for it in indexed(config) if it not in before}
     assert differing.keys() == {site / "p4", site / "new"}
     assert {it["url"] for it in before if it not in indexed(config)} == {site / "p4", site / "p5"}
+
+
+def test_a_wall_below_the_first_lines_of_each_page_is_held_back_night_after_night(site):
+    site.pages, config = tree(8, fan_out=8), config_for(site)
+    before = crawl(config).documents
+    for title, path in ((f"Page {n}", f"/p{n}") for n in (1, 2, 3)):
+        site.pages[path] = html(title, text=f"{prose(title, 25)} Sign in to read the rest of it")
+    assert [crawl(config).documents for _ in range(2)] == [before, before]
 
 
 def test_one_host_of_several_is_protected(site, other_site, config):
@@ -124,14 +133,14 @@ def test_a_cap_on_one_path_does_not_stop_removals_elsewhere(site, config):
     assert crawled.paths == site.pages.keys()
 
 
-def test_a_refresh_for_browsers_without_scripts_is_no_redirect(site):
+def test_a_refresh_for_browsers_without_scripts_is_no_redirect(site, config):
     refresh = '<noscript><meta http-equiv="refresh" content="0; url=/no-script"></noscript>'
     site.pages = {
         "/": html("Home", "/a", head=refresh),
         "/a": html("A", text=prose("A") + refresh),
         "/no-script": html("Turn scripts on"),
     }
-    assert crawl(config_for(site)).paths == {"/", "/a"}
+    assert crawl(config).paths == {"/", "/a"}
 
 
 @pytest.mark.parametrize("accepted_by", ["force", "time"])
@@ -160,6 +169,7 @@ def test_with_no_saved_state_the_index_is_the_evidence(site, in_meilisearch, sta
         site / "p8": prose("rewritten")
     }
     assert crawled.counts["failed"] == 3
+    assert "If the next does too, only --force accepts them" in summary_of(crawled)
 
 
 def test_a_sample_of_bad_nights(stores):

@@ -40,6 +40,10 @@ def rewritten(key):
     return held(key, prose(f"new {key}", 200))
 
 
+def cut(key, added, *, kept=40):
+    return held(key, f"{prose(key, kept)} {added}")
+
+
 def emptied(key, reason="no text"):
     return with_entry(page(key, "skipped", gone=True), status="skipped", reason=reason)
 
@@ -179,6 +183,43 @@ CASES = {
         UPDATE,
         {"held_pages": "a b c"},
     ),
+    "pages cut short by one passage": (
+        [HOME, *(cut(key, WALL) for key in ABC), cut("d", prose("own", 9)), rewritten("e")],
+        UPDATE,
+        {"held_pages": "a b c", "recheck": "d e"},
+    ),
+    "the last of those to recover": (
+        after_a_night([HOME, *(cut(key, WALL) for key in ABC)])[:2],
+        UPDATE,
+        {"held_pages": "a"},
+    ),
+    "one notice with other suggestions on each page, seen again": (
+        after_a_night([HOME, *(cut(key, f"{WALL} {prose(key * 2, 20)}", kept=0) for key in ABC)]),
+        UPDATE,
+        {"held_pages": "a b c"},
+    ),
+    "pages that are shortened": (
+        [HOME, *(cut(key, "") for key in ABC)],
+        UPDATE,
+        {"recheck": "a b c"},
+    ),
+    "pages that are rewritten shorter, under a new banner": (
+        [HOME, *(cut(key, f"{prose(key * 2, 50)} {prose(0, 9)}", kept=35) for key in ABC)],
+        UPDATE,
+        {"recheck": "a b c"},
+    ),
+    "look-alike pages whose template is cut short": (
+        [
+            held(
+                key,
+                f"{prose(0, 40)} {prose(key, 20)} {WALL}",
+                old=f"{prose(0, 200)} {prose(key, 20)}",
+            )
+            for key in ABC
+        ],
+        UPDATE,
+        {"recheck": "a b c"},
+    ),
     "a notice": ([HOME, walled("a")], UPDATE, {"held_pages": "a"}),
     "a notice, seen again": (after_a_night([HOME, walled("a")]), UPDATE, {"recheck": "a"}),
     "a notice, read again from the archive": (
@@ -269,6 +310,19 @@ def test_the_plan(pages, rules, expected):
 def test_the_removal_guard_allows_ten_pages_or_a_tenth(staying, leaving, is_refused):
     found = actions(many(page, staying) + many(gone, leaving), UPDATE)
     assert list(found) == ["objection" if is_refused else "remove"]
+
+
+@pytest.mark.parametrize(("places", "is_refused"), [(12, False), (1, True)])
+@pytest.mark.parametrize("redirects", [True, False])
+def test_the_guard_does_not_count_pages_that_have_a_new_place_each(places, is_refused, redirects):
+    new = [page(f"new{n}", "new", simhash=7) for n in range(places)]
+    old = [
+        redirected(f"old{n}", "", chain_end=new[n % places], simhash=7)
+        if redirects
+        else gone(f"old{n}", simhash=7)
+        for n in range(12)
+    ]
+    assert list(actions([HOME, *new, *old], UPDATE)) == ["objection" if is_refused else "remove"]
 
 
 def test_pages_whose_documents_have_moved_do_not_count_and_lose_only_their_entries():

@@ -59,6 +59,21 @@ def test_replace_removes_nothing_unreached_when_a_sitemap_failed(site):
 
 
 @STRATEGIES
+def test_a_large_section_that_moves_needs_no_force(site, strategy):
+    def publish(folder):
+        pages = {f"/{folder}/{n}": html(f"Page {n}") for n in range(12)}
+        site.pages = pages | {"/": html("Home", *pages)}
+
+    publish("old")
+    config = config_for(site, index_strategy=strategy)
+    crawl(config)
+    publish("new")
+    moves = {f"/old/{n}": redirect(f"/new/{n}") for n in range(12)}
+    site.fallback = lambda hit: moves.get(hit.path, Reply(status=404))
+    assert crawl(config).paths == site.pages.keys()
+
+
+@STRATEGIES
 def test_a_page_that_moved_leaves_no_old_document(site, strategy):
     site.pages = flat(3)
     config = config_for(site, index_strategy=strategy)

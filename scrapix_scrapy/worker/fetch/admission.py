@@ -182,10 +182,13 @@ class LinkAdmission:
             self._admit_sitemap(origin(guessed_url) + "/llms.txt", "", 0, guessed=True)
 
     def read_listed_sitemaps(self, listed: list[str], site_url: str) -> None:
-        """Those that robots.txt lists, or else the usual place."""
-        self.read_sitemaps(listed, origin(site_url) + "/robots.txt")
+        """Those that robots.txt lists, or else the usual place and those that were read before."""
+        site = origin(site_url)
+        self.read_sitemaps(listed, site + "/robots.txt")
         if not listed:
-            self._admit_sitemap(origin(site_url) + "/sitemap.xml", "", 0, guessed=True)
+            earlier = self._context.metadata.get("sitemaps", "").splitlines()
+            for url in (site + "/sitemap.xml", *(it for it in earlier if origin(it) == site)):
+                self._admit_sitemap(url, "", 0, guessed=True)
 
     def read_sitemaps(
         self, locations: Iterable[str], referrer: str, depth: int = 0, *, first: bool = True

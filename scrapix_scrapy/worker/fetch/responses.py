@@ -84,7 +84,7 @@ class Responses:
             return None
         if task.kind == "guessed sitemap" and not is_transient(status):
             self._admission.sitemap_is_absent(task.url)
-            return missing_sitemap(page, f"HTTP {status}", forced=self._context.forced)
+            return missing_sitemap(self._context, page, f"HTTP {status}", is_absent=status in GONE)
         return self.error_result(page, status)
 
     def error_result(self, page: PageContext, status: int) -> Result:

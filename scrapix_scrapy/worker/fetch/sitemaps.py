@@ -20,19 +20,29 @@ MAX_SITEMAP_NESTING = 5
 _ENTRIES_AT_ONCE = 1000
 _READ_BEFORE_PAGES = 10
 """With max_pages, so many of an index's sitemaps are read before any page."""
-_WAS_READ = "read as a sitemap"
+_NO_SITEMAP = "not a sitemap"
+WAS_READ = "read as a sitemap"
 """The reason in the ledger entry of a sitemap that was there."""
 
 
 def was_read(page: PageContext) -> bool:
-    return page.previous.reason == _WAS_READ
+    return page.previous.reason == WAS_READ
 
 
-def missing_sitemap(page: PageContext, reason: str, *, forced: bool) -> Result:
-    """For a guess that found no sitemap, which is a failure if an earlier crawl found one."""
+def missing_sitemap(
+    context: JobContext, page: PageContext, reason: str, *, is_absent: bool = False
+) -> Result:
+    """For a guess that found no sitemap, which is a failure if an earlier crawl found one.
+
+    With no saved state that is not known, so only a site that says `is_absent` is believed.
+    """
     if not was_read(page):
+        is_at_risk = "recovered" in context.metadata and context.config.index_strategy == "replace"
+        if is_at_risk and not (is_absent or context.forced):
+            advice = 'if the site has none, set "sitemap": {"enabled": false}'
+            return Failed(f"{reason}, and no saved state says whether it was read before; {advice}")
         return Untouched("sitemap", reason)
-    if forced:
+    if context.forced:
         return NoDocuments("sitemap", reason)
     return Failed(f"{reason}, though an earlier crawl read it; --force accepts that it is gone")
 
@@ -64,7 +74,8 @@ class Sitemaps:
                 result = await self._read_entries(page, body)
         # What a page links to, such as a feed, is not a made-up address.
         is_guess = task.kind == "guessed sitemap" and not task.referrer
-        if is_guess and result == Untouched("sitemap", "not a sitemap"):
+        is_page = isinstance(result, Untouched | Failed) and result.reason.startswith(_NO_SITEMAP)
+        if is_guess and is_page and not was_read(page):
             await self._on_wrong_guess(page, body)
         return result
 
@@ -79,11 +90,11 @@ class Sitemaps:
                     if page.lease_lost:
                         return Requeue(page.task)
             if (entries and not valid) or (was_read(page) and not body.strip()):
-                raise PageRefusedError("not a sitemap")
+                raise PageRefusedError(_NO_SITEMAP)
         except PageRefusedError as refusal:
             if page.task.kind == "sitemap" or valid:
                 return Failed(str(refusal))
-            return missing_sitemap(page, str(refusal), forced=self._context.forced)
+            return missing_sitemap(self._context, page, str(refusal))
         # One that robots.txt lists today is a guess on the day that robots.txt is refused.
         if page.task.depth == 0 and valid and not was_read(page):
             await self._remember(page.task)
@@ -91,7 +102,7 @@ class Sitemaps:
 
     async def _remember(self, task: Task) -> None:
         """Under the key of the first URL, from which redirects may have led here."""
-        entry = Entry(task.url, job=self._context.job.id, status="sitemap", reason=_WAS_READ)
+        entry = Entry(task.url, job=self._context.job.id, status="sitemap", reason=WAS_READ)
         key = task.hops[0] if task.hops else task.key
         await self._context.on_state(lambda: self._context.ledger.put_many({key: entry}))
 

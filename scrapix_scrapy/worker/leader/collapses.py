@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from statistics import fmean
 from typing import TYPE_CHECKING
 
-from scrapix_scrapy.content.changes import Sketch, TextChange, near_groups
+from scrapix_scrapy.content.changes import Sketch, TextChange, near_groups, passage_groups
 from scrapix_scrapy.content.fingerprints import are_alike
 from scrapix_scrapy.stores.ledger import Entry, HeldBack
 from scrapix_scrapy.worker.page.results import NO_TEXT
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 MIN_PAGES = 3
 ACCEPTED_AFTER_DAYS = 7
 
+_DISTINCT = 0.5
+"""The mean distance from which texts are not those of one template."""
 _SAME_TEXT, _LOST_TEXT = "the same text", "no text"
 _NO_OUTPUT = (NO_TEXT, "not a page", "gave no document")
 """Parts of the reasons for which a page has no documents, although nobody asked for that."""
@@ -74,16 +77,20 @@ class AlikePages:
     known: list[Symptom]
     new: list["PageStatus"]
     """URLs with no documents that show the same."""
+    shares_passage: bool = False
+    """Distinct pages among them now have one passage in the place of most of their text."""
 
     def is_collapse(self, min_pages: int) -> bool:
         if len(self.known) < min_pages:
             return False
+        if self.shares_passage:
+            return True
         changes = [it.change for it in self.known if it.change and it.change.old_sketch.packed]
         if len(changes) < min_pages or 2 * sum(it.is_notice for it in changes) > len(changes):
             return True
         # Pages from one template were alike before, and stay as distinct when it is rewritten.
-        before = sum(a.old_sketch.distance(b.old_sketch) for a, b in pairwise(changes))
-        after = sum(a.sketch.distance(b.sketch) for a, b in pairwise(changes))
+        before = _mean_distance([it.old_sketch for it in changes])
+        after = _mean_distance([it.sketch for it in changes])
         return after < before / 2 or (not after and all(it.is_unrelated for it in changes))
 
 
@@ -99,13 +106,21 @@ def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[A
         symptoms.append(Symptom(page, _SAME_TEXT, change, is_notice))
     firsts = near_groups(change.sketch for change in changes.values())
     groups: defaultdict[object, AlikePages] = defaultdict(lambda: AlikePages([], []))
+    for sharing in passage_groups(changes.values(), MIN_PAGES):
+        if _mean_distance([it.old_sketch for it in sharing]) >= _DISTINCT:
+            joined = AlikePages([], [], shares_passage=True)
+            groups.update((firsts[it.sketch], joined) for it in sharing)
     for symptom in symptoms:
         group = groups[firsts[symptom.change.sketch] if symptom.change else symptom.cause]
         if symptom.page.entry.documents:
             group.known.append(symptom)
         else:
             group.new.append(symptom.page)
-    return [group for group in groups.values() if group.known]
+    return list({id(group): group for group in groups.values() if group.known}.values())
+
+
+def _mean_distance(sketches: list[Sketch]) -> float:
+    return fmean(a.distance(b) for a, b in pairwise(sketches))
 
 
 def _symptoms_of_emptied(
@@ -116,14 +131,14 @@ def _symptoms_of_emptied(
         entry, end = page.entry, page.chain_end or page
         if entry.status == "skipped" and any(part in entry.reason for part in _NO_OUTPUT):
             yield Symptom(page, _LOST_TEXT, is_notice=entry.reason.startswith(NO_TEXT))
-        elif entry.status == "redirected" and not _has_moved(entry, end.entry):
+        elif entry.status == "redirected" and not has_moved_to(entry, end.entry):
             if end.key in changes and not end.entry.documents:
                 yield Symptom(page, "a redirect to the same text", changes[end.key])
             else:
                 yield Symptom(page, f"a redirect to {_place(entry, end.entry)}")
 
 
-def _has_moved(entry: Entry, end: Entry) -> bool:
+def has_moved_to(entry: Entry, end: Entry) -> bool:
     return end.status != "redirected" and are_alike(entry.simhash, end.seen_simhash or end.simhash)
 
 

@@ -103,6 +103,7 @@ def _rules(context: JobContext, state: JobState) -> RemovalRules:
         max_removed_fraction=context.config.max_removed_fraction,
         now=time.time(),
         reads_site=not (context.from_archive or context.only),
+        has_state="recovered" not in context.metadata,
     )
 
 

@@ -15,6 +15,7 @@ from scrapix_scrapy.worker.leader.collapses import (
     Symptom,
     alike_pages,
 )
+from scrapix_scrapy.worker.leader.moves import relocated
 
 ALWAYS_ALLOWED = 10
 """The removal guard lets this many pages be removed, whatever their share."""
@@ -62,6 +63,8 @@ class RemovalRules:
     now: float = 0
     reads_site: bool = True
     """False for a re-extraction or a refresh, which does not count as seeing a page again."""
+    has_state: bool = True
+    """False if the ledger was made again from the index, as it may be for the next job too."""
 
     @property
     def removes_unreached(self) -> bool:
@@ -74,6 +77,8 @@ class PageGroups:
 
     known: Counter[str] = field(default_factory=Counter)
     """Pages that had documents before this job, by host."""
+    new_texts: Counter[int | None] = field(default_factory=Counter)
+    """The SimHashes of the pages that this job has added."""
     emptied: list[PageStatus] = field(default_factory=list)
     """They have documents, and were seen to give none now."""
     unreached: list[PageStatus] = field(default_factory=list)
@@ -167,7 +172,9 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     ]
     overwritten = [page for page in expired if page.entry.held and _was_reached(page, rules)]
     doubtful = _pages_of(hold_back) + [it.page for it in replaced]
-    objection, hosts = _guard(leaving + overwritten, doubtful, known, rules)
+    elsewhere = relocated(leaving, groups.new_texts)
+    lost = [page for page in leaving if page.key not in elsewhere]
+    objection, hosts = _guard(lost + overwritten, doubtful, known, rules)
     waiting = [it for it in replaced if it.page.host in hosts and it.page.key not in kept]
     if waiting:
         hold_back.append(HeldGroup(waiting, False))
@@ -175,6 +182,13 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     leave_out = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
     kept |= {page.key for page in leave_out}
     recheck = [page for page in groups.held if page.key not in kept]
+    # A page stays while the one that it has moved to is not indexed.
+    unindexed = {page.key for page in leave_out}
+    leaving = [
+        page
+        for page in leaving
+        if not (page.key in elsewhere and page.chain_end and page.chain_end.key in unindexed)
+    ]
     remove = [page for page in leaving + entries_only if page.host not in hosts]
     return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection)
 
@@ -300,6 +314,8 @@ def _cause(page: PageStatus) -> str:
 def _lists_for(page: PageStatus, rules: RemovalRules, groups: PageGroups) -> list[list[PageStatus]]:
     entry, outcome = page.entry, page.outcome
     groups.known[page.host] += bool(entry.documents) and not (outcome and outcome.status == "new")
+    if entry.documents and outcome and outcome.status == "new":
+        groups.new_texts[entry.simhash] += 1
     lists = [groups.with_leftovers] if entry.leftovers else []
     if not _was_reached(page, rules):
         return [*lists, groups.unreached if entry.documents else groups.obsolete]

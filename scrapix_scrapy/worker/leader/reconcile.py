@@ -14,9 +14,11 @@ from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key, resolve
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.sitemaps import WAS_READ
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership
 
 _FIELDS = ("uid", "url", "title", "_owner", "_crawl_job_id")
+_SITEMAPS_KEPT = 100
 _SCHEMA = "CREATE TABLE found (uid PRIMARY KEY, url, title, owner, job, digest, claimed DEFAULT 0);"
 
 
@@ -34,14 +36,16 @@ class _Found(NamedTuple):
 def reconcile(context: JobContext) -> dict[str, str]:
     """Returns the job's metadata: `recrawl` if earlier jobs have indexed pages of this owner,
     `recovered` if the ledger lacked some of them, and `shared` if the index has other owners.
+    `sitemaps` has those that earlier jobs read, a line each.
     """
-    owners: set[str] = set()
+    owners, sitemaps = set[str](), set[str]()
     with scratch_database(_SCHEMA) as db:
         db.executemany(
             "REPLACE INTO found (uid, url, title, owner, job, digest) VALUES (?, ?, ?, ?, ?, ?)",
             _scan(context, owners),
         )
         for entries in context.ledger.scan():
+            sitemaps |= {entry.url for entry in entries.values() if entry.reason == WAS_READ}
             repaired = {key: entry for key, entry in entries.items() if _repair(context, db, entry)}
             if repaired:
                 confirm_leadership(context)
@@ -58,7 +62,8 @@ def reconcile(context: JobContext) -> dict[str, str]:
             "recovered": _add_unclaimed(context, db),
             "shared": owners - {context.config.owner, ""},
         }
-        return {name: "1" for name, is_true in flags.items() if is_true}
+        metadata = {name: "1" for name, is_true in flags.items() if is_true}
+        return metadata | {"sitemaps": "\n".join(sorted(sitemaps)[:_SITEMAPS_KEPT])}
 
 
 def _scan(context: JobContext, owners: set[str]) -> Iterator[_Found]:

@@ -81,6 +81,10 @@ def plan_notices(
 ) -> list[str]:
     """Lines for the summary. `gap` is why the job may not have followed every link."""
     lines = list(_held_back_lines(plan.hold_back))
+    if lines and not rules.has_state:
+        lines.append(
+            "This crawl began with no saved state. If the next does too, only --force accepts them"
+        )
     if pages := groups.wrong_canonicals:
         lines.append(f"Indexed despite a canonical URL, whose text is different: {_named(pages)}")
     if has_failed and (pages := [page for page in plan.remove if page.entry.documents]):
@@ -105,7 +109,10 @@ def _held_back_lines(groups: list[HeldGroup]) -> Iterator[str]:
             "days from its start does so by itself"
         )
     if others := [it.page for group in groups if not group.is_collapse for it in group.symptoms]:
-        yield f"Held back until a later crawl, or --force, as their text is gone: {_named(others)}"
+        yield (
+            "Held back until a later crawl, or --force, as they now have an unrelated text or "
+            f"none: {_named(others)}"
+        )
 
 
 def _named(pages: list[PageStatus]) -> str:
