@@ -87,6 +87,7 @@ UNLIKE = 2**32 - 2
 ABC = "a", "b", "c"
 WALLED = [HOME, *map(walled, ABC)]
 LOGIN = walled("login", old="", indexed=False)
+CHECK = walled("http://sso/check/a91f07c2", old="", indexed=False)
 A_WEEK_ON = replace(UPDATE, now=7 * 86_400)
 CASES = {
     "nothing changed": ([HOME], UPDATE, {}),
@@ -253,6 +254,16 @@ CASES = {
         UPDATE,
         {"held_pages": "a b c"},
     ),
+    "the same, of which one was followed": (
+        [
+            HOME,
+            CHECK,
+            redirected("a", CHECK.key, chain_end=CHECK),
+            *(redirected(key, f"http://sso/check/{key}91f07c2") for key in "bc"),
+        ],
+        UPDATE,
+        {"held_pages": "a b c", "leave_out": CHECK.key},
+    ),
     "redirects to one text": (
         [HOME, LOGIN, *(redirected(key, "http://x/login", chain_end=LOGIN) for key in ABC)],
         UPDATE,
@@ -323,6 +334,23 @@ def test_the_guard_does_not_count_pages_that_have_a_new_place_each(places, is_re
         for n in range(12)
     ]
     assert list(actions([HOME, *new, *old], UPDATE)) == ["objection" if is_refused else "remove"]
+
+
+def test_a_page_that_moves_beneath_a_wall_is_indexed_as_its_old_url_is_removed():
+    new = held("new", prose("old"), old="", indexed=False, seen_simhash=7)
+    new = replace(new, outcome=replace(new.outcome, referrer="a"))
+    found = actions([*WALLED, new, redirected("old", "new", chain_end=new, simhash=7)], UPDATE)
+    assert found == {"held_pages": "a b c", "recheck": "new", "remove": "old"}
+
+
+def test_a_page_that_moved_during_an_outage_is_not_held_once_its_new_url_recovers():
+    hop = redirected("new", "http://sso/", indexed=False)
+    night = [redirected("a", "new", chain_end=hop), *(redirected(k, "http://sso/") for k in "bc")]
+    moved = after_a_night([HOME, *night])[1]
+    assert moved.entry.held_back
+    new = held("new", prose("edited"), old="", indexed=False)
+    found = actions([HOME, new, replace(moved, chain_end=new)], UPDATE)
+    assert found == {"recheck": "new", "remove": "a"}
 
 
 def test_pages_whose_documents_have_moved_do_not_count_and_lose_only_their_entries():

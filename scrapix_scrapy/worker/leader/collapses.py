@@ -53,7 +53,9 @@ class Symptom:
 
     @property
     def _target(self) -> str:
-        return self.page.chain_end.key if self.page.chain_end else ""
+        """Nothing if the chain goes on past the ledger: its last page may yet recover."""
+        end = self.page.chain_end
+        return end.key if end and end.entry.status != "redirected" else ""
 
     def record(self, job: str, now: float, *, is_collapse: bool) -> HeldBack:
         sketch = self.change.sketch.packed.hex() if self.change else ""
@@ -111,6 +113,11 @@ def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[A
             joined = AlikePages([], [], shares_passage=True)
             groups.update((firsts[it.sketch], joined) for it in sharing)
     for symptom in symptoms:
+        # Of several redirects to one place, only some may have been followed to its text.
+        if symptom.change and (end := symptom.page.chain_end) and not symptom.page.entry.held:
+            cause = _redirect_cause(symptom.page.entry, end.entry)
+            groups[cause] = groups[firsts[symptom.change.sketch]]
+    for symptom in symptoms:
         group = groups[firsts[symptom.change.sketch] if symptom.change else symptom.cause]
         if symptom.page.entry.documents:
             group.known.append(symptom)
@@ -135,7 +142,11 @@ def _symptoms_of_emptied(
             if end.key in changes and not end.entry.documents:
                 yield Symptom(page, "a redirect to the same text", changes[end.key])
             else:
-                yield Symptom(page, f"a redirect to {_place(entry, end.entry)}")
+                yield Symptom(page, _redirect_cause(entry, end.entry))
+
+
+def _redirect_cause(entry: Entry, end: Entry) -> str:
+    return f"a redirect to {_place(entry, end)}"
 
 
 def has_moved_to(entry: Entry, end: Entry) -> bool:

@@ -179,16 +179,16 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     if waiting:
         hold_back.append(HeldGroup(waiting, False))
         kept |= {it.page.key for it in waiting}
-    leave_out = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
+    # A new URL with the text of the page that it replaces is no error page, however it was found.
+    places = {
+        page.chain_end.key
+        for page in leaving
+        if page.key in elsewhere and page.chain_end and page.host not in hosts
+    }
+    doubted = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
+    leave_out = [page for page in doubted if page.key not in places]
     kept |= {page.key for page in leave_out}
     recheck = [page for page in groups.held if page.key not in kept]
-    # A page stays while the one that it has moved to is not indexed.
-    unindexed = {page.key for page in leave_out}
-    leaving = [
-        page
-        for page in leaving
-        if not (page.key in elsewhere and page.chain_end and page.chain_end.key in unindexed)
-    ]
     remove = [page for page in leaving + entries_only if page.host not in hosts]
     return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection)
 
