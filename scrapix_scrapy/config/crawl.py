@@ -12,6 +12,7 @@ from scrapix_scrapy.config.fetching import (
     Concurrencies,
     Proxy,
     RateLimit,
+    Recrawl,
     Sitemap,
     UrlPatterns,
     UrlRewrite,
@@ -77,6 +78,7 @@ class CrawlConfig(Section):
     """The `language` of every page, such as `de`, whatever the page declares or seems to be."""
     features: Features = Field(default_factory=default_features)
     """Unset, `metadata` and `markdown` are on."""
+    recrawl: Recrawl = Field(default_factory=Recrawl)
     index_strategy: Literal["update", "replace"] = "update"
     """`update` removes pages that are gone; `replace` also those that the crawl did not reach."""
     max_removed_fraction: Annotated[float, Field(ge=0, le=1)] = 0.1

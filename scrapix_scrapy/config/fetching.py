@@ -31,6 +31,19 @@ class UrlPatterns(Section):
     """Used when the top-level `allowed_domains` is empty."""
 
 
+class Recrawl(Section):
+    """Which of the known pages a crawl fetches again."""
+
+    strategy: Literal["all", "adaptive"] = "all"
+    """`adaptive` fetches those that are likely to have changed, by their dates and history."""
+    max_age_days: Annotated[float, Field(gt=0, le=3650)] = 7
+    """With `adaptive`, no page goes unchecked for longer."""
+
+    @property
+    def is_adaptive(self) -> bool:
+        return self.strategy == "adaptive"
+
+
 class Sitemap(Section):
     enabled: bool | None = None
     """Unset, sitemaps are read when `urls` names some."""

@@ -70,6 +70,8 @@ def load_config(
     features = config.features
     if all(map(is_on, (features.docsearch, features.chunks, features.embeddings))):
         warnings.append("on pages with DocSearch records, those get vectors and the chunks do not")
+    if config.recrawl.model_fields_set == {"max_age_days"}:
+        warnings.append('recrawl.max_age_days has no effect unless recrawl.strategy is "adaptive"')
     return LoadedConfig(config, warnings, current != given, was_docsearch)
 
 

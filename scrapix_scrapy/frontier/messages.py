@@ -9,7 +9,9 @@ import orjson
 
 from scrapix_scrapy.urls.identity import short_hash, site_host
 
-ARCHIVE_HOST = "(archive)"
+ARCHIVE_HOST, LEDGER_HOST = "(archive)", "(ledger)"
+UNPACED_HOSTS = (ARCHIVE_HOST, LEDGER_HOST)
+"""Their tasks make no request, so no rate limit holds them back."""
 MAX_PRIORITY = 499_999
 MAX_DEPTH = 999_999
 TOO_MANY_VARIANTS = "past max_query_variants"
@@ -55,9 +57,13 @@ class Task:
     """Read from this position in the archive, not from the site."""
     asks: str = ""
     """The name of what a request for no page is to find out: see worker/fetch/probes.py."""
+    if_due: bool = False
+    """If the ledger knows the page, its entry stands in for a request: see worker/leader/due.py."""
 
     @property
     def host(self) -> str:
+        if self.if_due:
+            return LEDGER_HOST
         return ARCHIVE_HOST if self.capture else site_host(self.url)
 
     @property
@@ -107,6 +113,8 @@ class Outcome:
     """The crawl did not reach it in the usual way, so `replace` does not keep it."""
     retry: str = ""
     """The task of a failed URL, as JSON."""
+    unchecked: bool = False
+    """It rests on what an earlier job fetched: the page's ledger entry, or its capture."""
 
     def to_json(self) -> str:
         return _pack(vars(self), ("status", "http_status", "depth"), leave_out=("key",))

@@ -68,10 +68,16 @@ def is_capped(state: JobState) -> bool:
 
 class Job:
     def __init__(
-        self, record: JobRecord, frontier: Frontier, robots: Table, cookies: Table, state_dir: Path
+        self,
+        record: JobRecord,
+        frontier: Frontier,
+        robots: Table,
+        cookies: Table,
+        dates: Table,
+        state_dir: Path,
     ) -> None:
         self.id, self.record, self.frontier, self.robots = record.id, record, frontier, robots
-        self.cookies, self._state_dir = cookies, state_dir
+        self.cookies, self.dates, self._state_dir = cookies, dates, state_dir
 
     def state(self) -> JobState:
         return self.frontier.state() or JobState("running", 0, 0, 0, {}, {}, [], 0)
@@ -132,6 +138,7 @@ class Job:
         """Drop what only an unfinished job needs."""
         self.robots.clear()
         self.cookies.clear()
+        self.dates.clear()
 
     def clear_if_ended(self) -> None:
         """For a worker that may have written late. A job that max_pages stopped can go on."""

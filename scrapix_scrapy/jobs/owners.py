@@ -13,6 +13,7 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.exclusive import exclusive
 from scrapix_scrapy.jobs.joining import abandon
 from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.index import Index
 from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Ledger
@@ -60,6 +61,7 @@ def drop_owner(state: State, index: Index, index_uid: str, owner: str) -> int:
             abandon(job)
         # The change feed orders deletions by the site's history.
         state.store.table(site, "history").put_many({name: str(time.time()).encode()})
+        state.store.table(site, CHECKS_TABLE).clear()
         # The ledger goes first: a crawl can rebuild it from whatever an interrupted drop leaves.
         for entries in ledger.scan():
             state.store.buckets(site).remove(list(entries))

@@ -9,6 +9,7 @@ from scrapix_scrapy.jobs.ownership import CLAIMS_TABLE
 from scrapix_scrapy.jobs.pages import result_log
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import SubmittedJob, SubmittedJobs
+from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.index import open_index
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 
@@ -38,6 +39,6 @@ def _has_expired(job: Job, kept_seconds: float) -> bool:
 
 def _drop(state: State, environment: Environment, job: Job, submitted: SubmittedJob) -> None:
     open_index(submitted.config(environment), state.directory).drop()
-    for name in _SITE_TABLES:
+    for name in (*_SITE_TABLES, CHECKS_TABLE):
         state.store.table(job.record.site, name).clear()
     state.remove_job(job)

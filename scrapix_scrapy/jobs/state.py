@@ -14,6 +14,7 @@ from scrapix_scrapy.frontier.base import Frontier
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.frontier.sqlite.frontier import SqliteFrontier
 from scrapix_scrapy.jobs.job import Job, JobRecord
+from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 from scrapix_scrapy.stores.state.base import StateStore, Table
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
@@ -61,8 +62,9 @@ class State:
         """Close this state, and return a private copy of one site's data, for a dry run."""
         copy = self._embedded(None, self.directory)
         with closing(self):
-            for batch in self.store.table(site, LEDGER_TABLE).scan():
-                copy.store.table(site, LEDGER_TABLE).put_many(batch)
+            for name in (LEDGER_TABLE, CHECKS_TABLE):
+                for batch in self.store.table(site, name).scan():
+                    copy.store.table(site, name).put_many(batch)
             for key, record, buckets in self.store.buckets(site).scan():
                 copy.store.buckets(site).file(key, record, buckets)
         return copy
@@ -87,10 +89,12 @@ class State:
 
     def _job(self, data: bytes) -> Job:
         record = JobRecord(**orjson.loads(data))
-        robots = self.store.table(record.site, f"{record.id}:robots")
-        cookies = self.store.table(record.site, f"{record.id}:cookies")
+        robots, cookies, dates = (
+            self.store.table(record.site, f"{record.id}:{name}")
+            for name in ("robots", "cookies", "dates")
+        )
         frontier = self.frontier(record.site, record.id, record.lock)
-        return Job(record, frontier, robots, cookies, self.directory)
+        return Job(record, frontier, robots, cookies, dates, self.directory)
 
     def add_job(self, record: JobRecord) -> Job:
         """If a job with that id is there already, it is the one returned."""

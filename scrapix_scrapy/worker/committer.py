@@ -100,6 +100,10 @@ class Committer:
 
     def _acknowledge(self, finished: FinishedPage) -> None:
         page, task, has_failed = finished.page, finished.page.task, finished.status == "failed"
+        fetched_at, began = (
+            page.download.fetched_at.timestamp(),
+            self._context.job.record.created_at,
+        )
         outcome = Outcome(
             key=task.key,
             url=task.url,
@@ -108,6 +112,7 @@ class Committer:
             http_status=page.download.http_status,
             referrer=task.referrer,
             depth=task.depth,
+            unchecked=task.if_due or bool(task.capture and fetched_at < began),
             probed=task.probe or finished.is_unreached,
             retry=_for_retry(task).to_json() if has_failed else "",
         )

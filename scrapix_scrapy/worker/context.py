@@ -18,6 +18,7 @@ from scrapix_scrapy.jobs.ownership import owned_config
 from scrapix_scrapy.jobs.presence import Presence
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Capture, Position, Removal, open_archive
+from scrapix_scrapy.stores.checks import Checks
 from scrapix_scrapy.stores.duplicates import Duplicates
 from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.stores.ledger import Entry, Ledger
@@ -74,6 +75,7 @@ class JobContext:
             self.state = self.state.dry_run_copy(self.site)
         self.state.store.upgrade()
         self.ledger = Ledger(self.state.store, self.site)
+        self.checks = Checks(self.state.store, self.site)
         self.duplicates = Duplicates(
             self.state.store.buckets(self.site), config.features.dedup, config
         )
@@ -102,6 +104,19 @@ class JobContext:
     def only(self) -> list[str]:
         """The URLs of a refresh. Empty in any other job."""
         return self.job.record.only
+
+    @property
+    def checks_site(self) -> bool:
+        """Whether the job follows the site's links by itself, and so keeps its pages' history."""
+        return self.is_indexed and not (self.from_archive or self.only or self.spec.has_parse)
+
+    @property
+    def skips_pages(self) -> bool:
+        """Not once the job has been reopened: what was due was settled at its first end."""
+        metadata = self.metadata
+        is_reopened = metadata.get("retry_failed") or "charged_before" in metadata
+        is_adaptive = self.config.recrawl.is_adaptive and self.checks_site
+        return is_adaptive and "recrawl" in metadata and not is_reopened
 
     def was_refreshed(self, entry: Entry) -> bool:
         """Whether a refresh has written the entry since this job began."""

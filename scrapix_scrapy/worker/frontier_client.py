@@ -11,8 +11,8 @@ from scrapy.signalmanager import SignalManager
 from scrapix_scrapy import signals
 from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import (
-    ARCHIVE_HOST,
     UNFINISHED,
+    UNPACED_HOSTS,
     Ack,
     Retry,
     SyncReply,
@@ -187,7 +187,7 @@ class FrontierClient:
         }
         self.pages |= leased
         if len(self._hosts) < 2:
-            self._hosts |= {lease.task.host for lease in reply.leases} - {ARCHIVE_HOST}
+            self._hosts |= {lease.task.host for lease in reply.leases} - set(UNPACED_HOSTS)
         return list(leased.values())
 
     def _check_leases(self, reply: SyncReply, asked_at: float) -> None:

@@ -49,6 +49,11 @@ class JobSpec:
     def is_plain(self) -> bool:
         return self.kind == "plain"
 
+    @property
+    def needs_every_page(self) -> bool:
+        """A feed or a reader gets the items of unchanged pages too."""
+        return self.consumer.wants_unchanged and not self.options.changes_only
+
     def scope_rules(self) -> scope.ScopeRules:
         config = self.config
         patterns, rewriter = config.url_patterns, config.rewriter

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from scrapy.signalmanager import SignalManager
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS
 from scrapix_scrapy.frontier.messages import (
+    LEDGER_HOST,
     Ack,
     LeaderUpdate,
     Outcome,
@@ -184,3 +186,12 @@ def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
 
     asyncio.run(wait_and_go())
     assert waiting.events() == [(1, "an event")]
+
+
+def test_no_rate_limit_holds_back_a_task_that_makes_no_request(state):
+    known = [replace(task, key=f"known{n}", if_due=True) for n, task in enumerate(tasks("a", 6))]
+    frontier = seeded(state, known + tasks("a", 2), delays={"a": 0, LEDGER_HOST: 0})
+    rules, leased = replace(RULES, interval=600), []
+    for _ in range(4):
+        leased += frontier.sync("worker", SyncRequest(want=3), rules).leases
+    assert Counter(lease.task.host for lease in leased) == {LEDGER_HOST: 6, "a": 1}

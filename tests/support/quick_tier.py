@@ -18,6 +18,7 @@ PATHS = (
     "examples/test_docs.py",
     "exports",
     "frontier",
+    "incremental/test_due.py",
     "incremental/test_plan.py",
     "incremental/test_recrawls.py",
     "search",

@@ -11,6 +11,7 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS, KEPT_EVENTS, Frontier
 from scrapix_scrapy.frontier.messages import (
     MAX_PRIORITY,
+    UNPACED_HOSTS,
     JobState,
     JobStatus,
     LeaderUpdate,
@@ -44,6 +45,7 @@ _JOB_KEYS = (
 _WORKERS = "workers"  # the site's, for each lock: "job worker" by the end of its lease
 _CONSTANTS = {
     "horizon": HORIZON,
+    "unpaced_hosts": dict.fromkeys(UNPACED_HOSTS, True),
     "kept_events": KEPT_EVENTS,
     "max_priority": MAX_PRIORITY,
     "isolate_after_deaths": ISOLATE_AFTER_DEATHS,

@@ -246,16 +246,18 @@ end
 local function lease(worker, host, member, start)
   local task, token, delay = unrank(member), next_number(), math.max(host.delay, 0)
   put_lease(task.key, token, FETCHING, worker)
-  host.active, host.next_at = host.active + 1, start + delay
+  local is_paced = not args.unpaced_hosts[host.name]
+  local interval = is_paced and rules.interval or 0
+  host.active, host.next_at = host.active + 1, is_paced and start + delay or 0
   put_host(host)
   job.queued, job.queued_free = job.queued - 1, job.queued_free - task.free
   job.leased = job.leased + 1
   if task.free == 0 and not task.payload:find('"kind":"sitemap"', 1, true) then
     job.charged = job.charged + 1
   end
-  if rules.interval > 0 then job.next_at = start + rules.interval end
+  if interval > 0 then job.next_at = start + interval end
   return {task.key, (get_url(task.key)), task.payload, token, task.deaths, tostring(start - now),
-    tostring(math.max(delay, rules.interval)), call('HGET', LEDGER, task.key) or ''}
+    tostring(math.max(delay, interval)), call('HGET', LEDGER, task.key) or ''}
 end
 
 -- Returns the leases, the seconds until the next is due, and whether an isolated task waits.
@@ -273,7 +275,7 @@ local function claim(worker, workers)
     local host = get_host(name)
     local head = call('ZRANGEBYLEX', QUEUE, '[' .. name .. ' ', '(' .. name .. '!', 'LIMIT', 0, 1)[1]
     local lane = head and head:sub(#name + 2, #name + 2)
-    local start = math.max(now, host.next_at, job.next_at)
+    local start = args.unpaced_hosts[name] and now or math.max(now, host.next_at, job.next_at)
     if not head or host.active >= (host.delay < 0 and 1 or rules.per_host) then
       call('ZREM', READY, name)
     elseif lane == CHARGED and spent() then

@@ -10,6 +10,7 @@ from typing import Any
 from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS, KEPT_EVENTS
 from scrapix_scrapy.frontier.messages import (
     MAX_PRIORITY,
+    UNPACED_HOSTS,
     Ack,
     JobStatus,
     Lease,
@@ -287,7 +288,7 @@ class Queue:
             )
             key, lane = (head[0][0], head[0][1][0]) if head else (None, None)
             is_full = active >= (1 if delay is None else rules.per_host)
-            start = max(self.now, next_at, self.job.next_at)
+            start = self.now if host in UNPACED_HOSTS else max(self.now, next_at, self.job.next_at)
             if key is None or is_full or (lane == _CHARGED and self.job.spent):
                 self.run("UPDATE hosts SET ready = 0 WHERE job = ?1 AND host = ?2", host)
             elif start > self.now + HORIZON:
@@ -314,7 +315,8 @@ class Queue:
         rules: Rules,
         ledger: str,
     ) -> Lease:
-        job = self.job
+        job, is_paced = self.job, host not in UNPACED_HOSTS
+        interval = rules.interval * is_paced
         job.sequence += 1
         [(free, deaths, payload)] = self.run(
             "UPDATE tasks SET rank = NULL, worker = ?3, token = ?4, holds_slot = 1 "
@@ -323,15 +325,15 @@ class Queue:
         )
         self.run(
             "UPDATE hosts SET active = active + 1, next_at = ?3 WHERE job = ?1 AND host = ?2",
-            *(host, start + delay),
+            *(host, (start + delay) * is_paced),
         )
         job.queued -= 1
         job.queued_free -= free
         job.leased += 1
-        if rules.interval:
-            job.next_at = start + rules.interval
+        if interval:
+            job.next_at = start + interval
         task = Task.from_json(key, self._url(key)[0] or 0, payload)
         job.charged += not free and task.kind != "sitemap"
         ledger_entry = read_entry(self._db, ledger, key)
-        gap = max(delay, rules.interval)
+        gap = max(delay, interval)
         return Lease(task, job.sequence, deaths, start - self.now, gap, ledger_entry)

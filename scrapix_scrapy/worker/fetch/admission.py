@@ -85,7 +85,7 @@ class LinkAdmission:
         """Admit those of the links that are in scope. Returns how many were new to this worker."""
         if self._scope is not self._context.scope or len(self._depths) > REMEMBERED_LINKS:
             self._scope, self._depths = self._context.scope, {}
-        depths, admitted = self._depths, 0
+        depths, admitted, if_due = self._depths, 0, self._context.skips_pages
         for link in links:
             if depths.get(link, depth + 1) <= depth:
                 continue
@@ -95,7 +95,9 @@ class LinkAdmission:
             depths[link] = depth
             url = self.crawled(link)
             if self._scope.is_on_site(url):
-                task = Task(request_key(url), url, depth, referrer=referrer, suspect=suspect)
+                task = Task(
+                    request_key(url), url, depth, referrer=referrer, suspect=suspect, if_due=if_due
+                )
                 admitted += self.offer(task, self._scope.refusal(url))
         return admitted
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from scrapix_scrapy.config.fetching import RateLimit
-from scrapix_scrapy.frontier.messages import ARCHIVE_HOST, Task
+from scrapix_scrapy.frontier.messages import UNPACED_HOSTS, Task
 from scrapix_scrapy.urls.identity import is_loopback
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 
@@ -51,7 +51,7 @@ class Pacer:
         if crawl_delay is None:
             crawl_delay = (self._limits.default_crawl_delay_ms or 0) / 1000
         delay = max(usual if configured is None else configured / 1000, min(crawl_delay, MAX_WAIT))
-        if task.host == ARCHIVE_HOST:
+        if task.host in UNPACED_HOSTS:
             delay = 0
         if delay > self._delays.get(task.host, -1):
             self._delays[task.host] = delay

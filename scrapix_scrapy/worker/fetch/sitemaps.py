@@ -12,6 +12,7 @@ from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import resolve
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
+from scrapix_scrapy.worker.fetch.listing import Listing
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import Failed, NoDocuments, Requeue, Result, Untouched
@@ -60,6 +61,7 @@ class Sitemaps:
         self._on_wrong_guess = on_wrong_guess
         self._context, self._client, self._admission = context, client, admission
         self._routes = context.config.keeps_routes
+        self._listing = Listing(context)
         self._one_at_a_time = asyncio.Lock()
 
     async def read(self, page: PageContext, body: bytes) -> Result:
@@ -72,6 +74,7 @@ class Sitemaps:
         with page.timer_paused():
             async with self._one_at_a_time:
                 result = await self._read_entries(page, body)
+                await self._listing.save()
         # What a page links to, such as a feed, is not a made-up address.
         is_guess = task.kind == "guessed sitemap" and not task.referrer
         is_page = isinstance(result, Untouched | Failed) and result.reason.startswith(_NO_SITEMAP)
@@ -86,6 +89,7 @@ class Sitemaps:
                 entries += 1
                 valid += self._admit(page.task, location, entries)
                 if entries % _ENTRIES_AT_ONCE == 0:
+                    await self._listing.save()
                     await self._client.sent()
                     if page.lease_lost:
                         return Requeue(page.task)
@@ -115,6 +119,7 @@ class Sitemaps:
         if not location.is_sitemap:
             if self._admission.on_sitemap_entry:
                 self._admission.on_sitemap_entry(url, location)
+            self._listing.note(self._admission.crawled(url), location.lastmod)
             self._admission.follow([url], 0, task.url)
         elif task.depth < MAX_SITEMAP_NESTING:
             first = number <= _READ_BEFORE_PAGES or self._context.config.max_pages is None

@@ -23,6 +23,7 @@ from scrapix_scrapy.worker.leader.plan import (
     group_pages,
     plan_removals,
 )
+from scrapix_scrapy.worker.leader.recrawl import fetch_due_pages, record_checks
 from scrapix_scrapy.worker.leader.refresh import (
     REFUSED,
     fetch_overtaken_again,
@@ -46,7 +47,7 @@ def finalize(context: JobContext) -> None:
     if failure := _failure(context, state):
         _finish(context, state, failure)
         return
-    if context.only and fetch_overtaken_again(context, state):
+    if fetch_overtaken_again(context, state) if context.only else fetch_due_pages(context):
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
     rules = _rules(context, state)
@@ -64,6 +65,7 @@ def finalize(context: JobContext) -> None:
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
     record_held_back(context, plan, rules)
+    recrawl_notices = record_checks(context)
     remove_leftovers(context, groups.with_leftovers)
     objection = plan.objection and _with_advice(context, plan.objection)
     failure = too_many_failures(context)
@@ -75,6 +77,7 @@ def finalize(context: JobContext) -> None:
             f"Archived pages that this run did not ask for: {len(groups.unreached):,}. "
             "A re-extraction gives their items too"
         )
+    notices += recrawl_notices
     if state.counters.get("new") and "shared" in state.metadata:
         notices += map(printable, former_address_notices(context.config, context.index))
     errors = failure or unrefreshed(context), objection, state.metadata.get(REFUSED)
@@ -188,7 +191,13 @@ def _is_link(context: JobContext, entry: Entry) -> bool:
 
 def _probe(context: JobContext, pages: list[PageStatus]) -> bool:
     tasks = [
-        Task(page.key, page.entry.url, request=page.entry.request, probe=True)
+        Task(
+            page.key,
+            page.entry.url,
+            request=page.entry.request,
+            probe=True,
+            if_due=context.skips_pages and page.entry.request is None,
+        )
         for page in pages
         if _is_in_scope(context, page.entry)
     ]

@@ -39,6 +39,7 @@ def remove_pages(context: JobContext, pages: list[PageStatus]) -> None:
         removed = [_removed(page) for page in batch if page.entry.documents]
         update_as_leader(context, LeaderUpdate(amend=removed))
         context.duplicates.forget(keys)
+        context.checks.delete_many(keys)
         if context.only:
             job = context.job.id
             context.ledger.put_many({it.key: Entry.tombstone(it.entry.url, job) for it in batch})

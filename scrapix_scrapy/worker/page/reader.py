@@ -54,7 +54,7 @@ class ResponseReader:
         if page.task.kind != "page":
             return await self._sitemaps.read(page, response.body), []
         if response.status == 304:
-            gives_items = self._consumer.wants_unchanged and not self._context.options.changes_only
+            gives_items = self._context.spec.needs_every_page
             return await self._handler.not_modified(page, response, gives_items=gives_items), []
         archived = self.archive(page, response)
         if method := self._callbacks.method_for(page):

@@ -25,6 +25,7 @@ from scrapix_scrapy.worker.page.results import (
     TransientFailure,
     Untouched,
 )
+from scrapix_scrapy.worker.page.skipping import skip_if_known
 from scrapix_scrapy.worker.page.tracker import PageRun
 from scrapix_scrapy.worker.spider.storing import RequestStore
 
@@ -60,6 +61,9 @@ class PageRunner:
 
     def start(self, page: PageContext) -> None:
         worker, engine = self._worker, self._worker.crawler.engine
+        if page.task.if_due:
+            worker.outcomes.record(page, skip_if_known(worker, page))
+            return
         try:
             if page.task.kind == "item":
                 worker.outcomes.record(page, worker.items.result_of_item_task(page))

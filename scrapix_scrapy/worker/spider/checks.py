@@ -56,6 +56,12 @@ def unused_settings(spec: JobSpec, settings: BaseSettings) -> Iterator[str]:
             yield f"{name} has no effect in a job: {instead}"
     if not spec.is_plain and is_set_by_user(settings, "ROBOTSTXT_PARSER"):
         yield "ROBOTSTXT_PARSER has no effect: a ScrapixSpider reads robots.txt with Protego"
+    if spec.config.recrawl.is_adaptive and not spec.from_archive:
+        ignored = 'recrawl.strategy "adaptive" has no effect'
+        if spec.has_parse or spec.consumer.extract:
+            yield f"{ignored}: a `parse` method or `extract` has to see every page"
+        elif spec.needs_every_page:
+            yield f"{ignored}: a feed or a reader gets every page, unless changes_only is set"
     if spec.is_plain:
         given = spec.config.model_dump(exclude_defaults=True, include=set(_ONLY_FOR_GENERIC_PAGES))
         for key in sorted(given):

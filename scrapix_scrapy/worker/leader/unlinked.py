@@ -1,0 +1,67 @@
+"""Pages that an adaptive re-crawl reached only by links which it then found to be gone.
+
+It follows a page's links from the ledger before it knows that the page is due. `replace` has to
+remove such pages as a full crawl would.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from scrapix_scrapy.frontier.messages import LeaderUpdate
+from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.urls.identity import request_key
+from scrapix_scrapy.urls.patterns import without_session_id
+from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.fetch.listing import listed_dates
+from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
+
+
+def mark_unlinked(context: JobContext) -> None:
+    """They count as not reached from here on."""
+
+    @lru_cache(100_000)
+    def key_of(link: str) -> str:
+        return request_key(without_session_id(context.config.rewriter.crawled(link)))
+
+    def targets(entry: Entry) -> set[str]:
+        return {entry.same_as, *map(key_of, entry.links or ())}
+
+    def entries(keys: Iterable[str]) -> Iterator[tuple[str, Entry]]:
+        for batch in batches(keys):
+            yield from context.ledger.get_many(batch).items()
+
+    found_on: defaultdict[str, set[str]] = defaultdict(set)
+    for outcome in context.job.frontier.outcomes():
+        if not outcome.probed:
+            found_on[outcome.referrer and key_of(outcome.referrer)].add(outcome.key)
+    lost = {
+        key
+        for source, entry in entries(list(found_on))
+        if entry.job == context.job.id
+        for key in found_on[source] - targets(entry)
+    }
+    if not lost:
+        return
+    doubted = _closure(lost, lambda keys: {it for key in keys for it in found_on.get(key, ())})
+
+    def doubted_links(keys: Iterable[str]) -> set[str]:
+        return {it for _, entry in entries(keys) for it in targets(entry) & doubted}
+
+    others = (key for keys in found_on.values() for key in keys - doubted)
+    listed = {key for keys in batches(doubted) for key in listed_dates(context.job.dates, keys)}
+    for keys in batches(doubted - _closure(listed | doubted_links(others), doubted_links)):
+        outcomes = context.job.frontier.visited(keys).values()
+        update_as_leader(context, LeaderUpdate(amend=[_unreached(it) for it in outcomes]))
+
+
+def _unreached(outcome: Outcome) -> Outcome:
+    return replace(outcome, probed=True, reason="" if outcome.unchecked else outcome.reason)
+
+
+def _closure(start: set[str], step: Callable[[set[str]], set[str]]) -> set[str]:
+    found, latest = set(start), start
+    while latest := step(latest) - found:
+        found |= latest
+    return found

@@ -1,0 +1,101 @@
+"""Adaptive re-crawls of a real site."""
+
+import pytest
+
+from tests.support.running import Crawled, config_for, crawl, save, scrapix
+from tests.support.site import Reply, html, prose, tree
+
+ADAPTIVE = {"recrawl": {"strategy": "adaptive"}}
+BEFORE, AFTER = "2020-01-01T10:00:00Z", "2020-01-02T10:00:00Z"
+
+
+@pytest.fixture(autouse=True)
+def small_samples(monkeypatch):
+    """So that a site of 30 pages has some to pass over."""
+    monkeypatch.setattr("scrapix_scrapy.worker.leader.due.MIN_SAMPLE", 3)
+    monkeypatch.setattr("scrapix_scrapy.worker.leader.due._SAMPLE_IN_DOUBT", 5)
+
+
+def publish(site, dates):
+    entries = (
+        f"<url><loc>{site / at}</loc><lastmod>{it}</lastmod></url>" for at, it in dates.items()
+    )
+    site.pages["/sitemap.xml"] = Reply(
+        f"<urlset>{''.join(entries)}</urlset>", content_type="text/xml"
+    )
+    site.hits = []
+
+
+def first_crawl(site, config):
+    site.pages = tree(30)
+    publish(site, dates := dict.fromkeys(site.pages, BEFORE))
+    return crawl(config).documents, dates
+
+
+@pytest.mark.parametrize(
+    ("back_end", "strategy"), [("sqlite", "replace"), ("redis", "update")], indirect=["back_end"]
+)
+def test_only_what_is_due_is_fetched_and_the_rest_stays(site, back_end, strategy):
+    _, dates = first_crawl(site, config_for(site))
+    site.pages["/p20"] = html("Page 20", "/new", text=prose("Page 20") + " edited")
+    site.pages["/new"] = html("New")
+    del site.pages["/p9"], dates["/p9"]
+    publish(site, dates | {"/p20": AFTER})
+    config = config_for(site, **ADAPTIVE, index_strategy=strategy)
+    crawled = crawl(config)
+    assert crawled.counts == {"new": 1, "changed": 1, "removed": 1, "unchanged": 28}
+    skipped = {path for path, row in crawled.report.items() if row.get("reason") == "not due"}
+    assert len(skipped) >= 16
+    assert skipped == crawled.paths - set(site.asked)
+
+
+def test_no_page_goes_unchecked_past_its_age(site):
+    first_crawl(site, config_for(site))
+    site.hits = []
+    crawl(config_for(site, recrawl={"strategy": "adaptive", "max_age_days": 1e-6}))
+    assert set(site.asked) >= set(tree(30))
+
+
+def test_a_page_that_is_no_longer_linked_is_checked_once(site):
+    config = config_for(site, **ADAPTIVE)
+    _, dates = first_crawl(site, config)
+    site.pages["/p5"] = html("Page 5")
+    orphans = {f"/p{n}" for n in range(26, 30)}
+    publish(site, {at: it for at, it in (dates | {"/p5": AFTER}).items() if at not in orphans})
+    crawl(config)
+    assert set(site.asked) >= orphans
+    site.hits = []
+    assert crawl(config).paths >= orphans
+    assert not orphans & set(site.asked)
+
+
+@pytest.mark.parametrize(
+    ("wall", "error"),
+    [
+        (Reply(status=404), "29 of the 30 indexed pages would be removed"),
+        (Reply(status=503), "29 of 30 pages failed"),
+        (Reply(html("Down", text=prose("A long notice", 400))), "29 of 30 pages failed"),
+    ],
+    ids=["404", "503", "wall"],
+)
+def test_an_outage_is_judged_as_in_a_full_crawl(site, wall, error):
+    config = config_for(site, **ADAPTIVE)
+    documents, _ = first_crawl(site, config)
+    site.pages |= {f"/p{n}": wall for n in range(1, 30)}
+    crawled = Crawled(config)
+    assert error in crawled.error
+    assert crawled.documents == documents
+
+
+def test_the_summary_says_what_adaptive_would_save_and_what_it_did(site, tmp_path):
+    site.pages = tree(200)
+    publish(site, dict.fromkeys(site.pages, BEFORE))
+    crawl(config_for(site))
+    done = scrapix("crawl", "-f", save(tmp_path, config_for(site)))
+    assert '"adaptive"}, this crawl would have fetched about 10% of its pages' in done.stderr
+    site.pages |= {
+        f"/p{n}": site.pages[f"/p{n}"].replace("</p>", " more</p>") for n in range(1, 200, 2)
+    }
+    done = scrapix("crawl", "-f", save(tmp_path, config_for(site, **ADAPTIVE)), "--dry-run")
+    assert "100 changed" in done.stderr
+    assert "Every page was checked, as the site's dates missed changes" in done.stderr
