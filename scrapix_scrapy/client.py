@@ -138,6 +138,10 @@ class Client:
     def report(self, job_id: str, outcomes: Sequence[str] = ()) -> Iterator[Json]:
         return self._paged(_job(job_id, "/report"), "urls", {"outcome": outcomes, "limit": 10_000})
 
+    def diff(self, job_id: str, urls: Sequence[str] = ()) -> Iterator[Json]:
+        """The `url` and the `diff` of each page that the job changed."""
+        return self._paged(_job(job_id, "/diff"), "pages", {"url": urls, "limit": 1000})
+
     def _paged(self, path: str, name: str, query: Json) -> Iterator[Json]:
         while True:
             page = self._json("GET", path, params=query)

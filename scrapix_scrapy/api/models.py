@@ -159,6 +159,18 @@ class Report(Answer):
     next: str | None
 
 
+class PageDiff(Answer):
+    url: str
+    diff: str
+    """Unified, of its markdown. Empty if only other fields of its documents changed."""
+
+
+class Diffs(Answer):
+    pages: list[PageDiff]
+    """In the order of their URLs."""
+    next: str | None
+
+
 class MapLink(Answer):
     url: str
     title: str | None = None

@@ -156,6 +156,8 @@ def _next_steps(arguments: Namespace, launch: Launch | None, status: dict[str, A
         "Search it": shlex.join(["scrapix", "search", "some words", *index, *state]),
         "See each URL": shlex.join(["scrapix", "report", status["job_id"][:8], *state]),
     }
+    if status["pages"]["changed"] and status["config"].get("archive", {}).get("enabled", True):
+        steps["What changed"] = shlex.join(["scrapix", "diff", status["job_id"][:8], *state])
     if not (launch or status["documents_sent"]):
         del steps["Search it"]
     if status["capped"] and status["queued"]:

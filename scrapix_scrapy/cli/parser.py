@@ -229,14 +229,18 @@ def _add_jobs(command: AddCommand) -> None:
     report = command("report", "report.report", "list what became of each URL, and why")
     report.add_argument("--all", action="store_true", help="list every URL, not a few of each kind")
     rollback = command("rollback", "rollback.rollback", "put documents back as before a job")
-    rollback.add_argument("-f", "--file", help="the job's config, if its index's key is there")
+    diff = command("diff", "diff.diff", "show what a job changed in each page's markdown")
+    for each in (rollback, diff):
+        each.add_argument("-f", "--file", help="the job's config, if its index's key is there")
     for each in (
         status,
         report,
         rollback,
+        diff,
         command("events", "jobs.events", "print a job's events, and follow them until it stops"),
         command("pause", "jobs.pause", "pause a job on every node"),
         command("resume", "jobs.resume", "continue a paused job"),
         command("cancel", "jobs.cancel", "end a job on every node, removing nothing"),
     ):
         each.add_argument("job", metavar="JOB", help="its id, or the start of it")
+    diff.add_argument("urls", nargs="*", metavar="URL", help="only these pages")

@@ -133,6 +133,13 @@ def _rollback(client: Client, arguments: Namespace) -> None:
     show_rollback(arguments, client.rollback(arguments.job))
 
 
+def _diff(client: Client, arguments: Namespace) -> None:
+    from scrapix_scrapy.cli.diff import show_diffs
+
+    _refuse(arguments, "file")
+    show_diffs(arguments, client.diff(arguments.job, arguments.urls))
+
+
 def _report(client: Client, arguments: Namespace) -> None:
     status = client.status(arguments.job)
     if arguments.json:
@@ -224,6 +231,7 @@ _COMMANDS: dict[str, Callable[[Client, Namespace], None]] = {
     "cancel": _status_command(Client.cancel),
     "report": _report,
     "rollback": _rollback,
+    "diff": _diff,
     "search": _search,
     "owners": _owners,
     "scrape": _scrape,

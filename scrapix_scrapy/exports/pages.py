@@ -72,7 +72,7 @@ def pages(documents: Iterable[Document]) -> Iterator[IndexedPage]:
         db.executemany(
             "INSERT INTO documents VALUES (?, ?, ?, ?)",
             (
-                (page_address(each), page_id(each), _block(each), orjson.dumps(each))
+                (page_address(each), page_id(each), block_number(each), orjson.dumps(each))
                 for each in documents
             ),
         )
@@ -140,6 +140,6 @@ def body(document: Document) -> str:
     return (has_own and text_of(document, "markdown")) or plain_text(document)
 
 
-def _block(document: Document) -> int:
+def block_number(document: Document) -> int:
     number = document.get("page_block")
     return number if isinstance(number, int) else 0

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import REFRESH_LOCK, Frontier
 from scrapix_scrapy.frontier.messages import UNFINISHED, JobState, JobStatus
@@ -26,6 +27,7 @@ PAGE_STATUSES = (
 )
 PARTIAL = "indexed without "
 """The prefix of the reason for a page that is indexed but lacks a field or some scanned pages."""
+_CONFIG_KEYS = ("start_urls", "url_rewrite", "crawler_type", "browser", "archive", "features")
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,13 @@ class JobRecord:
     """Without its secrets."""
     only: list[str] = field(default_factory=list)
     """For a refresh, the URLs of its pages."""
+
+    def stored_config(self) -> CrawlConfig:
+        """As much of it as says where and how the job stored its pages."""
+        given = {key: self.config[key] for key in _CONFIG_KEYS if key in self.config}
+        return CrawlConfig.model_validate(
+            given | {"index_uid": self.index_uid, "source": self.owner}
+        )
 
     @property
     def lock(self) -> str:

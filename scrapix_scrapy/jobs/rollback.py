@@ -30,7 +30,6 @@ from scrapix_scrapy.urls.identity import request_key, resolve
 from scrapix_scrapy.worker.page.items import document_digest
 
 _BATCH = 500
-_CONFIG_KEYS = ("start_urls", "url_rewrite", "crawler_type", "browser", "archive", "features")
 _SCHEMA = """
 CREATE TABLE saved (job, uid, PRIMARY KEY (job, uid));
 CREATE TABLE earlier (uid PRIMARY KEY, turn, json, url, written_by, page);
@@ -58,10 +57,7 @@ def roll_back(state: State, job: Job, backend: IndexBackend) -> RolledBack:
     Safe to repeat after a crash.
     """
     record = job.record
-    given = {key: record.config[key] for key in _CONFIG_KEYS if key in record.config}
-    config = CrawlConfig.model_validate(
-        given | {"index_uid": record.index_uid, "source": record.owner}
-    )
+    config = record.stored_config()
     if backend.name == MEILISEARCH:
         backend = backend.model_copy(update={"options": backend.options | {"keep_settings": True}})
     index = open_index_by_uid(record.index_uid, backend, state.directory, config.features)

@@ -15,7 +15,7 @@ from scrapix_scrapy.stores.index.files import safe_name
 from tests.support.api import ApiServer
 from tests.support.monitoring import scraped
 from tests.support.running import ask, config_for, save, wait_until
-from tests.support.site import Reply, html
+from tests.support.site import Reply, html, prose
 
 EVERY_SECOND = {"cron_expression": "* * * * * *", "cron_enabled": True}
 
@@ -179,6 +179,22 @@ def test_a_job_that_the_server_fails_sends_its_webhook(embedded, site, other_sit
     assert body["error"] == status["error_message"]
     metrics = scraped(embedded.url + "/metrics")
     assert [it for key, it in metrics.items() if status["job_id"] in key] == [0]
+
+
+def test_the_diffs_of_a_job_come_in_pages(client, embedded, site):
+    def crawl(word):
+        pages = {"/": ("Home", "/a"), "/a": ("A",)}
+        site.pages = {at: html(*it, text=f"{prose(at)} {word}") for at, it in pages.items()}
+        return client.crawl_and_wait(config_for(site))["job_id"]
+
+    crawl("before")
+    job_id = crawl("after")
+    first = embedded.get(f"/job/{job_id}/diff", limit=1)
+    second = embedded.get(f"/job/{job_id}/diff", limit=1, cursor=first["next"])
+    assert first["pages"] + second["pages"] == list(client.diff(job_id))
+    assert second["next"] is None
+    assert list(client.diff(job_id, ["/a"])) == second["pages"]
+    assert second["pages"][0]["diff"].endswith(f" before\n+{prose('/a')} after\n")
 
 
 def test_a_refresh_waits_for_no_crawl(site, gate, tmp_path):

@@ -69,6 +69,21 @@ def test_a_page_that_is_no_longer_linked_is_checked_once(site):
     assert not orphans & set(site.asked)
 
 
+def test_replace_removes_at_once_what_a_changed_page_no_longer_leads_to(site):
+    config = config_for(site, **ADAPTIVE, index_strategy="replace")
+    site.pages = tree(30) | {"/p2": html("Page 2", *(f"/p{n}" for n in (*range(11, 16), 26)))}
+    site.pages["/p4"] = html("Page 4", "/p5", *(f"/p{n}" for n in range(21, 26)))
+    site.pages["/"] = html("Page 0", "/p1", "/p2", "/p3", "/p4")
+    publish(site, dict.fromkeys(["/p4", "/p27"], BEFORE))
+    before = crawl(config).paths
+    site.pages["/p4"] = html("Page 4", *(f"/p{n}" for n in range(21, 26)))
+    publish(site, {"/p4": AFTER, "/p27": BEFORE})
+    crawled = crawl(config)
+    # Of the pages below /p5, one has another link and one is in the sitemap.
+    assert before - crawled.paths == {"/p5", "/p28", "/p29"}
+    assert crawled.report["/p5"]["reason"] == "no longer linked"
+
+
 @pytest.mark.parametrize(
     ("wall", "error"),
     [

@@ -20,6 +20,7 @@ from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.api.settings import MAX_CONFIGS_IN_BULK
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, UnavailableError, printable
+from scrapix_scrapy.jobs.diffs import page_diffs
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.pages import Results
@@ -184,6 +185,22 @@ def job_results(
         )
         results, after = reader.page((int(run), int(offset)), limit)
     return {"results": results, "next": after and f"{after[0]}-{after[1]}"}
+
+
+@router.get("/job/{job_id}/diff", response_model=models.Diffs)
+def job_diff(
+    service: Served,
+    job_id: str,
+    url: Annotated[list[str] | None, Query(description="Only these pages")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    cursor: str = "",
+) -> dict[str, Any]:
+    """What the job changed in each page's markdown, against the version before it."""
+    job = service.job(job_id)
+    diffs = page_diffs(service.state, job, service.backend_of(job), url or (), cursor)
+    with as_conflict(), closing(diffs):
+        pages = [each._asdict() for each in islice(diffs, limit + 1)]
+    return {"pages": pages[:limit], "next": pages[limit - 1]["url"] if pages[limit:] else None}
 
 
 @router.get("/job/{job_id}/report", response_model=models.Report)

@@ -19,6 +19,7 @@ from scrapix_scrapy.worker.leader.due import (
     plan_checks,
 )
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
+from scrapix_scrapy.worker.leader.unlinked import mark_unlinked
 
 _ESTIMATED_FROM = 5000
 """Pages. Keys are hashes, so the first of a scan are a fair sample."""
@@ -53,6 +54,8 @@ def fetch_due_pages(context: JobContext) -> bool:
             for key, it in context.job.frontier.visited(keys).items()
         ]
         update_as_leader(context, LeaderUpdate(readmit=tasks))
+    if not wanted and context.config.index_strategy == "replace":
+        mark_unlinked(context)
     return bool(wanted)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-from scrapix_scrapy.frontier.messages import LeaderUpdate
+from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.urls.patterns import without_session_id

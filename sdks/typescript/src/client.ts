@@ -116,6 +116,21 @@ export class Client {
     }
   }
 
+  /** A diff of the markdown of each page that the job changed. */
+  async *diff(
+    jobId: string,
+    { ...query }: Query<"job_diff"> = {},
+  ): AsyncGenerator<Schemas["PageDiff"]> {
+    query.limit ??= 1000;
+    for (;;) {
+      const call = { jobId, query };
+      const page = await this.#http.json<Schemas["Diffs"]>("GET", "/job/{job_id}/diff", call);
+      yield* page.pages;
+      if (page.next === null) return;
+      query.cursor = page.next;
+    }
+  }
+
   /** Every event until the job ends. A broken stream is taken up where it stopped. */
   async *events(
     jobId: string,

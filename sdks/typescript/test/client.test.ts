@@ -180,6 +180,7 @@ test("a config is saved, scheduled, run and deleted", async (context) => {
   await client.updateConfig(id, { cron_expression: "@yearly", cron_enabled: true });
   const { job_id } = await client.triggerConfig(id);
   assert.equal((await client.wait(job_id)).pages_indexed, 1);
+  assert.deepEqual(await all(client.diff(job_id)), []);
   const record = await client.config(id);
   assert.equal(record.last_job_id, job_id);
   assert.match(record.next_run_at ?? "", /-01-01T00:00:00/);
