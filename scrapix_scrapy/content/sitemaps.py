@@ -117,7 +117,9 @@ def _location(entry: Any) -> Location:
     if name == "item":
         links = [link.text for link in entry.iterfind("{*}link")]
         links += [it.text for it in entry.iterfind("guid") if it.get("isPermaLink") != "false"]
-        return Location(next(filter(None, links), "").strip(), is_sitemap=False)
+        dates = (entry.findtext(field) for field in ("{*}updated", "{*}date", "pubDate"))
+        link, date = (next(filter(None, each), "").strip() for each in (links, dates))
+        return Location(link, False, date)
     if name == "entry":
         links = [it for it in entry.iterfind("{*}link") if it.get("rel") in (None, "alternate")]
         href, base = (links[0].get("href", "").strip(), links[0].base) if links else ("", None)

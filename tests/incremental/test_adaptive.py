@@ -49,6 +49,28 @@ def test_only_what_is_due_is_fetched_and_the_rest_stays(site, back_end, strategy
     assert skipped == crawled.paths - set(site.asked)
 
 
+@pytest.mark.parametrize(
+    "feed",
+    [
+        "<rss><channel><item><link>/p20</link><pubDate>0{} Jan 2020 10:00 GMT</pubDate>"
+        "</item></channel></rss>",
+        '<feed><entry><link href="/p20"/><updated>2020-01-0{}T10:00:00Z</updated></entry></feed>',
+    ],
+    ids=["rss", "atom"],
+)
+def test_a_feed_tells_of_a_change_too(site, feed):
+    head = '<link rel="alternate" type="application/rss+xml" href="/feed">'
+    site.pages = tree(30) | {"/": html("Home", *(f"/p{n}" for n in range(1, 6)), head=head)}
+    site.pages["/feed"], config = Reply(feed.format(1)), config_for(site, **ADAPTIVE)
+    crawl(config)
+    crawl(config, only="/")
+    site.pages["/p20"] = html("Page 20", text=prose("Page 20") + " edited")
+    site.pages["/feed"], site.hits = Reply(feed.format(2)), []
+    assert crawl(config).counts == {"changed": 1, "unchanged": 29}
+    assert "/feed" in site.asked
+    assert len(site.asked) < 12
+
+
 def test_no_page_goes_unchecked_past_its_age(site):
     first_crawl(site, config_for(site))
     site.hits = []

@@ -58,7 +58,8 @@ class LinkAdmission:
         host, is_on_site = site_host(page.task.url), self._context.scope.is_on_site
         links = [it for it in links if site_host(it) == host or is_on_site(self.crawled(it))]
         task = page.task
-        if task.start:
+        # A refresh cannot tell whether a start URL leads to its page.
+        if task.start or self._context.only:
             lists = [it for it in parsed.lists if is_on_site(self.crawled(it))]
             return links + [url + _LIST_MARK for url in lists[:_MAX_LISTS] if follows]
         if task.probe or task.recheck or self._context.from_archive:

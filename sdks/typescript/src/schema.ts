@@ -198,6 +198,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/job/{job_id}/diff": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Job Diff
+         * @description What the job changed in each page's markdown, against the version before it.
+         */
+        get: operations["job_diff"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/job/{job_id}/report": {
         parameters: {
             query?: never;
@@ -1232,6 +1252,7 @@ export interface components {
             language?: string | null;
             /** @description Unset, `metadata` and `markdown` are on. */
             features?: components["schemas"]["Features"];
+            recrawl?: components["schemas"]["Recrawl"];
             /**
              * Index Strategy
              * @description `update` removes pages that are gone; `replace` also those that the crawl did not reach.
@@ -1351,6 +1372,18 @@ export interface components {
              * @default 3
              */
             simhash_threshold?: number;
+        } & {
+            [key: string]: unknown;
+        };
+        /** Diffs */
+        Diffs: {
+            /**
+             * Pages
+             * @description In the order of their URLs.
+             */
+            pages: components["schemas"]["PageDiff"][];
+            /** Next */
+            next: string | null;
         } & {
             [key: string]: unknown;
         };
@@ -2185,6 +2218,18 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** PageDiff */
+        PageDiff: {
+            /** Url */
+            url: string;
+            /**
+             * Diff
+             * @description Unified, of its markdown. Empty if only other fields of its documents changed.
+             */
+            diff: string;
+        } & {
+            [key: string]: unknown;
+        };
         /** PageError */
         PageError: {
             /** Url */
@@ -2284,6 +2329,27 @@ export interface components {
              * @description The delay for hosts whose robots.txt sets none.
              */
             default_crawl_delay_ms?: number | null;
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * Recrawl
+         * @description Which of the known pages a crawl fetches again.
+         */
+        Recrawl: {
+            /**
+             * Strategy
+             * @description `adaptive` fetches those that are likely to have changed, by their dates and history.
+             * @default all
+             * @enum {string}
+             */
+            strategy?: "all" | "adaptive";
+            /**
+             * Max Age Days
+             * @description With `adaptive`, no page goes unchecked for longer.
+             * @default 7
+             */
+            max_age_days?: number;
         } & {
             [key: string]: unknown;
         };
@@ -3710,6 +3776,105 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Results"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    job_diff: {
+        parameters: {
+            query?: {
+                /** @description Only these pages */
+                url?: string[] | null;
+                limit?: number;
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diffs"];
                 };
             };
             /** @description The request is wrong, or names an address that is not public */
