@@ -8,7 +8,7 @@ from heapq import nsmallest
 from scrapix_scrapy.cli.jobs import named_job
 from scrapix_scrapy.cli.terminal import say, tell
 from scrapix_scrapy.frontier.messages import Outcome
-from scrapix_scrapy.jobs.job import PARTIAL, Job
+from scrapix_scrapy.jobs.job import CUT, PARTIAL, Job
 from scrapix_scrapy.jobs.summary import summary_lines
 
 _PROBLEMS_SHOWN, _OTHERS_SHOWN = 200, 10
@@ -24,6 +24,7 @@ _SECTIONS = {
     "sitemap": _OTHERS_SHOWN,
     "failed": _PROBLEMS_SHOWN,
 }
+_NOTES = {"partial": ("Indexed in part", PARTIAL), "cut": ("Cut heavily", CUT)}
 
 
 def report(arguments: Namespace) -> None:
@@ -40,10 +41,10 @@ def report(arguments: Namespace) -> None:
         if count := counters.get(name):
             of_kind = (outcome for outcome in job.frontier.outcomes() if outcome.status == name)
             _print_section(name.capitalize(), count, of_kind, count if arguments.all else limit)
-    if count := counters.get("partial"):
-        partial = (each for each in job.frontier.outcomes() if each.reason.startswith(PARTIAL))
-        limit = count if arguments.all else _PROBLEMS_SHOWN
-        _print_section("Indexed in part", count, partial, limit)
+    for name, (title, prefix) in _NOTES.items():
+        if count := counters.get(name):
+            noted = (each for each in job.frontier.outcomes() if each.reason.startswith(prefix))
+            _print_section(title, count, noted, count if arguments.all else _PROBLEMS_SHOWN)
 
 
 def _is_broken_link(outcome: Outcome) -> bool:

@@ -18,6 +18,8 @@ class Content(Section):
     """Elements to leave out."""
     only_main_content: bool = True
     """False keeps the whole body, navigation included."""
+    learn_template: bool = True
+    """Learn what surrounds the content from a sample of pages. False judges each page alone."""
 
 
 class Feature(Section):

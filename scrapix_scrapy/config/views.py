@@ -51,6 +51,8 @@ def job_digest(config: CrawlConfig, spider: str) -> str:
 def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
     keys = config.model_dump(include=_IN_EXTRACTION_HASH)
+    if config.content.learn_template:  # Ledgers from before this key have hashes without it.
+        del keys["content"]["learn_template"]
     keys |= config.model_dump(include={"sections", "language"}, exclude_defaults=True)
     for name, added in _KEYS_SINCE_RELEASE.items():
         if feature := getattr(config.features, name):

@@ -18,6 +18,7 @@ from scrapix_scrapy.content.shells import LITTLE_TEXT, is_shell, own_text_length
 from scrapix_scrapy.content.split.blocks import block_documents
 from scrapix_scrapy.content.split.docsearch import docsearch_records, with_chunks
 from scrapix_scrapy.content.split.lengths import content_fields
+from scrapix_scrapy.content.template import Match, Template
 
 __all__ = ["Document", "ParsedPage", "read_page"]
 
@@ -56,6 +57,9 @@ class ParsedPage:
     asks_password: bool
     is_shell: bool = False
     """It has almost no text, and has scripts that may add some."""
+    match: Match | None = None
+    kept_share: float = 1
+    """See `MainContent` for these two."""
 
 
 def read_page(
@@ -64,13 +68,14 @@ def read_page(
     config: CrawlConfig,
     media_type: str = "text/html",
     converter: type | None = None,
+    template: Template | None = None,
 ) -> ParsedPage:
     """Parse once and take all that the config asks for. Raises PageRefusedError past a limit."""
     features = {
         name for name in _PARTS_NEEDED if applies(getattr(config.features, name), url, config)
     }
     parts = {part for name in features for part in _PARTS_NEEDED[name]}
-    parsed = read(text, url, config, media_type, {"links", "outline", *parts}, converter)
+    parsed = read(text, url, config, media_type, {"links", "outline", *parts}, converter, template)
     html = text if isinstance(text, str) and parsed.syntax == "html" else ""
     shell = bool(html) and len(parsed.content) < LITTLE_TEXT and is_shell(html)
     if shell and "javascript" in parsed.content.lower() and not own_text_length(html):
@@ -88,6 +93,8 @@ def read_page(
         robots=parsed.head.robots,
         asks_password=parsed.head.asks_password,
         is_shell=shell,
+        match=parsed.match,
+        kept_share=parsed.kept_share,
     )
 
 

@@ -30,6 +30,7 @@ from scrapix_scrapy.content.split.sections import (
     sections_of,
     text_and_outline,
 )
+from scrapix_scrapy.content.template import Template
 from scrapix_scrapy.content.text import HEADING_TAGS, text_of
 from scrapix_scrapy.content.tree import HEADINGS, parse
 
@@ -62,6 +63,7 @@ def read(
     media_type: str,
     parts: Collection[Part],
     converter: type | None = None,
+    template: Template | None = None,
 ) -> ParseResult:
     if isinstance(text, FileText):
         from scrapix_scrapy.content.files.structure import read_file
@@ -74,11 +76,16 @@ def read(
         return _in_language(parsed, config)
     options = config.features.markdown
     configured = options.converter if options else "fast"
-    return _read_html(text, url, config, parts, converter or configured)
+    return _read_html(text, url, config, parts, converter or configured, template)
 
 
 def _read_html(
-    text: str, url: str, config: CrawlConfig, parts: Collection[Part], converter: Converter
+    text: str,
+    url: str,
+    config: CrawlConfig,
+    parts: Collection[Part],
+    converter: Converter,
+    template: Template | None,
 ) -> ParseResult:
     tree = parse(text)
     head = read_head(tree, url, encoding_of(text))
@@ -100,7 +107,8 @@ def _read_html(
 
     normalise(tree)
     any_h1 = "" if parsed.head.title else _shown_title(tree)
-    root = main_content(tree, config.options_for(url).content)
+    options = config.options_for(url).content
+    root, parsed.match, parsed.kept_share = main_content(tree, options, template, url)
     quote_admonitions(root)
 
     starts = section_starts(root, anchors) if anchors or "sections" in parts else {}

@@ -7,6 +7,7 @@ from scrapix_scrapy.content.head import Head
 from scrapix_scrapy.content.language import language_of
 from scrapix_scrapy.content.schema import StructuredData
 from scrapix_scrapy.content.split.sections import Section
+from scrapix_scrapy.content.template import Match
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.split.outline import Block
@@ -37,6 +38,9 @@ class ParseResult:
     sections: list[Section] = field(default_factory=list)
     blocks: "list[Block]" = field(default_factory=list)
     """A file's markdown, already divided, and with page numbers."""
+    match: Match | None = None
+    kept_share: float = 1
+    """See `MainContent` for these two."""
 
     @property
     def language(self) -> str | None:

@@ -53,6 +53,8 @@ class Task:
     """Reached from a page that may be a login wall."""
     recheck: bool = False
     """Read again at the end of the job, and not held back this time."""
+    new_template: bool = False
+    """A recheck of a page that was deferred, or was read with an earlier template."""
     capture: list[str | int] | None = None
     """Read from this position in the archive, not from the site."""
     asks: str = ""

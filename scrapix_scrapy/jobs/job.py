@@ -27,6 +27,8 @@ PAGE_STATUSES = (
 )
 PARTIAL = "indexed without "
 """The prefix of the reason for a page that is indexed but lacks a field or some scanned pages."""
+CUT = "kept only "
+"""The prefix of the reason for a page that is indexed with much of its text left out."""
 _CONFIG_KEYS = ("start_urls", "url_rewrite", "crawler_type", "browser", "archive", "features")
 
 

@@ -17,6 +17,7 @@ from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.index import Index
 from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Ledger
+from scrapix_scrapy.stores.templates import TEMPLATE_TABLES
 
 _BATCH = 1000
 
@@ -66,6 +67,8 @@ def drop_owner(state: State, index: Index, index_uid: str, owner: str) -> int:
         for entries in ledger.scan():
             state.store.buckets(site).remove(list(entries))
             ledger.delete_many(list(entries))
+        for table in TEMPLATE_TABLES:
+            state.store.table(site, table).clear()
         # Deleting during a scan would make it skip documents.
         found = ((it["uid"], str(it.get("url", ""))) for it in index.scan(owner, ["uid", "url"]))
         db.executemany("INSERT INTO found VALUES (?, ?)", found)

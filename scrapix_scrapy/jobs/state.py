@@ -18,6 +18,7 @@ from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 from scrapix_scrapy.stores.state.base import StateStore, Table
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
+from scrapix_scrapy.stores.templates import TEMPLATE_TABLES
 
 if TYPE_CHECKING:
     from scrapy.settings import BaseSettings
@@ -62,7 +63,7 @@ class State:
         """Close this state, and return a private copy of one site's data, for a dry run."""
         copy = self._embedded(None, self.directory)
         with closing(self):
-            for name in (LEDGER_TABLE, CHECKS_TABLE):
+            for name in (LEDGER_TABLE, CHECKS_TABLE, *TEMPLATE_TABLES):
                 for batch in self.store.table(site, name).scan():
                     copy.store.table(site, name).put_many(batch)
             for key, record, buckets in self.store.buckets(site).scan():

@@ -57,6 +57,8 @@ def summary_lines(job: Job, *, dry_run: bool = False) -> Iterator[str]:
         yield advice
     if partial := status.get("pages_partial"):
         yield f"Indexed in part: {partial:,} (`scrapix report` says what each lacks)"
+    if cut := job.state().counters.get("cut"):
+        yield f"Cut heavily: {cut:,} (`scrapix report` lists them; `content.selector` keeps more)"
     if ai := status.get("ai"):
         yield f"AI: {ai['calls']:,} calls, {ai['total_tokens']:,} tokens, {ai['cached']:,} cached"
     yield from limit_lines(job)

@@ -1,15 +1,17 @@
 """Answering a request from the archive."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from scrapy import Request
-from scrapy.http import Headers, Response
+from scrapy.http import Headers, HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
 
 from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.frontier.messages import Task
 from scrapix_scrapy.middlewares.base import WorkerMiddleware
 from scrapix_scrapy.stores.archive import Position
+from scrapix_scrapy.stores.templates import sample_key
 from scrapix_scrapy.worker.fetch.media import as_rendered
 from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.page.results import NoDocuments, PageDecided, Requeue, Untouched
@@ -18,6 +20,12 @@ from scrapix_scrapy.worker.page.results import NoDocuments, PageDecided, Requeue
 class ReplayMiddleware(WorkerMiddleware):
     async def process_request(self, request: Request) -> Response | None:
         context, page = self.worker.context, page_of(request)
+        if page and page.task.new_template and page.previous.status == "waiting":
+            key = sample_key(page.task.key, page.task.url)
+            for saved in await context.on_state(lambda: context.templates.pages([key])):
+                page.download.fetched_at = datetime.fromtimestamp(saved.fetched_at, UTC)
+                headers = Headers({k: v for k, v in saved.headers.items() if v}, encoding="latin-1")
+                return HtmlResponse(page.task.url, headers=headers, body=saved.body)
         if page is None or page.task.capture is None or (archive := context.archive) is None:
             return None
         task = page.task

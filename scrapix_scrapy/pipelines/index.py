@@ -108,3 +108,8 @@ def _hand_over(worker: Worker, item: Any, document: Document) -> None:
         return
     if not is_changed and worker.context.options.changes_only:
         raise DropItem("unchanged", log_level="DEBUG")
+    previous = items.page.previous
+    if items.page.task.new_template and previous.status != "waiting" and previous.documents:
+        has_changed = previous.job == worker.context.job.id and previous.status != "unchanged"
+        if has_changed or not worker.context.options.changes_only:
+            raise DropItem("the page has given its items in this job", log_level="DEBUG")

@@ -61,6 +61,8 @@ class Entry:
     """Of the text that was read last, for a page that is held or names another as canonical."""
     is_notice: bool = False
     """Its text is short, and took the place of an unrelated one."""
+    template: str = ""
+    """The trace of the site's template on the page. Empty if the page needs none."""
     packed_links: bytes = b""
     """Empty where the links are not known."""
 

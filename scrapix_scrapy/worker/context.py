@@ -12,6 +12,7 @@ from scrapix_scrapy.ai import local_model
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.views import extraction_hash, site_id
+from scrapix_scrapy.content.template import Template
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import join_job, unfinished_job
 from scrapix_scrapy.jobs.ownership import owned_config
@@ -23,12 +24,16 @@ from scrapix_scrapy.stores.duplicates import Duplicates
 from scrapix_scrapy.stores.index import Document, open_index
 from scrapix_scrapy.stores.ledger import Entry, Ledger
 from scrapix_scrapy.stores.outage import OutageRetry
+from scrapix_scrapy.stores.templates import TemplateStore
 from scrapix_scrapy.urls import scope
 from scrapix_scrapy.wiring import has_pipeline
 from scrapix_scrapy.worker.limits import Limits, frontier_rules
 from scrapix_scrapy.worker.spec import JobSpec
 
 T = TypeVar("T")
+
+TEMPLATE = "template"
+"""The job metadata that holds the template which pages are read with."""
 
 
 class JobContext:
@@ -76,6 +81,7 @@ class JobContext:
         self.state.store.upgrade()
         self.ledger = Ledger(self.state.store, self.site)
         self.checks = Checks(self.state.store, self.site)
+        self.templates, self.template = TemplateStore(self.state.store, self.site), Template()
         self.duplicates = Duplicates(
             self.state.store.buckets(self.site), config.features.dedup, config
         )
@@ -132,6 +138,8 @@ class JobContext:
             name: value for name, value in metadata.items() if self.metadata.get(name) != value
         }
         self.metadata = self.metadata | changed
+        if TEMPLATE in changed:
+            self.template = Template.from_json(changed[TEMPLATE])
         if any(name.startswith("root:") for name in changed):
             roots = {name[5:]: at for name, at in self.metadata.items() if name.startswith("root:")}
             self.scope = scope.Scope(self._scope_rules, roots)

@@ -18,6 +18,7 @@ from scrapix_scrapy.stores.state.sqlite import SqliteStore
 from scrapix_scrapy.worker.leader.finalize import finalize
 from scrapix_scrapy.worker.leader.leadership import LostLeadershipError, update_as_leader
 from scrapix_scrapy.worker.leader.seed import seed
+from scrapix_scrapy.worker.leader.template import settle_template
 from scrapix_scrapy.worker.lock import LockWait
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import Failed
@@ -170,7 +171,10 @@ class WorkerLoop:
             pending.metadata["started"] = "1"
             self._client.wake()
         try:
-            if step == "review" and await self._has_more_to_do():
+            if step == "review" and (
+                await settle_template(context, self._worker.handler.learner)
+                or await self._has_more_to_do()
+            ):
                 done = LeaderUpdate(step_done=True)
                 await context.on_stores(lambda: update_as_leader(context, done))
                 return

@@ -23,6 +23,7 @@ from scrapix_scrapy.worker.page.handler import PageHandler
 from scrapix_scrapy.worker.page.outcomes import Outcomes
 from scrapix_scrapy.worker.page.reader import ResponseReader
 from scrapix_scrapy.worker.page.runner import PageRunner
+from scrapix_scrapy.worker.page.templates import TemplateLearner
 from scrapix_scrapy.worker.page.tracker import PageTracker
 from scrapix_scrapy.worker.spider.items import ItemRouter
 from scrapix_scrapy.worker.spider.results import CallbackResults
@@ -50,7 +51,8 @@ class Worker:
         self.items = ItemRouter(crawler, context, client, tracker)
         self.enrichment = Enrichment(context, client, crawler, lambda: bool(self.error))
         files = FileHandler(context, pool, self.enrichment)
-        self.handler = PageHandler(context, admission, self.responses, pool, files)
+        learner = TemplateLearner(context, client, pool)
+        self.handler = PageHandler(context, admission, self.responses, pool, files, learner)
         self.callbacks = Callbacks(context, self.spider, self.handler, pool)
         self.responses.probes.is_the_spiders = self.callbacks.marked_for
         soft_404s = Soft404s(

@@ -8,7 +8,9 @@ from selectolax.lexbor import LexborHTMLParser
 
 from scrapix_scrapy.config.features import Content
 from scrapix_scrapy.content.main_content import main_content
+from scrapix_scrapy.content.main_content.outline import outline_of
 from scrapix_scrapy.content.text import text_of
+from tests.support.themes import sentences
 
 NEWS = (Path(__file__).parent / "pages/main/news.html").read_text(encoding="utf-8")
 NAV = "<nav><a href='/'>Home</a> <a href='/about'>About</a></nav>"
@@ -22,7 +24,7 @@ THEME = (
 
 
 def root_of(html, **options):
-    return main_content(LexborHTMLParser(html), Content(**options))
+    return main_content(LexborHTMLParser(html), Content(**options)).root
 
 
 def content_of(html, **options):
@@ -288,3 +290,80 @@ def test_a_long_page_is_kept_to_its_end(page):
 def test_options(options, text):
     notes = "<div class='note'>One <b class='note'>Two</b></div><i class='note'>Three</i>"
     assert content_of(f"{in_main(BODY)}<hr>{notes}<script>x</script>", **options) == text
+
+
+STORY = "".join(f"<p>{sentences(n)}</p>" for n in range(5))
+
+
+@pytest.mark.parametrize("page", [in_main, styled])
+@pytest.mark.parametrize(
+    "aside",
+    [
+        "<p><strong>Read also:</strong> <a href='/x'>The ferry that never sailed</a></p>",
+        "<div><h3>Lesen Sie auch</h3><ul><li><a href='/x'>Die Fähre</a></li></ul></div>",
+        "<h4>À lire aussi</h4> <p><a href='/x'>Le ferry ne part pas</a></p>",
+        f"<details><summary>12 comments</summary><p>My ferry. {sentences(9)}</p></details>",
+        f"<details><summary>Kommentare (3)</summary><p>My ferry. {sentences(9)}</p></details>",
+    ],
+)
+def test_teasers_and_folded_comments_go(page, aside):
+    assert content_of(page(BODY + STORY + aside + STORY)) == content_of(page(BODY + STORY * 2))
+
+
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "<p>See also: <a href='/x'>Spring tides</a></p>",
+        "<details><summary>Comments</summary><p>A line that starts with a hash.</p></details>",
+        "<div id='menu'><p>We serve fish soup on Fridays, and crab when there is any.</p></div>",
+    ],
+)
+def test_what_only_looks_like_an_aside_stays(kept):
+    assert content_of(in_main(BODY + kept)) == text_of(LexborHTMLParser(BODY + kept).body)
+
+
+@pytest.mark.parametrize("name", ["kommentare", "commentaires", "reacties"])
+def test_class_names_count_in_other_languages(name):
+    def score(name):
+        html = NEWS.replace('class="comment', 'class="x').replace('id="comments"', f'id="{name}"')
+        return outline_of(html, "", Content()).scores.sum()
+
+    assert score(name) < score("wide")
+
+
+def test_every_card_is_kept():
+    cards = "".join(
+        f"<div class='card'><h3>Boat {n}</h3><p>{sentences(n, 1)}</p><p>From £{n} a day</p></div>"
+        for n in range(60)
+    )
+    assert text_of(LexborHTMLParser(cards).body) in content_of(styled(f"<h1>Boats</h1>{cards}"))
+
+
+def test_a_very_long_list_of_options_is_kept():
+    options = "".join(
+        f"<dt class='k'>tide.option{n}</dt><dd><p>{sentences(n, 1 + n % 3)}</p>"
+        f"{'<div class=p><p>It is off by default.</p></div>' * (n % 2)}</dd>"
+        for n in range(1500)
+    )
+    html = f"{BODY}{STORY}<div class='list'><dl>{options}</dl></div>"
+    assert content_of(styled(html)) == text_of(LexborHTMLParser(html).body)
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        (
+            "<body class='manpage'><div id='header'><h1>tide(1)</h1><h2>NAME</h2><p>tide - Rise</p>"
+            "</div><div id='content'>Twice.</div><div id='footer'>Last updated</div>",
+            "tide(1) NAME tide - Rise Twice.",
+        ),
+        (
+            "<div id='top'>Project</div><div class='header'><div class='summary'>Types</div>Tide"
+            "</div><div class='contents'><a href='tide.html#a'>rise</a></div>"
+            "<address class='footer'>Generated</address>",
+            "Tide rise",
+        ),
+    ],
+)
+def test_asciidoc_and_doxygen_keep_their_headers(html, text):
+    assert content_of(html) == text

@@ -63,6 +63,13 @@ _GENERATORS = {
         "body[class$=-declaration-page] main, main:has(> .header + .contentContainer)",
         ".table-tabs",
     ),
+    "Doxygen": Generator(
+        "#doc-content:has(> .header + .contents), body:has(> #top ~ .header + .contents)",
+        "#top, .header > .summary, address.footer, hr.footer, [id^=MSearch], .ttc",
+    ),
+    "AsciiDoc": Generator(
+        "body:is(.article, .book, .manpage):has(> #header + #content)", "#toc, body > #footer"
+    ),
     "MediaWiki": Generator(
         "#content:has(#mw-content-text)",
         ".mw-editsection, .mw-jump-link, .mw-indicators, .mw-cite-backlink, .mw-portlet, .navbox,"
@@ -72,7 +79,7 @@ _GENERATORS = {
 }
 _ANY_CONTAINER = ",".join(generator.container for generator in _GENERATORS.values())
 _WIDGETS = "div[class*=feedback i], form[class*=feedback i], ul.breadcrumb, ol.breadcrumb"
-_TABLES_OF_CONTENTS = "div.toc, div.contents, div.table-of-contents"
+_TABLES_OF_CONTENTS = "div.toc, div.contents:not(.header + *), div.table-of-contents"
 
 
 def declared_content(body: LexborNode) -> LexborNode | None:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scrapix_scrapy.content.main_content.evidence import Evidence
-from scrapix_scrapy.content.main_content.words import Floats
+from scrapix_scrapy.content.main_content.words import Floats, translated_buckets
 
 LEAVES = 16
 _RUNS_AT_ONCE = 256
@@ -51,7 +51,11 @@ class Model:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Any]) -> "Model":
         parts = (arrays[name] for name in ("rows", "thresholds", "masks", "leaves"))
-        return cls(arrays["words"], tuple(Forest(*forest) for forest in zip(*parts, strict=True)))
+        weights, (foreign, english) = np.array(arrays["words"]), translated_buckets()
+        weights[:, foreign] = np.where(
+            weights[:, foreign], weights[:, foreign], weights[:, english]
+        )
+        return cls(weights, tuple(Forest(*forest) for forest in zip(*parts, strict=True)))
 
     def probabilities(self, evidence: Evidence) -> Floats:
         """For each run, the chance that it is main content."""

@@ -4,6 +4,7 @@ import re
 
 from selectolax.lexbor import LexborNode
 
+from scrapix_scrapy.content.main_content.asides import remove_asides
 from scrapix_scrapy.content.main_content.clutter import Pruner, linked_size, text_size
 
 _MAX_NAMED_BOXES = 7
@@ -21,17 +22,24 @@ _BOILERPLATE_NAME = re.compile(
     r"|section|signup|widget|wrapper))?(?:\s|$)",
     re.IGNORECASE,
 )
+_NAVIGATION_NAME = re.compile(r"nav|menu", re.IGNORECASE)
+_MIN_PROSE = 30
 _SITE_HEADERS = "header, [role=banner], div#header, div.header, .site-header"
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
 
 
-def plain_content(body: LexborNode) -> LexborNode | None:
-    """The main landmark if it is plain, or else the body of a plain page that has none."""
+def plain_landmark(body: LexborNode) -> LexborNode | None:
+    """The main landmark, if it is plain."""
     landmarks = body.css(":is(main, [role=main])")  # A plain list would repeat a match.
     if len(landmarks) == 1 and _is_plain(main := landmarks[0]) and _holds_the_text(main, body):
         _include_title(main)
         _remove_boilerplate(Pruner(main), "main > footer, aside:not(article *, section *, [class])")
         return main
+    return None
+
+
+def plain_body(body: LexborNode) -> LexborNode | None:
+    """The body of a plain page, less its header, footer and menus."""
     if not _is_plain(body) or body.css_first(_LAYOUT_TABLES):
         return None
     pruner = Pruner(body)
@@ -40,6 +48,22 @@ def plain_content(body: LexborNode) -> LexborNode | None:
     )
     pruner.remove(_site_headers(body))
     pruner.remove(_links_above_heading(body))
+    return body
+
+
+def has_regions(body: LexborNode) -> bool:
+    """Whether it has any container that its markup does not explain."""
+    return body.css_first("div, section, table, center, ul, address") is not None
+
+
+def rest_of_page(body: LexborNode) -> LexborNode:
+    """A page that its site's template has been removed from."""
+    pruner = Pruner(body)
+    pruner.remove_clutter("[role=contentinfo]")
+    named = filter(_is_named_boilerplate, body.css(_MAY_BE_BOILERPLATE))
+    # A `sidebar` that the template has left is a box in the text, as in a book.
+    pruner.remove(node for node in named if "sidebar" not in node.attrs.sget("class"))
+    remove_asides(pruner)
     return body
 
 
@@ -73,11 +97,17 @@ def _include_title(main: LexborNode) -> None:
 
 def _remove_boilerplate(pruner: Pruner, landmarks: str) -> None:
     pruner.remove_clutter(landmarks)
-    pruner.remove(
-        node
-        for node in pruner.root.css(_MAY_BE_BOILERPLATE)
-        if _BOILERPLATE_NAME.search(f"{node.attrs.get('class') or ''} {node.id or ''}")
-    )
+    pruner.remove(filter(_is_named_boilerplate, pruner.root.css(_MAY_BE_BOILERPLATE)))
+    remove_asides(pruner)
+
+
+def _is_named_boilerplate(node: LexborNode) -> bool:
+    name = _BOILERPLATE_NAME.search(f"{node.attrs.get('class') or ''} {node.id or ''}")
+    if name and _NAVIGATION_NAME.search(name[0]):
+        # A restaurant has a menu too.
+        size = text_size(node)
+        return size < _MIN_PROSE or linked_size(node) > size / 4
+    return bool(name)
 
 
 def _site_headers(body: LexborNode) -> list[LexborNode]:

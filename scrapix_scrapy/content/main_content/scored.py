@@ -5,7 +5,9 @@ from itertools import accumulate
 import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from scrapix_scrapy.content.main_content.asides import remove_asides
 from scrapix_scrapy.content.main_content.clutter import Pruner
+from scrapix_scrapy.content.main_content.completion import MAX_BYTES_TRIMMED, complete
 from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import Layout, Run, read_layout
 from scrapix_scrapy.content.main_content.model import shipped_model
@@ -17,39 +19,51 @@ _SITE_BOILERPLATE = (
 )
 _KEEP_FROM = 0.45
 _KEEP_LEAD_IN_FROM = 0.2
-_MIN_SHARE = 0.05
-_MAX_BYTES_TRIMMED = 3000
+_BEST_SHARE = 0.1
+_PROSE_BYTES = 80
 _INDIVISIBLE_TAGS = frozenset({"table", "ul", "ol", "dl"})
 _CONTAINERS = frozenset({"article", "div", "form", "main", "section"})
 _LAYOUT_TAGS = HEADING_TAGS | {"article", "div", "form", "section", "table"}
 
 
-def scored_content(tree: LexborHTMLParser, body: LexborNode) -> LexborNode:
+def scored_content(tree: LexborHTMLParser, body: LexborNode) -> tuple[LexborNode, float]:
+    """The content, and its share of the page's prose."""
     prepare(body)
     layout = read_layout(body)
     if not layout.runs:
-        return body
+        return body, 1
     evidence = Evidence(layout, tree)
     kept = _choose(layout, shipped_model().probabilities(evidence), evidence.sizes)
-    return _prune(layout, kept)
+    return _prune(layout, kept), _share_of_prose(layout, kept, evidence.sizes)
 
 
 def prepare(body: LexborNode) -> None:
     """Remove what need not be scored."""
-    Pruner(body).remove_clutter(_SITE_BOILERPLATE)
+    pruner = Pruner(body)
+    pruner.remove_clutter(_SITE_BOILERPLATE)
+    remove_asides(pruner)
+
+
+def _share_of_prose(layout: Layout, kept: list[bool], sizes: Floats) -> float:
+    """1 if little was left out, whatever its share."""
+    linked = np.array([run.linked for run in layout.runs])
+    prose = sizes * (sizes >= _PROSE_BYTES) * (2 * linked < sizes)
+    left_out = prose.sum() - prose @ kept
+    return float(1 - left_out / prose.sum()) if left_out > MAX_BYTES_TRIMMED else 1
 
 
 def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
     for box in _indivisible_boxes(layout):
         part = slice(layout.starts[box], layout.ends[box])
         scores[part] = scores[part] @ sizes[part] / sizes[part].sum()
-    # Lower the threshold if needed, so that the best twentieth of the text is always kept.
+    # On a page unlike those it was fitted on, the scorer doubts everything, even the best of it.
     ranked = np.argsort(-scores)
-    enough = ranked[np.cumsum(sizes[ranked]).searchsorted(_MIN_SHARE * sizes.sum())]
-    kept: list[bool] = (scores >= min(_KEEP_FROM, scores[enough])).tolist()
+    best = scores[ranked[np.cumsum(sizes[ranked]).searchsorted(_BEST_SHARE * sizes.sum())]]
+    chosen = scores >= min(_KEEP_FROM, best / 2)
+    complete(layout, chosen, scores, sizes)
 
+    kept: list[bool] = chosen.tolist()
     tags = [layout.tags[run.box] for run in layout.runs]
-    _restore_long_passages(layout, tags, kept, sizes)
     for run in range(1, len(tags)):
         if tags[run] == "pre" and kept[run - 1]:
             kept[run] = True
@@ -60,21 +74,6 @@ def _choose(layout: Layout, scores: Floats, sizes: Floats) -> list[bool]:
         title = max(titles, key=lambda run: scores[run])
         kept[title] |= any(kept[title : title + 20])
     return kept
-
-
-def _restore_long_passages(
-    layout: Layout, tags: list[str], kept: list[bool], sizes: Floats
-) -> None:
-    """The scorer may trim a byline or a call to action, but not pages of paragraphs."""
-    siblings: dict[int, list[int]] = {}
-    for run, tag in enumerate(tags):
-        if tag == "p":
-            siblings.setdefault(layout.parents[layout.runs[run].box], []).append(run)
-    for runs in siblings.values():
-        trimmed = sum(sizes[run] for run in runs if not kept[run])
-        if trimmed > _MAX_BYTES_TRIMMED and trimmed < sizes[runs].sum() / 2:
-            for run in runs:
-                kept[run] = True
 
 
 def _indivisible_boxes(layout: Layout) -> list[int]:

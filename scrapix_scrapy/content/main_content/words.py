@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from scrapix_scrapy.content.main_content.translations import TRANSLATIONS
+
 Ints = NDArray[np.intp]
 Floats = NDArray[np.floating]
 
@@ -82,10 +84,18 @@ def _hash_words(texts: list[str]) -> tuple[Ints, Ints]:
     return (sums % BUCKETS).astype(np.intp), owners
 
 
+def translated_buckets() -> tuple[Ints, Ints]:
+    """The buckets of some foreign words, and for each, that of the English word."""
+    foreign, owners = _hash_words(list(TRANSLATIONS.values()))
+    return foreign, _hash_words(list(TRANSLATIONS))[0][owners]
+
+
 def _role_table() -> NDArray[np.int8]:
     table = np.full(BUCKETS, -1, np.int8)
     words, roles = _hash_words(list(_ROLES))
     table[words] = roles
+    foreign, english = translated_buckets()
+    table[foreign] = table[english]
     return table
 
 

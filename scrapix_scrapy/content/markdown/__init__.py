@@ -24,7 +24,7 @@ def to_markdown(html: str, url: str, converter: Converter = "fast") -> str:
     tree = parse(html)
     addresses = Addresses(read_head(tree, url).base)
     normalise(tree)
-    root = main_content(tree, Content(only_main_content=False))
+    root = main_content(tree, Content(only_main_content=False)).root
     quote_admonitions(root)
     return markdown_of(root, addresses, converter)
 

@@ -13,8 +13,9 @@ FORMAT_VERSION = 2
 """2 adds to 1: typed values in stored requests, tasks that hold an item, and shared cookies.
 
 Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
-They gain `refreshed_at` too, and job records gain `only`. Tasks gain `if_due`, outcomes
-gain `unchecked`, and there are tables of saved configs and of pages' histories.
+They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks gain `if_due` and
+`new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories
+and of each site's template.
 """
 BUCKET_CAPACITY = 32
 

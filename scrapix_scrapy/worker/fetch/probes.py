@@ -13,7 +13,7 @@ from scrapy.utils.datatypes import LocalCache
 from scrapix_scrapy.frontier.messages import Task
 from scrapix_scrapy.urls.identity import document_uid, origin, short_hash
 from scrapix_scrapy.urls.patterns import path_of
-from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.fetch.robots import Robots
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.results import Untouched
@@ -61,6 +61,11 @@ class Probes:
         self.is_the_spiders: Callable[[str], object] = lambda _: False
         """Whether a spider's method would be given the page at this URL."""
 
+    def named(self, question: str) -> str:
+        """A page's text depends on the template, so an answer holds for one template only."""
+        rules = self._context.metadata.get(TEMPLATE, "{}")
+        return question if rules == "{}" else f"{question} {short_hash(rules)}"
+
     def _answer(self, name: str) -> str | None:
         """None until it has come."""
         return self._context.metadata.get(_PREFIX + short_hash(name))
@@ -91,12 +96,12 @@ class Probes:
         as missing only if another of its section still answers in its own way after the probe.
         """
         section = section_of(url)
-        if (answer := self._answer(section)) is None:
+        if (answer := self._answer(self.named(section))) is None:
             made_up = self._made_up_url(url, section)
-            return None if made_up and self._ask(section, made_up) else False
+            return None if made_up and self._ask(self.named(section), made_up) else False
         if answer not in answers or not was_indexed or self._context.forced:
             return answer in answers
-        name = f"sibling in {section}"
+        name = self.named(f"sibling in {section}")
         if (its_answer := self._answer(name)) is not None:
             return its_answer not in (NO_PAGE, answer)
         if sibling := self._unchanged.get(section):

@@ -89,6 +89,8 @@ class Soft404s:
         self._probes, self._pool, self._is_stopping = responses.probes, pool, is_stopping
         self._seen: LocalCache[tuple[str, str], list[_Sighting]] = LocalCache(5000)
         self._waiting = 0
+        self._sample: tuple[PageContext, bytes] | None = None
+        self._sample_template = context.template
 
     async def check(self, page: PageContext, parsed: "ParsedPage") -> Result | None:
         task, previous, signature = page.task, page.previous, self._signature(page, parsed)
@@ -96,6 +98,8 @@ class Soft404s:
             return self._probes.finish(task, signature.loose[-1] if signature else NO_PAGE)
         if signature is None:
             return None
+        if self._sample and parsed.match and self._sample_template != self._context.template:
+            await self._read_sample(*self._sample)
         is_new = previous.job == self._context.job.id and previous.status == "new"
         seen = _Sighting(task, signature, was_indexed=bool(previous.documents) and not is_new)
         is_retitled = seen.was_indexed and parsed.title[:200] != previous.title
@@ -119,10 +123,17 @@ class Soft404s:
         """A page in the place of a guessed sitemap may be the site's "not found" page."""
         if b"<" not in body[:1000]:
             return
-        parsed, _ = await self._pool.run(Parser.read, body, "", "text/html", page.task.url)
-        if signature := self._signature(page, parsed):
-            self._probes.record(f"sample {origin(page.task.url)}", signature.loose[-1])
+        self._sample = page, body
+        if signature := await self._read_sample(page, body):
             await self._read_again(page, signature)
+
+    async def _read_sample(self, page: PageContext, body: bytes) -> Signature | None:
+        url = page.task.url
+        template = self._sample_template = self._context.template
+        parsed, _ = await self._pool.run(Parser.read, body, "", "text/html", url, "", template)
+        if signature := self._signature(page, parsed):
+            self._probes.record(self._probes.named(f"sample {origin(url)}"), signature.loose[-1])
+        return signature
 
     def _signature(self, page: PageContext, parsed: "ParsedPage") -> Signature | None:
         """None for a page that is never taken for a soft 404."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from scrapix_scrapy.frontier.messages import LeaderUpdate, Task
-from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
 from scrapix_scrapy.worker.leader.reconcile import reconcile
 from scrapix_scrapy.worker.leader.refresh import seed_refresh
@@ -16,6 +16,8 @@ def seed(context: JobContext) -> None:
         seed_refresh(context)
     elif context.is_indexed:
         update_as_leader(context, LeaderUpdate(metadata=reconcile(context)))
+    if rules := context.templates.learnt().rules:
+        update_as_leader(context, LeaderUpdate(metadata={TEMPLATE: rules}))
     if context.from_archive:
         for tasks in batches(_archived_tasks(context)):
             update_as_leader(context, LeaderUpdate(admit=tasks))

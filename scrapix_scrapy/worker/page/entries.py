@@ -4,13 +4,14 @@ from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from scrapix_scrapy.errors import printable
-from scrapix_scrapy.jobs.job import PARTIAL
+from scrapix_scrapy.jobs.job import CUT, PARTIAL
 from scrapix_scrapy.stores.archive import Capture
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.fetch import credentials
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import (
+    Deferred,
     Failed,
     Gone,
     Held,
@@ -20,7 +21,9 @@ from scrapix_scrapy.worker.page.results import (
     Untouched,
 )
 
-FinalResult = Failed | Untouched | Gone | NoDocuments | Held | Indexed
+FinalResult = Failed | Untouched | Gone | NoDocuments | Held | Deferred | Indexed
+
+_HEAVY_CUT = 0.5
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,10 @@ def finish(page: PageContext, result: FinalResult, job: str, extraction_hash: st
                 _keep_last_good_reading(entry, previous)
             is_needed = page.lease.ledger_entry or result.target_key
             return _finished(page, result.status, result.reason, entry if is_needed else None)
+        case Deferred():
+            entry = _next_entry(page, result.reading, job)
+            finished = _finished(page, "waiting", "to be read with the site's template", entry)
+            return replace(finished, capture=result.reading.archived.capture)
         case NoDocuments() | Held() | Indexed():
             return _finish_read_page(page, result, job, extraction_hash)
     assert_never(result)
@@ -91,6 +98,8 @@ def _finish_read_page(
     entry = _next_entry(page, reading, job)
     if isinstance(result, Indexed):
         status, reason = _set_documents(entry, page.previous, result), missing and PARTIAL + missing
+        if not reason and reading.kept_share < _HEAVY_CUT:
+            reason = f"{CUT}{reading.kept_share:.0%} of its prose as main content"
     elif isinstance(result, Held):
         entry.held = result.evidence
         status, reason = "waiting", "left as it was until the end of the job"
@@ -130,6 +139,7 @@ def _next_entry(page: PageContext, reading: Reading, job: str) -> Entry:
         simhash=fingerprint.simhash.value if fingerprint else previous.simhash,
         seen_simhash=reading.seen_simhash,
         is_notice=reading.is_notice,
+        template=reading.template,
         held_back=previous.held_back,
         packed_links=b"" if reading.links is None else Entry.pack_links(reading.links),
         capture=task.capture or previous.capture,
@@ -145,6 +155,7 @@ def _keep_last_good_reading(entry: Entry, previous: Entry) -> None:
     """While the index has the page's documents, its links and validators are theirs."""
     if entry.documents:
         entry.packed_links, entry.is_notice = previous.packed_links, previous.is_notice
+        entry.template = previous.template
         entry.etag, entry.last_modified = previous.etag, previous.last_modified
 
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from scrapy.http import Response
 
+from scrapix_scrapy.content.template import Template
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.urls.globs import is_selected
@@ -23,6 +25,7 @@ from scrapix_scrapy.worker.page.holding import assess
 from scrapix_scrapy.worker.page.results import (
     NO_TEXT,
     Archived,
+    Deferred,
     Extracted,
     Held,
     NoDocuments,
@@ -30,6 +33,7 @@ from scrapix_scrapy.worker.page.results import (
     Result,
     Untouched,
 )
+from scrapix_scrapy.worker.page.templates import TemplateLearner
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
@@ -45,9 +49,10 @@ class PageHandler:
         responses: Responses,
         pool: ParserPool,
         files: FileHandler,
+        learner: TemplateLearner,
     ) -> None:
         self._context, self._admission, self._responses = context, admission, responses
-        self._pool, self._files = pool, files
+        self._pool, self._files, self.learner = pool, files, learner
         self._user_agent: str = context.settings["USER_AGENT"]
         self.checks: list[Callable[[PageContext, ParsedPage], Awaitable[Result | None]]] = []
         """Each sees a parsed page before its links are followed, and may give its result."""
@@ -82,7 +87,8 @@ class PageHandler:
     async def read(
         self, page: PageContext, response: Response, archived: Archived
     ) -> Result | Extracted:
-        if (result := await self.parse(page, response)) is None:
+        template = await self.learner.current(page)
+        if (result := await self.parse(page, response, template)) is None:
             reading = self.follow_links(page, response, None, archived)
             return NoDocuments("skipped", f"not a page: {media.media_type(response)}", reading)
         parsed, fingerprint = result.page, result.fingerprint
@@ -92,12 +98,14 @@ class PageHandler:
         for check in self.checks:
             if decided := await check(page, parsed):
                 return decided
-        seen = await assess(self._context, self._pool, page, parsed, fingerprint)
+        seen = await assess(self._context, self._pool, page, parsed, fingerprint, archived)
         reading = replace(
             self.follow_links(page, response, parsed, archived, suspect=seen.has_suspect_links),
             missing=result.missing,
             is_repeatable=result.is_repeatable and not page.previous.holder,
             is_notice=seen.is_notice,
+            template=parsed.match.trace if parsed.match else "",
+            kept_share=parsed.kept_share,
         )
         simhash, is_indexed = fingerprint.simhash.value, bool(page.previous.documents)
         reason = self.refusal(page, response, parsed, any_url=False)
@@ -108,10 +116,12 @@ class PageHandler:
             return NoDocuments("skipped", NO_TEXT, reading)
         if reason:
             return NoDocuments("skipped", reason, reading)
+        if await self.learner.offer(page, response, parsed, fingerprint.text_hash):
+            return Deferred(reading)
         if canonical := self._other_canonical(page, parsed):
             reading = replace(reading, canonical_key=request_key(canonical), seen_simhash=simhash)
             # The leader asks for a recheck if the canonical URL is not indexed, or is not alike.
-            if not page.task.recheck or page.previous.held:
+            if not page.task.recheck or page.previous.held or page.task.new_template:
                 reason = f"duplicate of {canonical}, its canonical URL"
                 reading = reading if parsed.documents else replace(reading, seen_simhash=None)
                 return NoDocuments("duplicate", reason, reading)
@@ -121,12 +131,14 @@ class PageHandler:
         documents = [stamped(self._context, page, document) for document in parsed.documents]
         return Extracted(reading, documents, await self.needs_duplicate_check(page, reading))
 
-    async def parse(self, page: PageContext, response: Response) -> Parsed | None:
+    async def parse(
+        self, page: PageContext, response: Response, template: Template | None = None
+    ) -> Parsed | None:
         """None for a type of response that the job does not read."""
-        result = await self._parse_body(page, response)
+        result = await self._parse_body(page, response, template)
         return result and result._replace(page=with_header_links(result.page, response))
 
-    async def _parse_body(self, page: PageContext, response: Response) -> Parsed | None:
+    async def _parse_body(self, page: PageContext, response: Response, template: Template | None) -> Parsed | None:
         media_type, expression = media.media_type(response), self._context.config.response_filter
         if self._files.takes(response, media_type):
             return await self._files.parse(page, response, media_type)
@@ -136,7 +148,7 @@ class PageHandler:
         content_type, name = media.header(response, "Content-Type"), media.file_name(response)
         return Parsed(
             *await self._pool.run(
-                Parser.read, response.body, content_type, media_type, response.url, name
+                Parser.read, response.body, content_type, media_type, response.url, name, template
             )
         )
 
@@ -194,10 +206,21 @@ class PageHandler:
             return False
         dedup, url = config.features.dedup, config.rewriter.public(page.task.url)
         if dedup.enabled and is_selected(url, dedup.include_pages, dedup.exclude_pages):
-            return True
+            if not self._only_template_changed(page, reading):
+                return True
+            add = partial(context.duplicates.check_and_add, page.task.key, page_url(url))
+            await context.on_state(partial(add, reading.fingerprint))
+            return False
         if previous.text_hash:
             await context.on_state(lambda: context.duplicates.forget([page.task.key]))
         return False
+
+    def _only_template_changed(self, page: PageContext, reading: Reading) -> bool:
+        """A page that an earlier job indexed is not removed for what a template makes of it."""
+        previous, job = page.previous, self._context.job.id
+        is_old = previous.documents and not (previous.job == job and previous.status == "new")
+        is_first_template = reading.template and not previous.template
+        return bool(is_old and (page.task.new_template or is_first_template))
 
     def _directives(self, response: Response, parsed: "ParsedPage | None") -> set[str]:
         found = media.robots_directives(response, self._user_agent)

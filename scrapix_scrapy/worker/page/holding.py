@@ -8,6 +8,7 @@ from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.page.results import Archived
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
@@ -30,6 +31,7 @@ async def assess(
     page: PageContext,
     parsed: "ParsedPage",
     text: Fingerprint,
+    archived: Archived,
 ) -> Assessment:
     """Only a page whose text has changed costs a read of the index."""
     previous, task = page.previous, page.task
@@ -39,6 +41,10 @@ async def assess(
         return Assessment(is_notice=bool(previous.held.get("notice")))
     is_known_alias = previous.seen_simhash == text.simhash.value and not previous.held
     if task.recheck or text.text_hash == previous.text_hash or is_known_alias:
+        return Assessment(is_notice=previous.is_notice)
+    is_indexed = previous.status in ("new", "changed", "unchanged") and not previous.held_back
+    if is_indexed and previous.payload_hash and archived.payload_hash == previous.payload_hash:
+        # The site sent what it sent before, so it is the extraction that has changed.
         return Assessment(is_notice=previous.is_notice)
     new = indexed_text(parsed.documents)
     if not previous.documents:

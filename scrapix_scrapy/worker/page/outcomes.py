@@ -7,7 +7,7 @@ from scrapy.signalmanager import SignalManager
 
 from scrapix_scrapy import signals
 from scrapix_scrapy.errors import printable
-from scrapix_scrapy.jobs.job import PARTIAL
+from scrapix_scrapy.jobs.job import CUT, PARTIAL
 from scrapix_scrapy.worker.committer import Committer
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.admission import LinkAdmission
@@ -51,6 +51,10 @@ class Outcomes:
         finished = finish(page, result, self._context.job.id, self._context.extraction_hash)
         if finished.reason.startswith(PARTIAL):
             page.counters["partial"] = 1
+        # A page that is read again with another template was counted the first time.
+        was_cut = page.previous.job == self._context.job.id and page.previous.reason.startswith(CUT)
+        if cut := finished.reason.startswith(CUT) - (task.new_template and was_cut):
+            page.counters["cut"] = cut
         if task.start and not page.counters.get("starts") and not task.recheck:
             self._client.pending.metadata["start_error"] = f"{task.url}: {finished.reason}"
         self._committer.add(finished)

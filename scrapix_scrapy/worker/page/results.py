@@ -37,6 +37,10 @@ class Reading:
     seen_simhash: int | None = None
     is_notice: bool = False
     """See `Entry` for these two."""
+    template: str = ""
+    """See `Entry`."""
+    kept_share: float = 1
+    """How much of the page's prose its documents have, if that was a guess."""
     missing: tuple[str, ...] = ()
     """Fields or scanned pages that its documents lack, each with the cause."""
     is_repeatable: bool = False
@@ -110,6 +114,13 @@ class Held:
 
 
 @dataclass(frozen=True)
+class Deferred:
+    """The page gives its documents once the site's template has been learnt."""
+
+    reading: Reading
+
+
+@dataclass(frozen=True)
 class Indexed:
     """The page's documents have been through the item pipelines."""
 
@@ -122,7 +133,9 @@ class Indexed:
     """Their bytes, as JSON."""
 
 
-Result = Requeue | TransientFailure | Failed | Untouched | Gone | NoDocuments | Held | Indexed
+Result = (
+    Requeue | TransientFailure | Failed | Untouched | Gone | NoDocuments | Held | Deferred | Indexed
+)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,124 @@
+"""A worker's part in learning the site's template. The leader's is in leader/template.py.
+
+The final template is learnt from the pages with the lowest keys, so it does not depend on the
+order in which pages arrive, and is known only when the job ends. Until then a provisional one,
+from the first pages, serves. Those first pages are deferred, so that they give their items once.
+"""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from scrapy.http import Response
+from scrapy.utils.datatypes import LocalCache
+
+from scrapix_scrapy.content.template import Template
+from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.parsing.parser import Parser
+from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, SavedPage, sample_key
+from scrapix_scrapy.worker.context import TEMPLATE, JobContext
+from scrapix_scrapy.worker.frontier_client import FrontierClient
+from scrapix_scrapy.worker.page.context import PageContext
+
+if TYPE_CHECKING:
+    from scrapix_scrapy.content.page import ParsedPage
+
+logger = logging.getLogger(__name__)
+
+_PROVISIONAL = "template_is_provisional"
+_LEARNT_AGAIN_AT = (8 * SAMPLE_SIZE, 64 * SAMPLE_SIZE)
+"""Numbers of pages. A crawl's first pages are often lists, unlike those that they lead to."""
+_MAX_SAVED_BYTES = 2 * 2**20
+_SAVED_HEADERS = ("Content-Type", "ETag", "Last-Modified", "X-Robots-Tag")
+
+
+class TemplateLearner:
+    def __init__(self, context: JobContext, client: FrontierClient, pool: ParserPool) -> None:
+        self._context, self._client, self._pool = context, client, pool
+        self._saved: dict[str, str] | None = None
+        """The digests of the saved pages with the lowest keys."""
+        self._lowest: dict[str, SavedPage] = {}
+        """Among the pages that this worker has read."""
+        self._outlines: LocalCache[tuple[str, str], bytes] = LocalCache(4 * SAMPLE_SIZE)
+        self._learning = asyncio.Lock()
+        self._read = self._deferred = 0
+        self._stored: Template | None = None
+        """What the job began with, once this worker has added a provisional template to it."""
+
+    async def current(self, page: PageContext) -> Template:
+        if self._learning.locked():
+            with page.timer_paused():
+                async with self._learning:
+                    pass
+        return self._context.template
+
+    async def offer(
+        self, page: PageContext, response: Response, parsed: "ParsedPage", text_hash: str
+    ) -> bool:
+        """Take a page for the sample, if it belongs there. Returns whether it is deferred.
+
+        A page that is held as a possible error page must not be offered.
+        """
+        context, task, previous = self._context, page.task, page.previous
+        if not parsed.match or task.new_template or len(response.body) > _MAX_SAVED_BYTES:
+            return False
+        is_known = previous.template and previous.text_hash == text_hash
+        is_deferred = not (
+            parsed.match.fits or is_known or task.recheck or _PROVISIONAL in context.metadata
+        )
+        headers = {
+            name: [value.decode("latin-1") for value in response.headers.getlist(name)]
+            for name in _SAVED_HEADERS
+        }
+        saved = SavedPage(task.url, headers, response.body, page.download.fetched_at.timestamp())
+        key = sample_key(task.key, task.url)
+        self._lowest[key] = saved
+        if len(self._lowest) > SAMPLE_SIZE:
+            del self._lowest[max(self._lowest)]
+        self._read += 1
+        self._deferred += is_deferred
+        is_due = is_deferred and self._deferred == SAMPLE_SIZE
+        with page.timer_paused():
+            if is_due or (self._stored and self._read in _LEARNT_AGAIN_AT):
+                await self._learn_provisional()
+            if await self._is_new_to_sample(key, saved) or is_deferred:
+                await context.on_state(lambda: context.templates.save(key, saved))
+        return is_deferred
+
+    async def _is_new_to_sample(self, key: str, page: SavedPage) -> bool:
+        if self._saved is None:
+            digests = await self._context.on_state(self._context.templates.digests)
+            self._saved = self._saved or dict(sorted(digests.items())[:KEPT_PAGES])
+        if self._saved.get(key) == page.digest:
+            return False
+        self._saved[key] = page.digest
+        if len(self._saved) > KEPT_PAGES:
+            del self._saved[max(self._saved)]
+        return key in self._saved
+
+    async def _learn_provisional(self) -> None:
+        async with self._learning:
+            self._stored = self._stored or self._context.template
+            template = self._stored | await self.learn(list(self._lowest.values()))
+            metadata = {TEMPLATE: template.to_json(), _PROVISIONAL: "1"}
+            self._client.pending.metadata |= metadata
+            self._context.update_metadata(metadata)
+
+    async def learn(self, pages: Sequence[SavedPage]) -> Template:
+        outlines = await asyncio.gather(*map(self._outline, pages))
+        return await self._pool.run(Parser.learn_template, list(filter(None, outlines)))
+
+    async def _outline(self, page: SavedPage) -> bytes:
+        key = page.url, page.digest
+        if (outline := self._outlines.get(key)) is None:
+            try:
+                outline = await self._pool.run(
+                    Parser.outline, page.body, page.content_type, page.url
+                )
+            except PageRefusedError as refusal:
+                logger.warning("The template is learnt without %s, which %s", page.url, refusal)
+                outline = b""
+            self._outlines[key] = outline
+        return outline
