@@ -17,7 +17,8 @@ _READ_AGAIN = ("new", "changed", "unchanged", "duplicate")
 async def settle_template(context: JobContext, learner: TemplateLearner) -> bool:
     """Learn it if the sample has changed. Returns whether pages were queued to be read with it."""
     store = context.templates
-    if not (digests := await context.on_stores(store.digests)):
+    # A refresh of single pages may run beside a crawl, so it only uses what is stored.
+    if context.only or not (digests := await context.on_stores(store.digests)):
         return False
     kept = await context.on_stores(lambda: _pages_to_keep(context, sorted(digests)))
     sample = kept[:SAMPLE_SIZE]
@@ -51,14 +52,19 @@ def _pages_to_keep(context: JobContext, keys: list[str]) -> list[str]:
 
 def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
     """The pages of this job that were deferred, or that the template has other rules for."""
-    would_repeat = lru_cache(4096)(template.would_repeat)
+
+    @lru_cache(4096)
+    def is_outdated(trace: str) -> bool:
+        # With no index there is nothing to correct, and a feed would get the page twice.
+        return context.is_indexed and not template.would_repeat(trace)
+
     for entries in context.ledger.scan():
         found = {
             key: entry
             for key, entry in entries.items()
             if entry.template
             and not entry.held
-            and (entry.status == "waiting" or not would_repeat(entry.template))
+            and (entry.status == "waiting" or is_outdated(entry.template))
         }
         for key, outcome in context.job.frontier.visited(list(found)).items() if found else ():
             entry = found[key]

@@ -62,7 +62,9 @@ class TemplateLearner:
         A page that is held as a possible error page must not be offered.
         """
         context, task, previous = self._context, page.task, page.previous
-        if not parsed.match or task.new_template or len(response.body) > _MAX_SAVED_BYTES:
+        if not parsed.match or task.new_template or context.only:
+            return False
+        if len(response.body) > _MAX_SAVED_BYTES:
             return False
         is_known = previous.template and previous.text_hash == text_hash
         is_deferred = not (
