@@ -60,7 +60,7 @@ def crawled(pages: dict[str, str]) -> dict[str, str]:
             "features": {"dedup": {"enabled": False}},
         }
         Path(folder, "site.json").write_text(json.dumps(config))
-        for command in ("crawl -f site.json", "export --index-uid site -o site.jsonl"):
+        for command in ("crawl -f site.json", "export -f site.json --output site.jsonl"):
             subprocess.run(
                 [SCRAPIX, *command.split()],
                 cwd=folder,
