@@ -104,6 +104,8 @@ class Committer:
             page.download.fetched_at.timestamp(),
             self._context.job.record.created_at,
         )
+        # In a crawl, only a page that the job has checked is read again for a new template.
+        is_old_capture = bool(task.capture and fetched_at < began and not task.new_template)
         outcome = Outcome(
             key=task.key,
             url=task.url,
@@ -112,7 +114,7 @@ class Committer:
             http_status=page.download.http_status,
             referrer=task.referrer,
             depth=task.depth,
-            unchecked=task.if_due or bool(task.capture and fetched_at < began),
+            unchecked=task.if_due or is_old_capture,
             probed=task.probe or finished.is_unreached,
             retry=_for_retry(task).to_json() if has_failed else "",
         )
@@ -138,7 +140,8 @@ def _as_refreshed(finished: FinishedPage, job: str) -> FinishedPage:
 
 
 def _for_retry(task: Task) -> Task:
-    return replace(task, tries=0, recheck=False, request=credentials.for_state(task.request))
+    request = credentials.for_state(task.request)
+    return replace(task, tries=0, recheck=False, new_template=False, request=request)
 
 
 def _events(finished: FinishedPage, job: str) -> list[str]:

@@ -19,7 +19,7 @@ from tests.support.running import (
     wait_until,
 )
 from tests.support.site import Reply
-from tests.support.themes import BANNER, blog, sentences, texts, themed
+from tests.support.themes import BANNER, WARNING, article, blog, sentences, text, texts, themed
 
 ALONE = {"content": {"learn_template": False}}
 
@@ -86,6 +86,41 @@ def test_a_wall_is_not_learnt_and_a_redesign_is(site):
     site.pages = blog(20, theme="z", banner=sentences("banner", 2))
     redesigned = crawl(config)
     assert contents(redesigned.documents) == texts(20) and "removed" not in redesigned.counts
+
+
+def test_an_adaptive_recrawl_notices_a_redesign(site, monkeypatch):
+    monkeypatch.setattr("scrapix_scrapy.worker.leader.due.MIN_SAMPLE", 3)
+    monkeypatch.setattr("scrapix_scrapy.worker.leader.due._MOST_CHANGED", 2)
+    site.pages, config = blog(60), config_for(site, recrawl={"strategy": "adaptive"})
+    crawl(config)
+    site.hits.clear()
+    assert crawl(config).status["documents_sent"] == 0 and len(site.page_hits) < 10
+
+    site.pages = blog(60, theme="z", banner=sentences("banner", 2))
+    site.hits.clear()
+    assert contents(crawl(config).documents) == texts(60)
+    assert Counter(hit.path for hit in site.page_hits) == dict.fromkeys(site.pages, 1)
+    site.hits.clear()
+    assert crawl(config).status["documents_sent"] == 0 and len(site.page_hits) < 10
+
+
+def test_a_refresh_uses_the_stored_template(site, tmp_path):
+    site.pages, config = blog(12), config_for(site)
+    crawl(config)
+    site.pages["/3"] = themed(3, article(3) + f"<p>{WARNING}</p>")
+    assert scrapix("crawl", "-f", save(tmp_path, config), "--only", site / "/3").returncode == 0
+    assert contents(indexed(config)) == texts(12) | {"/3": f"{text(3)} {WARNING}"}
+
+
+def test_a_section_may_have_a_selector_or_no_template(site):
+    site.pages = blog(12)
+    sections = [
+        {"match": [site / "/3"], "content": {"selector": ".at p"}},
+        {"match": [site / "/4"], **ALONE},
+    ]
+    found = contents(crawl(config_for(site, sections=sections)).documents)
+    assert BANNER in found["/4"]
+    assert found == texts(12) | {"/3": BANNER, "/4": found["/4"]}
 
 
 def test_the_first_template_removes_nothing_from_an_index(site):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from scrapix_scrapy.content.template import Template
-from scrapix_scrapy.frontier.messages import LeaderUpdate, Task
+from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome, Task
 from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, Learnt, ledger_key
 from scrapix_scrapy.urls.identity import short_hash
 from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
-from scrapix_scrapy.worker.page.templates import TemplateLearner
+from scrapix_scrapy.worker.page.templates import MISFIT, TemplateLearner
 
 _READ_AGAIN = ("new", "changed", "unchanged", "duplicate")
 
@@ -21,6 +21,8 @@ async def settle_template(context: JobContext, learner: TemplateLearner) -> bool
     if context.only or not (digests := await context.on_stores(store.digests)):
         return False
     kept = await context.on_stores(lambda: _pages_to_keep(context, sorted(digests)))
+    if await context.on_stores(lambda: _check_sample(context, kept)):
+        return True
     sample = kept[:SAMPLE_SIZE]
     source = short_hash(repr([context.extraction_hash, *(digests[key] for key in sample)]))
     learnt = await context.on_stores(store.learnt)
@@ -50,6 +52,21 @@ def _pages_to_keep(context: JobContext, keys: list[str]) -> list[str]:
     return [key for key in keys if ledger_key(key) in wanted][:KEPT_PAGES]
 
 
+def _check_sample(context: JobContext, keys: list[str]) -> bool:
+    """Fetch the saved pages that an adaptive re-crawl passed over, if the design may be new."""
+    if not (context.skips_pages and MISFIT in context.metadata):
+        return False
+    outcomes = context.job.frontier.visited(list(map(ledger_key, keys))).values()
+    if tasks := [_fetch(outcome) for outcome in outcomes if outcome.unchecked]:
+        update_as_leader(context, LeaderUpdate(readmit=tasks))
+    return bool(tasks)
+
+
+def _fetch(skipped: Outcome) -> Task:
+    key, url, depth = skipped.key, skipped.url, skipped.depth
+    return Task(key, url, depth, referrer=skipped.referrer, probe=skipped.probed)
+
+
 def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
     """The pages of this job that were deferred, or that the template has other rules for."""
 
@@ -69,7 +86,9 @@ def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
         for key, outcome in context.job.frontier.visited(list(found)).items() if found else ():
             entry = found[key]
             is_in_doubt = entry.held_back or (entry.gone and outcome.status != "duplicate")
-            if outcome.status == "waiting" or (outcome.status in _READ_AGAIN and not is_in_doubt):
+            if outcome.unchecked and context.skips_pages and entry.job != context.job.id:
+                yield _fetch(outcome)  # Its capture may have the former design.
+            elif outcome.status == "waiting" or (outcome.status in _READ_AGAIN and not is_in_doubt):
                 yield Task(
                     key,
                     entry.url,

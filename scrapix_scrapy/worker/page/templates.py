@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+MISFIT = "template_has_misfit"
+"""The job metadata that says a new or changed page did not fit, as after a redesign."""
 _PROVISIONAL = "template_is_provisional"
 _LEARNT_AGAIN_AT = (8 * SAMPLE_SIZE, 64 * SAMPLE_SIZE)
 """Numbers of pages. A crawl's first pages are often lists, unlike those that they lead to."""
@@ -67,9 +69,10 @@ class TemplateLearner:
         if len(response.body) > _MAX_SAVED_BYTES:
             return False
         is_known = previous.template and previous.text_hash == text_hash
-        is_deferred = not (
-            parsed.match.fits or is_known or task.recheck or _PROVISIONAL in context.metadata
-        )
+        is_misfit = not (parsed.match.fits or is_known)
+        is_deferred = is_misfit and not (task.recheck or _PROVISIONAL in context.metadata)
+        if is_misfit and MISFIT not in context.metadata:
+            self._client.pending.metadata[MISFIT] = "1"
         headers = {
             name: [value.decode("latin-1") for value in response.headers.getlist(name)]
             for name in _SAVED_HEADERS
