@@ -138,7 +138,9 @@ class PageHandler:
         result = await self._parse_body(page, response, template)
         return result and result._replace(page=with_header_links(result.page, response))
 
-    async def _parse_body(self, page: PageContext, response: Response, template: Template | None) -> Parsed | None:
+    async def _parse_body(
+        self, page: PageContext, response: Response, template: Template | None
+    ) -> Parsed | None:
         media_type, expression = media.media_type(response), self._context.config.response_filter
         if self._files.takes(response, media_type):
             return await self._files.parse(page, response, media_type)

@@ -1158,6 +1158,12 @@ export interface components {
              * @default true
              */
             only_main_content?: boolean;
+            /**
+             * Learn Template
+             * @description Learn what surrounds the content from a sample of pages. False judges each page alone.
+             * @default true
+             */
+            learn_template?: boolean;
         } & {
             [key: string]: unknown;
         };
