@@ -12,11 +12,13 @@ def prose_factor(root: LexborNode, length: int) -> float:
     It moves in steps, so that a small edit seldom changes every piece of a split page.
     """
     links, code = (
-        sum(len(" ".join(node.text().split())) for node in root.css(selector))
-        / (length + _SHORT_PAGE)
-        for selector in ("a[href]", "pre")
+        _text_length(root, selector) / (length + _SHORT_PAGE) for selector in ("a[href]", "pre")
     )
-    return round(1 - 0.5 * max(_ramp(links, 0.35, 0.65), _ramp(code, 0.7, 0.9)), 1)
+    return round(1 - 0.5 * max(_ramp(links, 0.3, 0.55), _ramp(code, 0.7, 0.9)), 1)
+
+
+def _text_length(root: LexborNode, selector: str) -> int:
+    return len(" ".join(" ".join([node.text() for node in root.css(selector)]).split()))
 
 
 def _ramp(value: float, low: float, high: float) -> float:

@@ -1,8 +1,9 @@
 """From text to words, and from a word to its key: a 32-bit hash of its folded stem."""
 
 import re
+import struct
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Sequence
 from functools import cache, lru_cache
 
 import Stemmer  # type: ignore[import-not-found]
@@ -69,6 +70,8 @@ def split_words(text: str) -> list[str]:
 
 def identifier_parts(word: str) -> list[str]:
     """`get_QuerySet` has three, and a plain word none."""
+    if word.isalpha() and word[1:].islower():
+        return []
     parts = list(filter(None, _PART_BOUNDARY.split(word)))
     return parts if parts != [word] else []
 
@@ -104,9 +107,10 @@ class Analyser(dict[bytes, bytes]):
         self._language = language
 
     def __missing__(self, token: bytes) -> bytes:
-        packed = b"".join(key_of(it).to_bytes(4, "little") for _, it in self.stems(token))
+        keys = [key_of(stemmed) for _, stemmed in _stems(token, self._language)]
         if len(self) > _MAX_CACHED_TOKENS:
             self.clear()
+        packed = pack(keys)
         if len(token) <= MAX_WORD_LENGTH:
             self[token] = packed
         return packed
@@ -114,31 +118,41 @@ class Analyser(dict[bytes, bytes]):
     def keys_of(self, text: str) -> bytes:
         return b"".join(map(self.__getitem__, tokens(text)))
 
-    def stems(self, token: bytes) -> Iterator[tuple[str, str]]:
-        """Each word with its stem. An identifier is followed by its parts."""
-        text = token.decode()
-        for word in [text] if token.isascii() else split_words(text):
-            if not word.isascii() and UNSPACED.match(word):
-                run = fold(word)
-                for at, char in enumerate(run):
-                    yield "", char
-                    if at + 1 < len(run):
-                        yield "", run[at : at + 2]
-            else:
-                for each in (word, *identifier_parts(word)):
-                    yield each, stem(each, self._language)
-
 
 @cache
 def analyser(language: str) -> Analyser:
     return Analyser(language)
 
 
-@lru_cache(maxsize=_MAX_CACHED_TOKENS // 2)
-def words_in(token: bytes, language: str) -> tuple[tuple[str, str], ...]:
+def pack(numbers: Collection[int]) -> bytes:
+    return struct.pack(f"<{len(numbers)}I", *numbers)
+
+
+def words_in(token: bytes, language: str) -> list[tuple[str, str]]:
     """The folded words that a query may be completed or corrected to, with their stems."""
-    return tuple(
-        (fold(word), stemmed)
-        for word, stemmed in analyser(language).stems(token)
-        if 1 < len(word) <= MAX_WORD_LENGTH and not word[0].isdigit()
-    )
+    return [each for each in _stems(token, language) if each[0]]
+
+
+def _stems(token: bytes, language: str) -> Sequence[tuple[str, str]]:
+    if token.isascii() and len(token) <= MAX_WORD_LENGTH:
+        return _stems_of_word(token.decode(), language)
+    found: list[tuple[str, str]] = []
+    for word in split_words(token.decode()):
+        if UNSPACED.match(word):
+            run = fold(word)
+            ends = ((at, at + size) for at in range(len(run)) for size in (1, 2))
+            found += [("", run[start:end]) for start, end in ends if end <= len(run)]
+        elif len(word) <= MAX_WORD_LENGTH:
+            found += _stems_of_word(word, language)
+        else:
+            found += _stems_of_word.__wrapped__(word, language)
+    return found
+
+
+@lru_cache(maxsize=_MAX_CACHED_TOKENS // 2)
+def _stems_of_word(word: str, language: str) -> tuple[tuple[str, str], ...]:
+    """An identifier is followed by its parts. A number has a stem, but is no word to correct to."""
+    is_word = 1 < len(word) <= MAX_WORD_LENGTH and not word[0].isdigit()
+    own = fold(word) if is_word else "", stem(word, language)
+    parts = identifier_parts(word)
+    return (own, *[_stems_of_word(it, language)[0] for it in parts]) if parts else (own,)

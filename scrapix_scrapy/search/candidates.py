@@ -12,7 +12,7 @@ from scrapix_scrapy.search.query import Query, read_query
 from scrapix_scrapy.search.ranking import Score, rank
 from scrapix_scrapy.search.snippets import marked, snippet
 
-MIN_COVERAGE = 0.6
+MIN_COVERAGE = 0.25
 """A page is no hit if it has less of the query than this, against the page that has most."""
 
 

@@ -1,7 +1,7 @@
 """A document as ranking reads it: arrays of keys, made once and free of any query."""
 
 import re
-from collections.abc import Iterable
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Self
 from urllib.parse import unquote
@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from scrapix_scrapy.search.analysis import analyser, key_of, language_code, tokens
+from scrapix_scrapy.search.analysis import analyser, fold, key_of, language_code, pack, tokens
 from scrapix_scrapy.search.names import defined_keys, without_numbering
 from scrapix_scrapy.search.passages import (
     HEADING_FIELDS,
@@ -23,7 +23,7 @@ from scrapix_scrapy.search.passages import (
 
 KEY = np.dtype("<u4")
 
-_LINK = re.compile(r"\[((?:[^\[\]\\\n]|\\.){1,200}+)\]\((https?://[^\s)]{1,2000}+)")
+_LINK = re.compile(r"\[([^\[\]\n]{1,200}+)\]\((https?://[^\s)]{1,2000}+)")
 _SITE_NAME = re.compile(r"\s+[|·»—\u2013-]\s+")
 _VERSION = re.compile(r"(?<![\w./])v?\d+\.\d+")
 _DIGITS = re.compile(r"\d+")
@@ -45,6 +45,8 @@ class Features(NamedTuple):
     titles: bytes
     """The first heading; the title less the site's name; and the title, path and first words."""
     title_lengths: bytes
+    title_text: bytes
+    """Folded, to be searched for the parts of compound words."""
     links: bytes
     link_lengths: bytes
     link_targets: bytes
@@ -55,7 +57,7 @@ class Features(NamedTuple):
     """Three numbers: `_boost`, `_prose`, and a factor for being dated."""
 
     def to_bytes(self) -> bytes:
-        return b"".join([_packed(map(len, self)), *self])
+        return b"".join([pack(list(map(len, self))), *self])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -73,9 +75,10 @@ def keys_in(packed: bytes) -> NDArray[np.uint32]:
 
 
 def features_of(document: Document) -> Features:
-    keys_of = analyser(language_code(document.get("language"))).keys_of
+    language = language_code(document.get("language"))
+    keys_of = analyser(language).keys_of
     found, url = passages(document), page_url(document)
-    headings = {it: keys_of(without_numbering(it)) for each in found for it in each.path}
+    headings = {it: keys_of(without_numbering(it)) for it in {h for x in found for h in x.path}}
     own = ["" if each.is_continued else each.heading for each in found]
     titles = titles_of(document, found)
     if not any(
@@ -86,21 +89,19 @@ def features_of(document: Document) -> Features:
     lead = " ".join(each.text[:_LEAD_CHARACTERS] for each in found[:3])[:_LEAD_CHARACTERS]
     path = unquote("".join(url.split("/", 3)[3:]))
     about = f"{text_in(document.get('title'))} {path} {lead}"
-    links = dict.fromkeys(_LINK.findall(text_in(document.get("markdown"))))
-    page = _page_key(url)
+    distinct_links = dict.fromkeys(_LINK.findall(text_in(document.get("markdown"))))
+    links = [_link(text, target, language) for text, target in distinct_links]
+    page, plain_url = _page_key(url), unquote(url)
     return Features(
         *_texts([keys_of(each.text) for each in found]),
         *_texts([headings.get(it, b"") for it in own]),
         *_texts([b"".join(headings[it] for it in each.path[:-1]) for each in found]),
-        *_texts([_packed(sorted(defined_keys(each))) for each in found]),
+        *_texts([pack(sorted(defined_keys(each))) for each in found]),
         *_texts([keys_of(text) for text in (*titles, about)]),
-        *_texts([keys_of(text.replace("\\", "")) for text, _ in links]),
-        _packed(key for _, target in links for key in (_page_key(target), key_of(unquote(target)))),
-        _packed(
-            key
-            for each in found
-            for key in (page, key_of(f"{unquote(url)}#{each.anchor}"), each.is_entry)
-        ),
+        fold(" ".join(titles)).encode(errors="replace"),
+        *_texts([keys for keys, _ in links]),
+        b"".join(target for _, target in links),
+        b"".join(pack([page, key_of(f"{plain_url}#{it.anchor}"), it.is_entry]) for it in found),
         np.array(priors_of(document, found), "<f4").tobytes(),
     )
 
@@ -128,11 +129,13 @@ def distinct_tokens(document: Document) -> set[bytes]:
 
 
 def _texts(texts: list[bytes]) -> tuple[bytes, bytes]:
-    return b"".join(texts), _packed(len(text) // KEY.itemsize for text in texts)
+    return b"".join(texts), pack([len(text) // 4 for text in texts])
 
 
-def _packed(numbers: Iterable[int]) -> bytes:
-    return np.array(list(numbers), KEY).tobytes()
+@lru_cache(maxsize=20_000)
+def _link(text: str, target: str, language: str) -> tuple[bytes, bytes]:
+    keys = analyser(language).keys_of(text.replace("\\", ""))
+    return keys, pack([_page_key(target), key_of(unquote(target))])
 
 
 def _page_key(url: str) -> int:

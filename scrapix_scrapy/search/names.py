@@ -9,6 +9,7 @@ from scrapix_scrapy.search.passages import Passage
 _NUMBERING = re.compile(r"^(?:\w+\s)?(?:[A-Z]|\d+)(?:\.\d+)*\.\s+|^\d+(?:\.\d+)+\s+|^第.{1,6}章\s*")
 _NAME = re.compile(r"[-+]{0,2}\w(?:[\w.:/-]*\w)?")
 _NAME_ALONE = re.compile(rf"@?({_NAME.pattern})(?:\(.*\))?(?:$| [—\u2013-]+ )")
+_DOTTED_ID = re.compile(r"-([A-Za-z]\w*(?:\.[A-Za-z_]\w*)+)$")
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
 _MAX_QUALIFIERS = 8
 
@@ -37,7 +38,9 @@ def _defined(passage: Passage) -> Iterator[str]:
         return
     heading, anchor = without_numbering(passage.heading), passage.anchor or ""
     if not passage.is_entry:
-        yield from _NAME_ALONE.findall(heading)[:1] if _NAME_ALONE.match(heading) else ()
+        # The id may name it too, as `module-os.path` does.
+        found = _NAME_ALONE.match(heading), _DOTTED_ID.search(anchor)
+        yield from (each[1] for each in found if each)
         return
     # A signature has keywords, types and parameters too. Its id says which word is the name.
     words, letters = _NAME.findall(heading), _letters(anchor)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import log
@@ -28,6 +28,7 @@ MAX_QUERY_WORDS = 32
 _IDENTIFIER = re.compile(r"_|\w[./:]\w|[a-z][A-Z]|[A-Z]{2}|[A-Za-z][0-9]|\(|^--?\w")
 _COMPLETIONS = 5
 _CORRECTIONS = 3
+_RELATIVE = 0.4
 _STOP_WORD_WEIGHT = 0.15
 
 
@@ -54,15 +55,14 @@ class Term:
     is_unspaced: bool = False
     forms: dict[int, float] = field(default_factory=dict)
     """The keys that match, each with how well: 1 for the word itself and its inflections."""
+    corrections: list[str] = field(default_factory=list)
     weight: float = _STOP_WORD_WEIGHT
 
     def add(self, key: int, strength: float) -> None:
         self.forms[key] = max(strength, self.forms.get(key, 0))
 
-    def weigh(self, matching: int, documents: int) -> None:
-        """BM25's inverse document frequency. A word that nothing has cannot tell pages apart."""
-        rarity = log(1 + (max(documents - matching, 0) + 0.5) / (matching + 0.5))
-        self.weight = rarity if matching else 0
+    def is_in(self, vocabulary: Vocabulary) -> bool:
+        return any(map(vocabulary.has, self.forms))
 
 
 @dataclass
@@ -74,6 +74,18 @@ class Query:
     @property
     def keywords(self) -> list[Term]:
         return [term for term in self.terms if not term.is_stop_word]
+
+    def weigh(self, counts: Sequence[int], documents: int) -> None:
+        """From how many documents have each keyword. One that none has cannot tell pages apart."""
+        terms = self.keywords
+        for term, count in zip(terms, counts, strict=True):
+            rarity = log(1 + (max(documents - count, 0) + 0.5) / (count + 0.5))
+            # Flatter than BM25's, as the rarest word of a question is often beside the point.
+            term.weight = rarity**0.6 if count else 0
+        # A pair of characters that is rarer than those on both sides joins two words.
+        for at in range(1, len(terms) - 1):
+            if terms[at].is_unspaced and counts[at] < min(counts[at - 1], counts[at + 1]):
+                terms[at].weight *= 0.2
 
     @property
     def name(self) -> str:
@@ -111,8 +123,7 @@ def read_query(text: str, languages: Collection[str]) -> Query:
         if any(map(str.isalnum, word))
         for term in _terms(word, languages, stops)
     ]
-    terms = list({term.text: term for term in terms}.values())[:MAX_QUERY_WORDS]
-    query = Query(text, languages, terms)
+    query = Query(text, languages, terms[:MAX_QUERY_WORDS])
     if not query.keywords or query.is_identifier:
         for term in terms:
             term.is_stop_word = False
@@ -139,7 +150,7 @@ def expand(query: Query, vocabulary: Vocabulary) -> None:
             _complete(term, vocabulary, is_known=True, is_typing=False)
         if term.is_stop_word or term.is_unspaced:
             terms.append(term)
-        elif not _expand_word(term, vocabulary, is_last and is_open) and (
+        elif not _expand_word(term, vocabulary, query.languages, is_last and is_open) and (
             parts := identifier_parts(term.text)
         ):
             terms += [each for part in parts for each in _terms(part, query.languages)]
@@ -153,18 +164,27 @@ def expand(query: Query, vocabulary: Vocabulary) -> None:
                 second.add(key, 0.9)
 
 
-def _expand_word(term: Term, vocabulary: Vocabulary, is_typing: bool) -> bool:
+def _expand_word(
+    term: Term, vocabulary: Vocabulary, languages: Collection[str], is_typing: bool
+) -> bool:
     """Returns whether the index has anything like it."""
     word = fold(term.text)
     for same in vocabulary.starting_with(word, range(len(word), len(word) + 1)):
         term.add(same.key, 1)
-    is_known = any(map(vocabulary.has, term.forms))
+    # Stemmers miss some relatives, and a partly translated page has words of another language.
+    for root in (it for it in term.stems if len(it) >= 5 and (it != word or len(languages) > 1)):
+        for like in vocabulary.starting_with(root, range(len(root), len(root) + 8), 8):
+            is_same = any(stem(like.text, language) == root for language in languages)
+            if is_same or term.is_in(vocabulary):
+                term.add(like.key, 1 if is_same else _RELATIVE)
+    is_known = term.is_in(vocabulary)
     is_completed = (is_typing or len(word) >= 5) and _complete(
         term, vocabulary, is_known, is_typing
     )
     if is_known or any(map(str.isdigit, word)):
         return is_known or is_completed
     corrections = _corrections(word, vocabulary)
+    term.corrections = [it.text for it in corrections[:1]] * (not is_completed)
     for correction in corrections:
         share = correction.documents / corrections[0].documents
         term.add(correction.key, (0.5 if is_completed else 1) * (0.6 + 0.4 * share))
@@ -177,10 +197,10 @@ def _complete(term: Term, vocabulary: Vocabulary, is_known: bool, is_typing: boo
     own = max((it.documents for it in found if term.forms.get(it.key) == 1), default=0)
     longer: dict[int, int] = {}
     for it in found:
-        if it.key not in term.forms and len(longer) < _COMPLETIONS:
+        if term.forms.get(it.key) != 1 and len(longer) < _COMPLETIONS:
             longer.setdefault(it.key, it.documents)
     for key, documents in longer.items():
-        term.add(key, 1 if not is_known else 0.8 if is_typing and documents > own else 0.4)
+        term.add(key, 1 if not is_known else 0.8 if is_typing and documents > own else _RELATIVE)
     return bool(longer)
 
 

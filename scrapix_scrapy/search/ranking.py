@@ -1,37 +1,34 @@
 """Scores every passage of some documents for a query. Both indexes rank their candidates so."""
 
-from collections.abc import Iterable, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scrapix_scrapy.search.features import Features, keys_in
+from scrapix_scrapy.search.matches import Array, Matches, joined, saturated
 from scrapix_scrapy.search.names import name_keys
-from scrapix_scrapy.search.query import Query, Term
-
-Array = NDArray[Any]
+from scrapix_scrapy.search.query import Query
 
 CANDIDATES = 50
 """How many pages are ranked. Those after them keep the order in which the index found them."""
 
 # What each kind of evidence adds to a passage's score, at most.
 WEIGHTS = {
-    "coverage": 2.0,
+    "coverage": 0.8,
     "body": 1.0,
     "nearness": 0.6,
     "heading": 1.2,
-    "page": 1.5,
-    "title": 2.0,
+    "page": 2.5,
+    "title": 2.3,
     "about": 0.7,
     "link_text": 0.8,
     "links": 0.3,
     "links_to_place": 0.4,
-    "identifier": 4.0,
-    "name": 1.0,
+    "identifier": 5.0,
+    "name": 1.8,
 }
-_NEAR_WORDS = 4
+_IN_A_COMPOUND = 0.75
 
 
 class Score(NamedTuple):
@@ -40,136 +37,100 @@ class Score(NamedTuple):
     """The best one."""
     coverage: float
     """The share of the query, by weight, that the document has."""
-    is_defined: bool
-    """The query is an identifier, and the passage defines it."""
-
-
-class _Texts:
-    """Where the terms are in a list of texts."""
-
-    def __init__(self, keys: Iterable[bytes], lengths: Iterable[bytes], terms: list[Term]) -> None:
-        all_keys, self.lengths = _joined(keys), _joined(lengths).astype(np.int64)
-        # One pass over the keys leaves few enough to compare with each form.
-        is_likely = np.zeros(1 << 16, bool)
-        is_likely[[key & 0xFFFF for term in terms for key in term.forms]] = True
-        likely = np.flatnonzero(is_likely.take(all_keys.view("<u2")[::2]))
-        found, owners = all_keys[likely], self.lengths.cumsum().searchsorted(likely, "right")
-        self.counts, self.present = np.zeros((2, len(terms), len(self.lengths)))
-        self._positions = []
-        is_matched = np.zeros(len(likely), bool)
-        for row, term in enumerate(terms):
-            strengths = np.zeros(len(likely))
-            for key, strength in sorted(term.forms.items(), key=lambda form: form[1]):
-                strengths[is_form := found == key] = strength
-                self.present[row, owners[is_form]] = strength
-            self.counts[row] = np.bincount(owners, strengths, len(self.lengths))
-            self._positions.append((likely[has := strengths > 0], owners[has]))
-            is_matched |= has
-        width = 2 if any(term.is_unspaced for term in terms) else 1
-        matched = width * np.bincount(owners[is_matched], minlength=len(self.lengths))
-        self.precision = np.minimum(matched / np.maximum(self.lengths, 1), 1)
-        self._reach = width * _NEAR_WORDS
-
-    def likeness(self, weights: Array) -> Array:
-        """1 for a text that has all of the query and nothing else."""
-        likeness: Array = (weights @ self.present) ** 1.5 * (0.4 + 0.6 * self.precision)
-        return likeness
-
-    def nearness(self, rows: list[int]) -> Array:
-        """How often these terms follow each other closely, from 0 to 1."""
-        total = np.zeros(len(self.lengths))
-        for (firsts, owners), (seconds, _) in pairwise(self._positions[row] for row in rows):
-            if len(seconds):
-                gaps = seconds[np.minimum(seconds.searchsorted(firsts), len(seconds) - 1)] - firsts
-                is_near = (gaps >= 0) & (gaps <= self._reach)
-                count = np.bincount(owners[is_near], minlength=len(total))
-                total += count / (count + 0.5)
-        return total / max(len(rows) - 1, 1)
 
 
 def rank(query: Query, documents: Sequence[Features]) -> list[Score]:
     """A score for each document, in their order."""
-    weights = np.array([term.weight for term in query.terms], float)
-    if not (documents and weights.sum()):
-        return [Score(0, 0, 0, False)] * len(documents)
-    weights /= weights.sum()
-    all_of = Features(*zip(*documents, strict=True))  # type: ignore[arg-type]
-    columns: Any = all_of
-    bodies, headings, outer, titles, links = (
-        _Texts(*pair, query.terms)
-        for pair in (
-            (columns.bodies, columns.body_lengths),
-            (columns.headings, columns.heading_lengths),
-            (columns.outer_headings, columns.outer_heading_lengths),
-            (columns.titles, columns.title_lengths),
-            (columns.links, columns.link_lengths),
+    if not (documents and any(term.weight for term in query.terms)):
+        return [Score(0, 0, 0)] * len(documents)
+    evidence = Evidence(query, documents)
+    scores = np.sum([WEIGHTS[kind] * amount for kind, amount in evidence.kinds.items()], axis=0)
+    named = evidence.kinds["identifier"] + evidence.kinds["name"] > 0
+    ranked = []
+    for first, size, prior, coverage in zip(
+        evidence.firsts, evidence.sizes, evidence.priors, evidence.coverage, strict=True
+    ):
+        best = first + scores[first : first + size].argmax()
+        value = scores[best] * prior * (coverage > 0)
+        # A heading often repeats the name of the entry under it, which is the exact place.
+        if named[best : min(best + 2, first + size)].sum() == 2 and not evidence.is_entry[best]:
+            best += evidence.is_entry[best + 1]
+        ranked.append(Score(float(value), int(best - first), float(coverage)))
+    return ranked
+
+
+class Evidence:
+    """`kinds` has an amount from 0 to 1 for each passage of all the documents, in one array."""
+
+    def __init__(self, query: Query, documents: Sequence[Features]) -> None:
+        terms = query.terms
+        weights = np.array([term.weight for term in terms], float)
+        weights /= weights.sum()
+        bodies = Matches([(it.bodies, it.body_lengths) for it in documents], terms)
+        headings = Matches([(it.headings, it.heading_lengths) for it in documents], terms)
+        outer = Matches([(it.outer_headings, it.outer_heading_lengths) for it in documents], terms)
+        links = Matches([(it.links, it.link_lengths) for it in documents], terms)
+        titles = _titles(query, documents)
+        self.sizes = [len(keys_in(it.body_lengths)) for it in documents]
+        self.firsts = firsts = np.cumsum([0, *self.sizes[:-1]])
+        page = np.repeat(np.arange(len(documents)), self.sizes)
+        pages, places, self.is_entry = joined(it.places for it in documents).reshape(-1, 3).T
+
+        in_title = np.maximum(titles.present[:, 0::3], titles.present[:, 1::3])
+        in_context = np.maximum(outer.present, in_title[:, page])
+        present = np.maximum(bodies.present, 0.9 * in_context)
+        # A heading is read with those above it: "Examples" under "Sending email".
+        in_heading = np.maximum(headings.present, 0.6 * in_context * headings.present.any(axis=0))
+        page_counts = np.add.reduceat(bodies.counts, firsts, axis=1)
+        page_lengths = np.add.reduceat(bodies.lengths, firsts)
+        keywords = [row for row, term in enumerate(terms) if term.weight and not term.is_stop_word]
+        votes = _votes(documents, links.likeness(weights), pages[firsts], places)
+        self.kinds = {
+            "coverage": (weights @ present) ** 2,
+            "body": weights @ saturated(bodies.counts, bodies.lengths, 150, 1.2),
+            "nearness": bodies.nearness(keywords),
+            "heading": (weights @ in_heading) ** 1.5 * (0.4 + 0.6 * headings.precision),
+            "page": (weights @ saturated(page_counts, page_lengths, 2000, 4))[page],
+            "title": titles.likeness(weights).reshape(-1, 3)[:, :2].max(axis=1)[page],
+            "about": (weights @ titles.present[:, 2::3])[page],
+            "link_text": votes[0][page],
+            "links": votes[1][page],
+            "links_to_place": votes[2],
+            **_names(query, documents, self.is_entry > 0),
+        }
+        self.coverage = weights @ np.maximum.reduceat(present, firsts, axis=1)
+
+        priors = np.frombuffer(b"".join(it.priors for it in documents), "<f4").reshape(-1, 3)
+        # Whoever types the numbers that a title has wants that release.
+        numbers = [row for row, term in enumerate(terms) if term.text.isdigit()]
+        is_asked_for = in_title[numbers].all(axis=0) & bool(numbers)
+        self.priors = priors[:, :2].prod(axis=1, dtype=float) * np.where(
+            is_asked_for, 1, priors[:, 2]
         )
-    )
-    sizes = [len(keys_in(each.body_lengths)) for each in documents]
-    page = np.repeat(np.arange(len(documents)), sizes)
-    firsts = np.cumsum([0, *sizes[:-1]])
-    places = _joined(columns.places).reshape(-1, 3)
-    in_title = np.maximum(titles.present[:, 0::3], titles.present[:, 1::3])
-    in_context = np.maximum(outer.present, in_title[:, page])
-    present = np.maximum(bodies.present, 0.9 * in_context)
-    page_counts, page_lengths = (
-        np.add.reduceat(it, firsts, axis=-1) for it in (bodies.counts, bodies.lengths)
-    )
-    title_likeness = titles.likeness(weights).reshape(-1, 3)
-    keywords = [
-        row for row, term in enumerate(query.terms) if term.weight and not term.is_stop_word
-    ]
-    link_text, link_count, links_to_place = _votes(
-        documents, links.likeness(weights), places[firsts, 0], places[:, 1]
-    )
-    name = _name_match(query, documents, places[:, 2])
-    # A heading is read with those above it: "Examples" under "Sending email".
-    in_heading = weights @ headings.present
-    helped = weights @ np.maximum(headings.present, 0.6 * in_context * (in_heading > 0))
-    evidence = {
-        "coverage": (weights @ present) ** 2,
-        "body": weights @ saturated(bodies.counts, bodies.lengths, 150, 1.2),
-        "nearness": bodies.nearness(keywords),
-        "heading": helped**1.5 * (0.4 + 0.6 * headings.precision),
-        "page": (weights @ saturated(page_counts, page_lengths, 2000, 4))[page],
-        "title": title_likeness[:, :2].max(axis=1)[page],
-        "about": (weights @ titles.present[:, 2::3])[page],
-        "link_text": link_text[page],
-        "links": link_count[page],
-        "links_to_place": links_to_place,
-        "identifier" if query.is_identifier else "name": name,
-    }
-    scores = np.sum([WEIGHTS[kind] * amount for kind, amount in evidence.items()], axis=0)
-    priors = np.frombuffer(b"".join(columns.priors), "<f4").reshape(-1, 3).astype(float)
-    # Whoever types a number that a title has wants that release.
-    numbers = [row for row, term in enumerate(query.terms) if term.text.isdigit()]
-    priors[in_title[numbers].any(axis=0), 2] = 1
-    coverage = weights @ np.maximum.reduceat(present, firsts, axis=1)
-    best = [int(scores[at : at + size].argmax()) for at, size in zip(firsts, sizes, strict=True)]
-    values = scores[firsts + best] * priors.prod(axis=1) * (coverage > 0)
-    is_defined = (name[firsts + best] > 0) & query.is_identifier
-    return list(map(Score, values.tolist(), best, coverage.tolist(), is_defined.tolist()))
 
 
-def saturated(counts: Array, lengths: Array | int, usual_length: int, half: float) -> Array:
-    """BM25's term frequency, from 0 to 1. It is 1/2 at `half` matches in a text of usual length."""
-    result: Array = counts / (counts + half * (0.5 + 0.5 * lengths / usual_length))
-    return result
+def _titles(query: Query, documents: Sequence[Features]) -> Matches:
+    """A word also counts within a longer one: "Drucker" in "Druckereinrichtung"."""
+    titles = Matches([(it.titles, it.title_lengths) for it in documents], query.terms)
+    for row, term in enumerate(query.terms):
+        parts = [it.encode() for it in (*term.stems, *term.corrections) if len(it) >= 5]
+        for at, document in enumerate(documents if parts else ()):
+            if any(part in document.title_text for part in parts):
+                present = titles.present[row, 3 * at : 3 * at + 3]
+                np.maximum(present, _IN_A_COMPOUND, out=present)
+    return titles
 
 
-def _joined(packed: Iterable[bytes]) -> Array:
-    return keys_in(b"".join(packed))
-
-
-def _name_match(query: Query, documents: Sequence[Features], is_entry: Array) -> Array:
-    names = _joined(each.names for each in documents)
-    owners = np.repeat(np.arange(len(is_entry)), _joined(each.name_lengths for each in documents))
-    match = np.zeros(len(is_entry))
-    if query.name:
-        for key, worth in zip(name_keys(query.name), (0.55, 0.3, 0.15), strict=True):
-            match[owners[names == key]] += worth
-    matches: Array = match * np.where(is_entry, 1, 0.8)
-    return matches
+def _names(query: Query, documents: Sequence[Features], is_entry: Array) -> dict[str, Array]:
+    """A passage that defines the name counts for more if the query is written as code is."""
+    names = joined(it.names for it in documents)
+    owners = np.repeat(np.arange(len(is_entry)), joined(it.name_lengths for it in documents))
+    ends_so, has_case, is_whole = matches = np.zeros((3, len(is_entry)), bool)
+    for match, key in zip(matches, name_keys(query.name), strict=True):
+        match[owners[names == key]] = bool(query.name)
+    amount = (0.4 * ends_so + 0.45 * has_case + 0.15 * is_whole) * np.where(is_entry, 1, 0.8)
+    is_code = query.is_identifier | (has_case & is_entry & (not query.name.islower()))
+    return {"identifier": amount * is_code, "name": amount * ~is_code}
 
 
 def _votes(
@@ -178,7 +139,7 @@ def _votes(
     """From the candidates' own links: for each page, those whose text is like the query, and all
     of them; for each passage, the former. A page that mentions a subject links to its home.
     """
-    targets = _joined(each.link_targets for each in documents).reshape(-1, 2)
+    targets = joined(each.link_targets for each in documents).reshape(-1, 2)
     sources = np.repeat(pages, [len(keys_in(each.link_lengths)) for each in documents])
     is_outward = targets[:, 0] != sources
     sources, targets, likeness = sources[is_outward], targets[is_outward], likeness[is_outward]

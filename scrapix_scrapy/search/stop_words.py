@@ -13,9 +13,9 @@ _BY_LANGUAGE = {
     "de": "am auf bei das dem den der des die ein eine einem einen einer eines es für ich im in "
     "ist kann man mein meine meinen mit sich sind tun und von wann warum was welche wenn wer wie "
     "wird wo wurde zu zum zur",
-    "en": "a an and are be by can could did do does for from how i in into is it its me my of on "
-    "or s should that the there this to was we what when where which who why will with would you "
-    "your",
+    "en": "a an and are be by can could did do does for from how i in into is it its me much my of "
+    "on or s should that the there this to was we what when where which who why will with would "
+    "you your",
     "es": "a al como con cual de del donde el en es la las lo los mi para por puedo que se "
     "un una y",
     "fr": "à au aux avec ce comment d dans de des du en est et faire j je l la le les ma mes mon "
@@ -28,7 +28,7 @@ _BY_LANGUAGE = {
     "sv": "att av den det du en ett för hur i jag kan man med och på till vad var är",
 }
 UNSPACED_STOP_WORD = re.compile(
-    "为什么|怎么办|怎么样|什么是|是什么|如何|怎么|怎样|什么|哪里|的|吗|呢"
+    "为什么|怎么办|怎么样|什么是|是什么|如何|怎么|怎样|什么|在哪里|哪里|有哪些|的|吗|呢"
     "|するには|ですか|ますか|とは|어떻게"
 )
 

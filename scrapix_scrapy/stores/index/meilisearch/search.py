@@ -203,9 +203,8 @@ class Search:
         analysed = self._analysed(hits)
         vocabulary = _CandidateWords(list(analysed.values()))
         expand(query, vocabulary)
-        for term in query.keywords:
-            here = vocabulary.count(term)
-            term.weigh(here and max(here, counts.get(term.text, (0, ""))[0]), documents)
+        here = [(vocabulary.count(it), counts.get(it.text, (0, ""))[0]) for it in query.keywords]
+        query.weigh([ours and max(ours, theirs) for ours, theirs in here], documents)
         candidates = [Candidate(k, group_of(hits[k]), it.features) for k, it in analysed.items()]
         return best_first(query, candidates)
 

@@ -7,17 +7,18 @@ search adds those up in arrays.
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 from scrapix_scrapy.search.analysis import key_of, language_code, words_in
 from scrapix_scrapy.search.features import Features, distinct_tokens, keys_in
+from scrapix_scrapy.search.matches import saturated
 from scrapix_scrapy.search.names import name_keys
 from scrapix_scrapy.search.query import Query, Word
-from scrapix_scrapy.search.ranking import saturated
 from scrapix_scrapy.stores.index.base import Document
 
 Array = NDArray[Any]
@@ -44,19 +45,20 @@ WHERE word >= :prefix AND word < :end AND length(word) BETWEEN :shortest AND :lo
 
 
 def postings_of(features: Features) -> str:
-    """A token for each distinct key: its number, and a last digit for its impact."""
+    """A list with a token for each distinct key: its number, and a last digit for its impact."""
     body, title_keys = keys_in(features.bodies), keys_in(features.titles)
     headings, names = keys_in(features.headings), keys_in(features.names)
     others = [title_keys, headings, names, keys_in(features.outer_headings)]
-    keys, inverse = np.unique(np.concatenate([body, *others]), return_inverse=True)
-    impacts = saturated(np.bincount(inverse[: len(body)], minlength=len(keys)), len(body), 2000, 3)
+    # The keys of other texts count as one more match each, which makes little difference.
+    keys, counts = np.unique(np.concatenate([body, *others]), return_counts=True)
+    impacts = saturated(counts, len(body), 2000, 3)
     impacts[keys.searchsorted(headings)] += 0.7
     impacts[keys.searchsorted(names)] += 2
     first, second, _ = keys_in(features.title_lengths).tolist()
     impacts[keys.searchsorted(title_keys)] += 0.4
     impacts[keys.searchsorted(title_keys[: first + second])] += 0.8 + 3 / max(first + second, 2)
     digits = (_IMPACTS[1:] / 1.26).searchsorted(impacts * features.prior)
-    return " ".join(map(str, (keys.astype(np.int64) * 10 + digits).tolist()))
+    return orjson.dumps((keys.astype(np.int64) * 10 + digits).tolist()).decode()
 
 
 class WordCounts:
@@ -108,20 +110,20 @@ class Postings:
     def score(self, query: Query) -> tuple[Array, Array]:
         """Weighs the terms, and gives each row's score and the share of the query that it has."""
         scores, coverage = np.zeros((2, self._size), np.float32)
-        for term in query.keywords:
-            impacts, strengths = self._impacts(sorted(term.forms.items(), key=lambda it: it[1]))
-            matching = int(np.count_nonzero(strengths >= 0.8)) or int(np.count_nonzero(strengths))
-            term.weigh(matching, sum(self.languages.values()))
+        found = [self._impacts(term.forms) for term in query.keywords]
+        counts = [np.count_nonzero(it >= 0.8) or np.count_nonzero(it) for _, it in found]
+        query.weigh(list(map(int, counts)), sum(self.languages.values()))
+        for term, (impacts, strengths) in zip(query.keywords, found, strict=True):
             scores += term.weight * (impacts + _MATCHED * strengths)
             coverage += term.weight * (strengths > 0)
         total = sum(term.weight for term in query.keywords) or 1
         for key in name_keys(query.name) if query.name else ():
-            scores += total * _NAME_WEIGHT * self._impacts([(key, 1)])[0]
-        return scores * (coverage / total) ** 2, coverage / total
+            scores += total * _NAME_WEIGHT * self._impacts({key: 1})[0]
+        return scores * coverage / total, coverage / total
 
-    def _impacts(self, forms: Sequence[tuple[int, float]]) -> tuple[Array, Array]:
+    def _impacts(self, forms: dict[int, float]) -> tuple[Array, Array]:
         impacts, strengths = np.zeros((2, self._size), np.float32)
-        for key, strength in forms:
+        for key, strength in sorted(forms.items(), key=lambda form: form[1]):
             for digit, impact in enumerate(_IMPACTS):
                 if listed := self._db.execute(_LIST, (str(key * 10 + digit),)).fetchone()[0]:
                     rows = np.fromstring(listed, np.int64, sep=",")

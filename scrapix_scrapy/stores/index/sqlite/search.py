@@ -21,6 +21,8 @@ from scrapix_scrapy.stores.index.sqlite.postings import Array, Postings
 from scrapix_scrapy.stores.index.sqlite.tables import LONG_FIELDS
 from scrapix_scrapy.stores.index.text import group
 
+_LATER_COVERAGE = 0.6
+"""Past the first candidates, a page must have this much of the query."""
 _PIECES_OF_A_PAGE = 4
 _ROWS_AT_ONCE = 200
 _SUMMARIES = """
@@ -60,6 +62,7 @@ def find(db: sqlite3.Connection, request: SearchRequest, *, by_section: bool = F
         most = coverage.max()
     rows = rows[coverage[rows] >= MIN_COVERAGE * most]
     rows = rows[np.argsort(-scores[rows], kind="stable")]
+    rows = rows[(coverage[rows] >= _LATER_COVERAGE * most) | (np.arange(len(rows)) < CANDIDATES)]
 
     end = request.offset + request.limit
     groups: dict[str, _Match] = {}
