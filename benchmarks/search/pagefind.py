@@ -23,7 +23,10 @@ def pagefind_results(site, documents, queries, folder):
             if (SITES[site] / name).exists():
                 (pages / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(SITES[site] / name, pages / name)
-        subprocess.run([python, "-m", "pagefind", "--silent", "--site", pages], check=True)
+        # Some of the sites do not declare their language, which Pagefind does not detect.
+        language = site.partition("-")[2] or "en"
+        options = "--silent", "--force-language", language, "--site", pages
+        subprocess.run([python, "-m", "pagefind", *options], check=True)
         shutil.copy(pages / "pagefind/pagefind.js", pages / "pagefind/pagefind.mjs")
     command = ["node", Path(__file__).with_suffix(".mjs"), pages / "pagefind"]
     return json.loads(subprocess.check_output(command, input=json.dumps(queries).encode()))
