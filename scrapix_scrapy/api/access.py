@@ -8,6 +8,7 @@ from scrapy.utils.datatypes import LocalCache
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from scrapix_scrapy.api import search_keys
 from scrapix_scrapy.api.errors import ApiError, reply_to
 from scrapix_scrapy.api.settings import MAX_BODY_BYTES, Settings
 
@@ -19,6 +20,7 @@ class AccessMiddleware:
         assert settings.scrapix_api_key
         self._app, self._open_paths = app, open_paths
         self._key, self._rate = settings.scrapix_api_key.encode(), settings.scrapix_rate_limit
+        self._search_keys = settings.scrapix_search_keys
         self._upload_bytes = int(settings.document_max_size_mb * 2**20) + _FORM_BYTES
         self._buckets: LocalCache[tuple[str, bool], tuple[float, float]] = LocalCache(100_000)
 
@@ -29,6 +31,9 @@ class AccessMiddleware:
         request = HTTPConnection(scope)
         is_upload = request.headers.get("content-type", "").startswith("multipart/form-data")
         limit = self._upload_bytes if is_upload and scope["path"] == "/parse" else MAX_BODY_BYTES
+        # None for any other caller. The search route reads it.
+        indexes = request.state.searchable_indexes = self._searchable_indexes(request)
+        limit = search_keys.MAX_BODY_BYTES if indexes else limit
         if refusal := self._refusal(request, limit):
             await reply_to(refusal)(scope, receive, send)
             return
@@ -47,19 +52,21 @@ class AccessMiddleware:
     def _refusal(self, request: HTTPConnection, limit: int) -> ApiError | None:
         if request.scope["path"] in self._open_paths:
             return None
-        auth_error = self._auth_error(request)
-        # Unauthenticated requests have a separate token bucket, so they cannot drain a caller's.
-        if not self._take_token((request.client.host if request.client else "", bool(auth_error))):
+        is_public = request.state.searchable_indexes is not None
+        auth_error = _search_key_error(request) if is_public else self._auth_error(request)
+        # Requests without the API key have a separate token bucket, so they cannot drain its own.
+        address = request.client.host if request.client else ""
+        if not self._take_token((address, is_public or bool(auth_error))):
             return ApiError(429, f"over {self._rate:g} requests a second")
         is_too_large = int(request.headers.get("content-length", 0)) > limit
         return auth_error or (_too_large(limit) if is_too_large else None)
 
+    def _searchable_indexes(self, request: HTTPConnection) -> tuple[str, ...] | None:
+        given = (key.decode("latin-1") for key in _keys_in_headers(request).values())
+        return next(filter(None, map(self._search_keys.get, given)), None)
+
     def _auth_error(self, request: HTTPConnection) -> ApiError | None:
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        given = {
-            "invalid_api_key": request.headers.get("x-api-key", "").encode("latin-1"),
-            "invalid_bearer_token": token.strip().encode("latin-1") * (scheme.lower() == "bearer"),
-        }
+        given = _keys_in_headers(request)
         # A browser cannot set a header on a WebSocket or an EventSource.
         if request.scope["type"] == "websocket" or request.scope["path"].endswith("/events"):
             given["unauthorized"] = request.query_params.get("api_key", "").encode()
@@ -76,6 +83,21 @@ class AccessMiddleware:
         left = min(burst, left + (now - at) * self._rate)
         self._buckets[client] = left - (left >= 1), now
         return left >= 1
+
+
+def _keys_in_headers(request: HTTPConnection) -> dict[str, bytes]:
+    """By the code of the error for a wrong one."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return {
+        "invalid_api_key": request.headers.get("x-api-key", "").encode("latin-1"),
+        "invalid_bearer_token": token.strip().encode("latin-1") * (scheme.lower() == "bearer"),
+    }
+
+
+def _search_key_error(request: HTTPConnection) -> ApiError | None:
+    if (request.scope.get("method"), request.scope["path"]) == ("POST", search_keys.SEARCH_PATH):
+        return None
+    return ApiError(401, "a search key is only for POST /search", "invalid_api_key")
 
 
 def _too_large(limit: int) -> ApiError:

@@ -4,27 +4,28 @@ import json
 from typing import Any
 
 from fastapi import FastAPI
-from fastapi.middleware.cors import CORSMiddleware
 
 from scrapix_scrapy import __version__
 from scrapix_scrapy.api.access import AccessMiddleware
+from scrapix_scrapy.api.cors import CorsMiddleware
 from scrapix_scrapy.api.errors import handle_errors
 from scrapix_scrapy.api.routes import (
     batches,
     configs,
     console,
+    docs,
     events,
     jobs,
     monitoring,
     owners,
     pages,
     search,
+    search_box,
     system,
 )
 from scrapix_scrapy.api.service import Service
-from scrapix_scrapy.api.settings import listed
 
-OPEN_PATHS = {"/health", "/metrics", "/docs", "/openapi.json", *console.FILES}
+OPEN_PATHS = {"/health", "/metrics", "/openapi.json", search_box.PATH, *docs.PATHS, *console.FILES}
 
 
 class _Api(FastAPI):
@@ -33,12 +34,13 @@ class _Api(FastAPI):
             title="Scrapix",
             summary="Keep a search index in step with a website.",
             version=__version__,
+            docs_url=None,
             redoc_url=None,
             redirect_slashes=False,
             separate_input_output_schemas=False,
         )
         documented = (jobs, configs, events, pages, batches, search, owners, system, monitoring)
-        for module in (*documented, console):
+        for module in (*documented, console, docs, search_box):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:
@@ -62,8 +64,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     handle_errors(app)
     app.add_middleware(AccessMiddleware, service.settings, OPEN_PATHS)
-    if origins := listed(service.settings.cors_origins):
-        app.add_middleware(CORSMiddleware, origins, allow_methods=["*"], allow_headers=["*"])
+    app.add_middleware(CorsMiddleware, service.settings)
     return app
 
 

@@ -15,6 +15,7 @@ from scrapix_scrapy.stores.index import IndexRequestError
 
 _CODES = {
     400: "bad_request",
+    403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
     409: "conflict",

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
+from scrapix_scrapy.api.search_keys import SearchKeys
 from scrapix_scrapy.config.environment import Environment, Positive
 from scrapix_scrapy.config.fields import HeaderValue, PositiveCount
 
@@ -16,6 +17,8 @@ class Settings(Environment):
     port: Annotated[int, Field(ge=0, le=65535)] = 8080
     scrapix_api_key: HeaderValue | None = Field(default=None, repr=False)
     """Unset, the server makes a random key and prints it."""
+    scrapix_search_keys: SearchKeys = Field(default={})
+    """Keys that can only search: `KEY=INDEX,INDEX`, with spaces between keys."""
     scrapix_allow_networks: str = ""
     """Private networks that callers may reach, as CIDRs with commas between."""
     scrapix_running_jobs: PositiveCount = 4
@@ -35,6 +38,13 @@ class Settings(Environment):
     scrapyd_project: str = "scrapix"
     cors_origins: str = ""
     """Origins whose pages may call the API, with commas between."""
+
+    @field_validator("scrapix_search_keys")
+    @classmethod
+    def _not_the_api_key(cls, keys: SearchKeys, info: ValidationInfo) -> SearchKeys:
+        if info.data.get("scrapix_api_key") in keys:
+            raise ValueError("must not hold SCRAPIX_API_KEY, since a search key is published")
+        return keys
 
 
 def listed(text: str) -> list[str]:

@@ -72,6 +72,12 @@ def _add_serving(command: AddCommand) -> None:
     serve = command("serve", "serve.serve", "run the REST API")
     serve.add_argument("--host", help="the address to listen on (HOST; default: 127.0.0.1)")
     serve.add_argument("--port", help="the port to listen on (PORT; default: 8080)")
+    serve.add_argument(
+        "--search-key",
+        action="append",
+        metavar="KEY=INDEX",
+        help="a key for the search box, which can only search those indexes (SCRAPIX_SEARCH_KEYS)",
+    )
     configs = command("configs", "configs.configs", "save configs on a server, with schedules")
     configs.add_argument("action", choices=["list", "add", "show", "update", "remove", "run"])
     configs.add_argument("name", nargs="?", metavar="NAME", help="a saved config's name or id")
@@ -165,7 +171,7 @@ def _add_reading(command: AddCommand) -> None:
     search.add_argument("--facet", action="append", metavar="FIELD", help="count its values")
     search.add_argument("--hybrid", action="store_true", help="search by meaning too")
     export = command("export", "export.export", "write an index's documents to files")
-    formats = ["jsonl", "rag", "parquet", "markdown", "llms-txt"]
+    formats = ["jsonl", "rag", "parquet", "markdown", "llms-txt", "pagefind"]
     export.add_argument("--format", choices=formats, default="jsonl", help="(default: jsonl)")
     export.add_argument("--output", required=True, metavar="PATH", help="a file or folder, or -")
     export.add_argument("--by", choices=["page", "chunk"], help="what a row of the rag format is")

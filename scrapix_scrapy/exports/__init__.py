@@ -10,6 +10,7 @@ from scrapix_scrapy.exports.changes import Feed, History, document_rows
 from scrapix_scrapy.exports.llms_txt import write_llms_txt
 from scrapix_scrapy.exports.markdown_tree import write_markdown_tree
 from scrapix_scrapy.exports.output import write_lines
+from scrapix_scrapy.exports.pagefind import write_pagefind
 from scrapix_scrapy.exports.parquet import write_parquet
 from scrapix_scrapy.exports.rag import MAX_CHARS, By, rag_rows
 from scrapix_scrapy.search.filters import Filter, parse_filter
@@ -17,7 +18,7 @@ from scrapix_scrapy.stores.index import Document
 
 __all__ = ["FORMATS", "Format", "export", "export_changes"]
 
-Format = Literal["jsonl", "rag", "parquet", "markdown", "llms-txt"]
+Format = Literal["jsonl", "rag", "parquet", "markdown", "llms-txt", "pagefind"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 
 
@@ -51,6 +52,8 @@ def export(
             return write_markdown_tree(documents, output)
         case "llms-txt":
             return write_llms_txt(documents, output)
+        case "pagefind":
+            return write_pagefind(documents, output)
 
 
 def export_changes(

@@ -1,25 +1,32 @@
 """Reading an index."""
 
+import logging
 from contextlib import closing
 from typing import Annotated, Any, Literal, Self
 
-from fastapi import Query
+from fastapi import Query, Request
 from pydantic import Field, model_validator
 
 from scrapix_scrapy.api import models
-from scrapix_scrapy.api.errors import ApiError
+from scrapix_scrapy.api.errors import ApiError, reply_to
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.features import is_on
 from scrapix_scrapy.config.fields import HttpUrl, IndexUid
 from scrapix_scrapy.config.scraping import Options
-from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.jobs.pages import indexed_page
 from scrapix_scrapy.search import hits, run
 from scrapix_scrapy.stores.index import Index
 
+logger = logging.getLogger(__name__)
 router = new_router("search")
+
+_SEARCH_KEY_LIMITS = {"q": 500, "limit": 50, "offset": 1000, "facets": 10}
+_FORBIDDEN: dict[int | str, dict[str, Any]] = {
+    403: {"model": models.Error, "description": "A search key does not allow that"}
+}
 
 
 class Hybrid(Options):
@@ -64,8 +71,33 @@ def _open(
     return uid, service.index(uid, job)
 
 
-@router.post("/search", response_model=models.Hits, response_model_exclude_unset=True)
-def search(service: Served, asked: SearchRequest) -> dict[str, Any]:
+@router.post("/search", response_model=models.Hits, responses=_FORBIDDEN)
+def search(service: Served, asked: SearchRequest, request: Request) -> dict[str, Any]:
+    if (indexes := request.state.searchable_indexes) is None:
+        return _search(service, asked)
+    _check_search_key(asked, indexes)
+    try:
+        return _search(service, asked)
+    except ScrapixError as error:
+        if reply_to(error).status_code < 500:
+            raise
+        # Its text may name the index's server, and this caller may be anyone.
+        logger.warning("A search of %s failed: %s", asked.index_uid, error)
+        raise ApiError(503, "the index is not available", "queue_error") from None
+
+
+def _check_search_key(asked: SearchRequest, indexes: tuple[str, ...]) -> None:
+    if asked.job_id or asked.index_uid not in indexes:
+        raise ApiError(403, "a search key needs `index_uid`, naming one of its own indexes")
+    if asked.hybrid:
+        raise ApiError(403, "a search key cannot use `hybrid`, which may call a paid model")
+    for name, most in _SEARCH_KEY_LIMITS.items():
+        value = getattr(asked, name)
+        if (value if isinstance(value, int) else len(value)) > most:
+            raise ApiError(403, f"a search key allows a `{name}` of at most {most}")
+
+
+def _search(service: Service, asked: SearchRequest) -> dict[str, Any]:
     uid, index = _open(service, asked.job_id, asked.index_uid, asked.url)
     with closing(index):
         if not index.exists():
