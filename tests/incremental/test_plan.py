@@ -254,7 +254,17 @@ CASES = {
         UPDATE,
         {"held_pages": "a b c"},
     ),
-    "the same, of which one was followed": (
+    "redirects to one path with an id each, on their own hosts": (
+        [HOME, *(redirected(f"http://{key}/", f"http://{key}/check/{key}91f07c2") for key in ABC)],
+        UPDATE,
+        {"held_pages": "http://a/ http://b/ http://c/"},
+    ),
+    "redirects to the home pages of their own hosts": (
+        [HOME, *(redirected(f"http://{key}/old", f"http://{key}/") for key in ABC)],
+        UPDATE,
+        {"remove": "http://a/old http://b/old http://c/old"},
+    ),
+    "redirects with an id each, of which one was followed": (
         [
             HOME,
             CHECK,

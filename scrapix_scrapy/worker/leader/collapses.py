@@ -163,7 +163,9 @@ def _place(entry: Entry, end: Entry) -> str:
         url = end.url
     # With no text to go by, a query or an id is taken to name the request that was sent there.
     parts = re.split("[?;]", url)[0].split("/")
-    path = (
+    path = [
         "*" if _ID_SEGMENT.fullmatch(it[:200]) and it not in entry.url else it for it in parts[3:]
-    )
-    return "/".join([*parts[:3], *path])
+    ]
+    # A gateway before several hosts sends each page to the same such path on its own host.
+    is_gateway = "*" in path and parts[:3] == entry.url.split("/")[:3]
+    return "/".join([*([""] if is_gateway else parts[:3]), *path])
