@@ -48,8 +48,8 @@ def dead_here(state_dir: Path, workers: Iterable[str]) -> list[str]:
             try:
                 with FileLock(lock_dir / "lock", blocking=False):
                     dead.append(name)
-            except (Timeout, FileNotFoundError):
-                # It is alive, or another worker is cleaning up after it.
+            except (Timeout, FileNotFoundError, FileExistsError):
+                # It is alive, or its directory is being deleted while the lock makes it again.
                 continue
     return dead
 
