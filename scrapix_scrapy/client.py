@@ -138,6 +138,10 @@ class Client:
     def report(self, job_id: str, outcomes: Sequence[str] = ()) -> Iterator[Json]:
         return self._paged(_job(job_id, "/report"), "urls", {"outcome": outcomes, "limit": 10_000})
 
+    def broken_links(self, job_id: str) -> Iterator[Json]:
+        """Each link that led to a 404 or a 410, with every page that holds it in `linked_from`."""
+        return self._paged(_job(job_id, "/broken-links"), "links", {"limit": 1000})
+
     def diff(self, job_id: str, urls: Sequence[str] = ()) -> Iterator[Json]:
         """The `url` and the `diff` of each page that the job changed."""
         return self._paged(_job(job_id, "/diff"), "pages", {"url": urls, "limit": 1000})
@@ -203,6 +207,18 @@ class Client:
     ) -> Json:
         query = {"url": url, "index_uid": index_uid, "job_id": job_id, "anchor": anchor}
         return self._json("GET", "/page", params=query)
+
+    def inspect(
+        self,
+        url: str,
+        index_uid: str | None = None,
+        job_id: str | None = None,
+        *,
+        fetch: bool = False,
+    ) -> Json:
+        """Why a URL is or is not indexed. With `fetch`, the server fetches it now too."""
+        query = {"url": url, "index_uid": index_uid, "job_id": job_id, "fetch": fetch}
+        return self._json("GET", "/inspect", params=query)
 
     def owners(self, index_uid: str) -> list[Json]:
         return list(self._parsed(self._send("GET", "/owners", params={"index_uid": index_uid})))

@@ -15,6 +15,7 @@ from scrapix_scrapy.api.routes import (
     console,
     docs,
     events,
+    inspection,
     jobs,
     monitoring,
     owners,
@@ -40,7 +41,7 @@ class _Api(FastAPI):
             separate_input_output_schemas=False,
         )
         documented = (jobs, configs, events, pages, batches, search, owners, system, monitoring)
-        for module in (*documented, console, docs, search_box):
+        for module in (*documented, inspection, console, docs, search_box):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:

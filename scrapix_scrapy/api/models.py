@@ -156,6 +156,8 @@ class Report(Answer):
     """In the order of their URLs."""
     total: int
     """How many match the filters."""
+    counts: dict[str, int]
+    """How many of each outcome match `search`, whatever `outcome` is."""
     next: str | None
 
 

@@ -181,7 +181,13 @@ def _add_reading(command: AddCommand) -> None:
     owners = command("owners", "owners.owners", "list an index's owners, or delete one's documents")
     owners.add_argument("action", choices=["list", "drop"])
     owners.add_argument("owner", nargs="?", metavar="OWNER", help="the one to drop")
-    for each in (search, export, owners):
+    inspect = command("inspect", "inspect.inspect", "say why a URL is or is not indexed")
+    inspect.add_argument("url", metavar="URL", help="as it was copied, or a path on the site")
+    inspect.add_argument(
+        "--fetch", action="store_true", help="fetch it now, and show what is kept and dropped"
+    )
+    inspect.add_argument("--all", action="store_true", help="show every link and the whole text")
+    for each in (search, export, owners, inspect):
         which = each.add_mutually_exclusive_group(required=True)
         which.add_argument("-f", "--file", help="the crawl config of the index")
         which.add_argument("--index-uid", metavar="I", help="the index")
@@ -234,6 +240,7 @@ def _add_jobs(command: AddCommand) -> None:
     status.add_argument("--watch", action="store_true", help="follow it until it stops")
     report = command("report", "report.report", "list what became of each URL, and why")
     report.add_argument("--all", action="store_true", help="list every URL, not a few of each kind")
+    report.add_argument("--csv", action="store_true", help="print every URL as CSV")
     rollback = command("rollback", "rollback.rollback", "put documents back as before a job")
     diff = command("diff", "diff.diff", "show what a job changed in each page's markdown")
     for each in (rollback, diff):

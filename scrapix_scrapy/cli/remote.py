@@ -11,6 +11,7 @@ from typing import Any
 from scrapix_scrapy.cli import configs
 from scrapix_scrapy.cli.mapping import map_request, show_map
 from scrapix_scrapy.cli.progress import display, headline
+from scrapix_scrapy.cli.report_rows import check_format, print_broken_links, print_csv
 from scrapix_scrapy.cli.terminal import say, say_json, tell
 from scrapix_scrapy.client import Client, Json
 from scrapix_scrapy.config.crawl import CrawlConfig
@@ -141,14 +142,28 @@ def _diff(client: Client, arguments: Namespace) -> None:
 
 
 def _report(client: Client, arguments: Namespace) -> None:
-    status = client.status(arguments.job)
+    check_format(arguments)
+    status, broken = client.status(arguments.job), list(client.broken_links(arguments.job))
     if arguments.json:
-        say_json({"status": status, "urls": list(client.report(arguments.job))})
+        urls = list(client.report(arguments.job))
+        say_json({"status": status, "urls": urls, "broken_links": broken})
+        return
+    if arguments.csv:
+        by_url = {link["url"]: link for link in broken}
+        print_csv(client.report(arguments.job), lambda row: by_url.get(row["url"]))
         return
     say(_summary(status))
     problems = ("removed", "duplicate", "redirected", "skipped", "failed")
     for row in client.report(arguments.job, () if arguments.all else problems):
         say(f"  {row['outcome']:<10}  {row['url']}  {row['reason']}".rstrip())
+    print_broken_links(broken, len(broken), shows_all=arguments.all)
+
+
+def _inspect(client: Client, arguments: Namespace) -> None:
+    from scrapix_scrapy.cli.inspect import show_inspection
+
+    uid = arguments.index_uid or _config_of(arguments.file).index
+    show_inspection(arguments, client.inspect(arguments.url, uid, fetch=arguments.fetch))
 
 
 def _search(client: Client, arguments: Namespace) -> None:
@@ -230,6 +245,7 @@ _COMMANDS: dict[str, Callable[[Client, Namespace], None]] = {
     "resume": _status_command(Client.resume),
     "cancel": _status_command(Client.cancel),
     "report": _report,
+    "inspect": _inspect,
     "rollback": _rollback,
     "diff": _diff,
     "search": _search,

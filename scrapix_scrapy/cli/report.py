@@ -5,10 +5,13 @@ from argparse import Namespace
 from collections.abc import Iterator
 from heapq import nsmallest
 
-from scrapix_scrapy.cli.jobs import named_job
+from scrapix_scrapy.cli.report_rows import Row, check_format, print_broken_links, print_csv
 from scrapix_scrapy.cli.terminal import say, tell
+from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.frontier.messages import Outcome
+from scrapix_scrapy.inspection.broken_links import BrokenLinks, broken_links
 from scrapix_scrapy.jobs.job import CUT, PARTIAL, Job
+from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.summary import summary_lines
 
 _PROBLEMS_SHOWN, _OTHERS_SHOWN = 200, 10
@@ -28,13 +31,24 @@ _NOTES = {"partial": ("Indexed in part", PARTIAL), "cut": ("Cut heavily", CUT)}
 
 
 def report(arguments: Namespace) -> None:
-    job = named_job(arguments)
-    counters = job.state().counters
-    if counters and next(job.frontier.outcomes(), None) is None:
+    check_format(arguments)
+    state = State.open(Environment.read())
+    job = state.job(arguments.job)
+    if job.state().counters and next(job.frontier.outcomes(), None) is None:
         tell("warning: this job is too old to have its URLs kept")
-    if arguments.json:
-        _print_json(job)
-        return
+    with broken_links(state, job) as broken:
+        if arguments.json:
+            _print_json(job, broken)
+        elif arguments.csv:
+            rows = (_row(outcome) | {"key": outcome.key} for outcome in job.frontier.outcomes())
+            print_csv(rows, lambda row: broken.row(row["key"]) if row["key"] in broken else None)
+        else:
+            _print_outcomes(arguments, job)
+            print_broken_links(map(broken.row, broken), len(broken), shows_all=arguments.all)
+
+
+def _print_outcomes(arguments: Namespace, job: Job) -> None:
+    counters = job.state().counters
     for line in summary_lines(job):
         say(line)
     for name, limit in _SECTIONS.items():
@@ -57,29 +71,36 @@ def _print_section(title: str, count: int, outcomes: Iterator[Outcome], limit: i
     say()
     say(f"{title} ({count:,})")
     for outcome in nsmallest(limit, outcomes, key=lambda outcome: outcome.url):
-        holder = f", a broken link on {outcome.referrer}" if _is_broken_link(outcome) else ""
-        say(f"  {outcome.url}  {outcome.reason}{holder}".rstrip())
+        say(f"  {outcome.url}  {outcome.reason}".rstrip())
     if count > limit:
         say(f"  and {count - limit:,} more, which --all lists")
 
 
-def _print_json(job: Job) -> None:
+def _row(outcome: Outcome) -> Row:
+    return {
+        "url": outcome.url,
+        "outcome": outcome.status,
+        "reason": outcome.reason,
+        "http_status": outcome.http_status,
+        "linked_from": outcome.referrer,
+    }
+
+
+def _print_json(job: Job, broken: BrokenLinks) -> None:
     """Streamed, since a job may have millions of URLs."""
-    print(f'{{"status": {json.dumps(job.status())},\n "urls": [', end="")
-    for number, outcome in enumerate(job.frontier.outcomes()):
-        fields = {
-            "url": outcome.url,
-            "outcome": outcome.status,
-            "reason": outcome.reason,
-            "http_status": outcome.http_status,
-            "linked_from": outcome.referrer,
-            "broken_link": _is_broken_link(outcome),
-        }
-        print(
-            "," * bool(number),
-            "\n  ",
-            json.dumps({k: v for k, v in fields.items() if v}),
-            sep="",
-            end="",
-        )
-    print("\n]}")
+
+    def url_row(outcome: Outcome) -> Row:
+        row = _row(outcome) | {"broken_link": _is_broken_link(outcome) or outcome.key in broken}
+        return {name: value for name, value in row.items() if value}
+
+    print(f'{{"status": {json.dumps(job.status())}', end="")
+    _print_list("urls", map(url_row, job.frontier.outcomes()))
+    _print_list("broken_links", map(broken.row, broken))
+    print("}")
+
+
+def _print_list(name: str, rows: Iterator[Row]) -> None:
+    print(f',\n "{name}": [', end="")
+    for number, row in enumerate(rows):
+        print("," * bool(number), "\n  ", json.dumps(row), sep="", end="")
+    print("\n]", end="")

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Literal
 
 from scrapix_scrapy.frontier.messages import (
     JobState,
@@ -79,6 +80,10 @@ class Frontier(ABC):
     @abstractmethod
     def visited(self, keys: Sequence[str]) -> dict[str, Outcome]:
         """The outcomes of those keys that were admitted and are done."""
+
+    @abstractmethod
+    def look_up(self, key: str) -> Outcome | Literal["queued"] | None:
+        """A URL's outcome, a note included, or "queued" if it was admitted and is not done."""
 
     @abstractmethod
     def events(self, after: int = 0, limit: int = 1000) -> list[tuple[int, str]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import asdict
@@ -20,6 +21,7 @@ from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.api.settings import MAX_CONFIGS_IN_BULK
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, UnavailableError, printable
+from scrapix_scrapy.inspection.matching import TextFilter
 from scrapix_scrapy.jobs.diffs import page_diffs
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
@@ -213,11 +215,13 @@ def job_report(
     cursor: str = "",
 ) -> dict[str, Any]:
     """What became of each URL, and why."""
-    wanted, total = search.casefold(), 0
+    wanted, counts, total = TextFilter(search), Counter[str](), 0
     rows: list[tuple[str, dict[str, Any]]] = []
     for each in service.job(job_id).frontier.outcomes():
-        is_of_kind = not outcome or each.status in outcome
-        if not is_of_kind or wanted not in f"{each.url}\n{each.reason}".casefold():
+        if not wanted.matches(each.url, each.reason):
+            continue
+        counts[each.status] += 1
+        if outcome and each.status not in outcome:
             continue
         total += 1
         if (position := f"{each.url[:2000]} {each.key}") > cursor:
@@ -228,4 +232,5 @@ def job_report(
             rows = nsmallest(limit + 1, rows, key=lambda row: row[0])
     rows.sort(key=lambda row: row[0])
     after = rows[limit - 1][0] if len(rows) > limit else None
-    return {"urls": [row for _, row in rows[:limit]], "total": total, "next": after}
+    urls = [row for _, row in rows[:limit]]
+    return {"urls": urls, "total": total, "counts": counts, "next": after}

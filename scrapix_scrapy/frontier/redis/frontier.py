@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 
@@ -176,6 +176,13 @@ class RedisFrontier(Frontier):
             for key, value in zip(keys, values, strict=True)
             if value and b" " in value and not value.startswith(b"-")
         }
+
+    def look_up(self, key: str) -> Outcome | Literal["queued"] | None:
+        with self._store.plain_errors():
+            [value] = self._store.client.hmget(self._urls, [key])
+        if not value:
+            return None
+        return Outcome.from_json(key, value.split(b" ", 2)[2]) if b" " in value else "queued"
 
     def events(self, after: int = 0, limit: int = 1000) -> list[tuple[int, str]]:
         first, events = self._call("events", after=after, limit=limit)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Literal
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import Frontier
@@ -188,6 +189,13 @@ class SqliteFrontier(Frontier):
                     key,
                 )
             }
+
+    def look_up(self, key: str) -> Outcome | Literal["queued"] | None:
+        with self._queue(writes=False) as queue:
+            rows = queue.run("SELECT outcome FROM urls WHERE job = ?1 AND key = ?2", key)
+        if not rows:
+            return None
+        return Outcome.from_json(key, rows[0][0]) if rows[0][0] else "queued"
 
     def events(self, after: int = 0, limit: int = 1000) -> list[tuple[int, str]]:
         with self._queue(writes=False) as queue:

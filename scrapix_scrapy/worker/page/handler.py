@@ -22,6 +22,7 @@ from scrapix_scrapy.worker.page.documents import stamped
 from scrapix_scrapy.worker.page.entries import unchanged
 from scrapix_scrapy.worker.page.files import FileHandler, Parsed
 from scrapix_scrapy.worker.page.holding import assess
+from scrapix_scrapy.worker.page.refusals import index_refusal, robots_directives
 from scrapix_scrapy.worker.page.results import (
     NO_TEXT,
     Archived,
@@ -184,16 +185,10 @@ class PageHandler:
         self, page: PageContext, response: Response, parsed: "ParsedPage | None", *, any_url: bool
     ) -> str:
         """Why the page may not be indexed, or nothing."""
-        config, scope, url = self._context.config, self._context.scope, response.url
-        patterns = config.url_patterns
-        if "noindex" in self._directives(response, parsed):
-            return "noindex"
-        if not any_url and patterns.index_only and not scope.matches(patterns.index_only, url):
-            return "followed only: not in url_patterns.index_only"
-        if scope.matches(patterns.index_exclude, url):
-            return "followed only: in url_patterns.index_exclude"
-        if config.response_filter and not media.passes_filter(config.response_filter, response):
-            return "refused by response_filter"
+        config, scope = self._context.config, self._context.scope
+        directives = self._directives(response, parsed)
+        if reason := index_refusal(config, scope, response, directives, any_url=any_url):
+            return reason
         if page.previous.holder:
             return f"held by the owner {page.previous.holder!r}; --force takes it over"
         return ""
@@ -225,9 +220,7 @@ class PageHandler:
         return bool(is_old and (page.task.new_template or is_first_template))
 
     def _directives(self, response: Response, parsed: "ParsedPage | None") -> set[str]:
-        found = media.robots_directives(response, self._user_agent)
-        found |= parsed.robots if parsed else set()
-        return found | {"noindex", "nofollow"} if "none" in found else found
+        return robots_directives(response, parsed.robots if parsed else set(), self._user_agent)
 
     def _other_canonical(self, page: PageContext, parsed: "ParsedPage") -> str | None:
         """The page's canonical URL, if that is another page of the site with the same fields."""

@@ -116,6 +116,21 @@ export class Client {
     }
   }
 
+  /** Each link that led to a 404 or a 410, with every page that holds it. */
+  async *brokenLinks(
+    jobId: string,
+    { ...query }: Query<"job_broken_links"> = {},
+  ): AsyncGenerator<Schemas["BrokenLink"]> {
+    query.limit ??= 1000;
+    for (;;) {
+      const [path, call] = ["/job/{job_id}/broken-links", { jobId, query }] as const;
+      const page = await this.#http.json<Schemas["BrokenLinks"]>("GET", path, call);
+      yield* page.links;
+      if (page.next === null) return;
+      query.cursor = page.next;
+    }
+  }
+
   /** A diff of the markdown of each page that the job changed. */
   async *diff(
     jobId: string,
@@ -214,6 +229,11 @@ export class Client {
   /** Run a saved config now. */
   triggerConfig(configId: string, query: CrawlOptions = {}): Promise<Schemas["Triggered"]> {
     return this.#http.json("POST", "/configs/{config_id}/trigger", { configId, query });
+  }
+
+  /** Why a URL is or is not indexed. */
+  inspect(query: Query<"inspect_url">): Promise<Schemas["Inspection"]> {
+    return this.#http.json("GET", "/inspect", { query });
   }
 
   owners(query: Query<"list_owners">): Promise<Schemas["Owner"][]> {

@@ -616,6 +616,46 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/inspect": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Inspect Url
+         * @description Why a URL is or is not indexed. Give `index_uid` or `job_id`.
+         */
+        get: operations["inspect_url"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/job/{job_id}/broken-links": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Job Broken Links
+         * @description The links that led to a 404 or a 410, redirects included, and the pages that hold each.
+         */
+        get: operations["job_broken_links"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -962,6 +1002,47 @@ export interface components {
             heading?: string | null;
             /** Heading Level */
             heading_level?: number | null;
+        } & {
+            [key: string]: unknown;
+        };
+        /** BrokenLink */
+        BrokenLink: {
+            /** Url */
+            url: string;
+            /**
+             * Outcome
+             * @enum {string}
+             */
+            outcome: "new" | "changed" | "unchanged" | "removed" | "duplicate" | "redirected" | "skipped" | "failed" | "waiting" | "sitemap";
+            /** Reason */
+            reason: string;
+            /**
+             * Http Status
+             * @description At the end of its redirects.
+             */
+            http_status: number;
+            /** Redirects To */
+            redirects_to?: string | null;
+            /** Linked From */
+            linked_from: string[];
+            /** Linked From Total */
+            linked_from_total: number;
+            /** Sitemap */
+            sitemap?: string | null;
+        } & {
+            [key: string]: unknown;
+        };
+        /** BrokenLinks */
+        BrokenLinks: {
+            /**
+             * Links
+             * @description In the order of their URLs.
+             */
+            links: components["schemas"]["BrokenLink"][];
+            /** Total */
+            total: number;
+            /** Next */
+            next: string | null;
         } & {
             [key: string]: unknown;
         };
@@ -1820,6 +1901,86 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** InspectedTarget */
+        InspectedTarget: {
+            /** Url */
+            url: string;
+            /**
+             * Indexed
+             * @description Whether the index has documents for it now, whatever the outcome.
+             */
+            indexed: boolean;
+            /**
+             * Outcome
+             * @description A job's, or `queued` if it was found and not fetched, or `unseen` if it was not found.
+             */
+            outcome: ("new" | "changed" | "unchanged" | "removed" | "duplicate" | "redirected" | "skipped" | "failed" | "waiting" | "sitemap") | ("queued" | "unseen");
+            /** Reason */
+            reason: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /** Inspection */
+        Inspection: {
+            /** Url */
+            url: string;
+            /**
+             * Indexed
+             * @description Whether the index has documents for it now, whatever the outcome.
+             */
+            indexed: boolean;
+            /**
+             * Outcome
+             * @description A job's, or `queued` if it was found and not fetched, or `unseen` if it was not found.
+             */
+            outcome: ("new" | "changed" | "unchanged" | "removed" | "duplicate" | "redirected" | "skipped" | "failed" | "waiting" | "sitemap") | ("queued" | "unseen");
+            /** Reason */
+            reason: string;
+            /**
+             * Rule
+             * @description The config key, with its value, or the rule behind the reason.
+             */
+            rule?: string | null;
+            /** Advice */
+            advice?: string | null;
+            /** Http Status */
+            http_status?: number | null;
+            /**
+             * Job Id
+             * @description The job that the outcome is from.
+             */
+            job_id?: string | null;
+            /** Owner */
+            owner?: string | null;
+            /** @description Where its redirects end, its canonical URL, or the page that it duplicates. */
+            target?: components["schemas"]["InspectedTarget"] | null;
+            /**
+             * Similar
+             * @description Indexed URLs that differ only by a slash, case, scheme, `www.`, `index.html` or query.
+             */
+            similar?: string[] | null;
+            /** Linked From */
+            linked_from: string[];
+            /** Linked From Total */
+            linked_from_total: number;
+            /**
+             * Sitemap
+             * @description The one in which the job found it.
+             */
+            sitemap?: string | null;
+            page?: components["schemas"]["Page"] | null;
+            /**
+             * Documents
+             * @description As they are stored, without their vectors.
+             */
+            documents: {
+                [key: string]: unknown;
+            }[];
+            /** @description With `fetch`. */
+            live?: components["schemas"]["LivePage"] | null;
+        } & {
+            [key: string]: unknown;
+        };
         /** JobStatus */
         JobStatus: {
             /** Job Id */
@@ -1906,6 +2067,47 @@ export interface components {
             join: string;
         };
         JsonValue: unknown;
+        /** LivePage */
+        LivePage: {
+            /**
+             * Url
+             * @description After redirects.
+             */
+            url: string;
+            /** Http Status */
+            http_status?: number | null;
+            /** Would Index */
+            would_index: boolean;
+            /** Reason */
+            reason: string;
+            /** Rule */
+            rule?: string | null;
+            /** Advice */
+            advice?: string | null;
+            /** Title */
+            title?: string | null;
+            /**
+             * Markdown
+             * @description What is kept.
+             */
+            markdown?: string | null;
+            /**
+             * Dropped
+             * @description Runs of the page's other text, with a line for each block.
+             */
+            dropped?: string[] | null;
+            /** Document Count */
+            document_count?: number | null;
+            /**
+             * Diff
+             * @description Unified, from the stored markdown. Empty if they are the same.
+             */
+            diff?: string | null;
+            /** Warning */
+            warning?: string | null;
+        } & {
+            [key: string]: unknown;
+        };
         /** MapLink */
         MapLink: {
             /** Url */
@@ -2390,6 +2592,13 @@ export interface components {
              * @description How many match the filters.
              */
             total: number;
+            /**
+             * Counts
+             * @description How many of each outcome match `search`, whatever `outcome` is.
+             */
+            counts: {
+                [key: string]: number;
+            };
             /** Next */
             next: string | null;
         } & {
@@ -6207,6 +6416,209 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Analytics"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    inspect_url: {
+        parameters: {
+            query: {
+                /** @description As it was pasted, or a path on the site */
+                url: string;
+                index_uid?: string | null;
+                /** @description Any job of the site */
+                job_id?: string | null;
+                /** @description Fetch it now too, with the site's config */
+                fetch?: boolean;
+                /** @description The most pages in a `linked_from`; unset is all */
+                linked_from_limit?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Inspection"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    job_broken_links: {
+        parameters: {
+            query?: {
+                /** @description A part of the link, its reason or a page */
+                search?: string;
+                limit?: number;
+                cursor?: string;
+                /** @description The most pages in a `linked_from`; unset is all */
+                linked_from_limit?: number | null;
+            };
+            header?: never;
+            path: {
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["BrokenLinks"];
                 };
             };
             /** @description The request is wrong, or names an address that is not public */

@@ -76,6 +76,9 @@ test("a crawl is waited for, and then read", async (context) => {
   assert.equal(hits[0]?.url, `${site.url}/kettle`);
   const page = await client.page({ url: `${site.url}/kettle`, job_id });
   assert.equal(page.content, "On the kettle.");
+  assert.equal((await client.inspect({ url: "/kettle#top", job_id })).indexed, true);
+  const [broken] = await all(client.brokenLinks(job_id));
+  assert.deepEqual([broken?.url, broken?.linked_from], [`${site.url}/gone`, [`${site.url}/`]]);
   const jobs = await client.jobs({ status: "completed" });
   assert.ok(jobs.some((job) => job.job_id === job_id));
 
