@@ -1,4 +1,4 @@
-"""Answering a request from the archive."""
+"""Answering a request from the archive, or from the pages kept for learning a template."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -20,12 +20,8 @@ from scrapix_scrapy.worker.page.results import NoDocuments, PageDecided, Requeue
 class ReplayMiddleware(WorkerMiddleware):
     async def process_request(self, request: Request) -> Response | None:
         context, page = self.worker.context, page_of(request)
-        if page and page.task.new_template and page.previous.status == "waiting":
-            key = sample_key(page.task.key, page.task.url)
-            for saved in await context.on_state(lambda: context.templates.pages([key])):
-                page.download.fetched_at = datetime.fromtimestamp(saved.fetched_at, UTC)
-                headers = Headers({k: v for k, v in saved.headers.items() if v}, encoding="latin-1")
-                return HtmlResponse(page.task.url, headers=headers, body=saved.body)
+        if page and page.task.new_template and (saved := await self._saved_response(page)):
+            return saved
         if page is None or page.task.capture is None or (archive := context.archive) is None:
             return None
         task = page.task
@@ -51,6 +47,18 @@ class ReplayMiddleware(WorkerMiddleware):
         kind = responsetypes.from_args(headers=headers, url=task.url, body=capture.body)
         response = kind(task.url, status=capture.status, headers=headers, body=capture.body)
         return response if capture.rendered is None else as_rendered(response, capture.rendered)
+
+    async def _saved_response(self, page: PageContext) -> Response | None:
+        """What this job kept of the page, to read it again with the site's template."""
+        context, task = self.worker.context, page.task
+        key = sample_key(task.key, task.url)
+        for saved in await context.on_state(lambda: context.templates.pages([key])):
+            if saved.job == context.job.id and not context.was_refreshed(page.previous):
+                page.download.fetched_at = datetime.fromtimestamp(saved.fetched_at, UTC)
+                headers = Headers(saved.headers, encoding="latin-1")
+                flags = ["rendered"] if saved.is_rendered else []
+                return HtmlResponse(task.url, headers=headers, body=saved.body, flags=flags)
+        return None
 
     def _give_way_to_refresh(self, page: PageContext) -> None:
         """The capture that the task names may be older than what the index has now."""

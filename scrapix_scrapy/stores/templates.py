@@ -37,24 +37,26 @@ class SavedPage:
     headers: dict[str, list[str]]
     body: bytes
     fetched_at: float
+    job: str
+    is_rendered: bool
 
     @property
     def content_type(self) -> str:
-        return "".join(self.headers["Content-Type"][-1:])
+        return "".join(self.headers.get("Content-Type", [])[-1:])
 
     @cached_property
     def digest(self) -> str:
         return xxh3_64_hexdigest(self.body)
 
     def to_bytes(self) -> bytes:
-        about = orjson.dumps([self.url, self.headers, self.fetched_at])
+        about = orjson.dumps([self.url, self.headers, self.fetched_at, self.job, self.is_rendered])
         return zlib.compress(about + b"\n" + self.body, 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         about, _, body = zlib.decompress(data).partition(b"\n")
-        url, headers, fetched_at = orjson.loads(about)
-        return cls(url, headers, body, fetched_at)
+        url, headers, *rest = orjson.loads(about)
+        return cls(url, headers, body, *rest)
 
 
 class Learnt(NamedTuple):

@@ -54,12 +54,44 @@ def test_the_order_of_arrival_does_not_matter_and_items_come_once(site):
         # The first pages of one order have a design that those of the other have not.
         site.pages = blog(100, is_reversed=is_reversed)
         site.pages |= {f"/{n}": themed(n, theme="b") for n in range(55, 100)}
-        config = config_for(site, index_uid=f"order-{is_reversed}")
+        config = config_for(
+            site, index_uid=f"order-{is_reversed}", archive={"enabled": is_reversed}
+        )
+        site.hits.clear()
         assert sorted(path_of(each["url"]) for each in asyncio.run(items(config))) == sorted(
             texts(100)
         )
         found.append(contents(indexed(config)))
+        assert len(site.page_hits) == 100
     assert found == [texts(100)] * 2
+
+
+def test_workers_share_one_template(site, back_end, tmp_path):
+    site.pages = blog(90)
+    config = config_for(site, concurrency={"max_concurrent_requests": 2})
+    first = hold(site, "/1")
+    for path in site.pages.keys() - {"/", "/1"}:
+        site.pages[path] = Reply(site.pages[path], wait=0.05)
+    with Fleet(tmp_path) as fleet:
+        workers = [fleet.in_thread(config), fleet.in_thread(config)]
+        wait_until(lambda: len(site.page_hits) >= 90)
+        first.release()
+        done = [worker.result(120) for worker in workers]
+    assert len({each.status["job_id"] for each in done}) == 1
+    assert contents(indexed(config)) == texts(90) and len(site.page_hits) == 90
+
+
+def test_a_crawl_that_a_limit_ends_indexes_its_deferred_pages(site):
+    site.pages = blog(30)
+    found = contents(crawl(config_for(site, max_pages=10)).documents)
+    assert len(found) == len(site.page_hits) == 10 and found.items() <= texts(30).items()
+
+
+def test_a_deferred_page_keeps_its_headers(site):
+    site.pages = blog(12)
+    site.pages["/3"] = Reply(themed(4), headers={"Link": '</4>; rel="canonical"'})
+    done = crawl(config_for(site, features={"dedup": {"enabled": False}}))
+    assert "its canonical URL" in done.report["/3"]["reason"]
 
 
 def test_reextraction_and_new_pages_use_the_stored_template(site, tmp_path):

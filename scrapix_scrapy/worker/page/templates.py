@@ -33,7 +33,9 @@ _PROVISIONAL = "template_is_provisional"
 _LEARNT_AGAIN_AT = (8 * SAMPLE_SIZE, 64 * SAMPLE_SIZE)
 """Numbers of pages. A crawl's first pages are often lists, unlike those that they lead to."""
 _MAX_SAVED_BYTES = 2 * 2**20
-_SAVED_HEADERS = ("Content-Type", "ETag", "Last-Modified", "X-Robots-Tag")
+_BYTES_WITHOUT_ARCHIVE = 64 * 2**20
+"""Of the pages that a worker saves until the job ends, in case they must be read again."""
+_UNSAVED_HEADERS = (b"Set-Cookie", b"Content-Encoding")
 
 
 class TemplateLearner:
@@ -45,7 +47,7 @@ class TemplateLearner:
         """Among the pages that this worker has read."""
         self._outlines: LocalCache[tuple[str, str], bytes] = LocalCache(4 * SAMPLE_SIZE)
         self._learning = asyncio.Lock()
-        self._read = self._deferred = 0
+        self._read = self._deferred = self._unarchived_bytes = 0
         self._stored: Template | None = None
         """What the job began with, once this worker has added a provisional template to it."""
 
@@ -73,12 +75,7 @@ class TemplateLearner:
         is_deferred = is_misfit and not (task.recheck or _PROVISIONAL in context.metadata)
         if is_misfit and MISFIT not in context.metadata:
             self._client.pending.metadata[MISFIT] = "1"
-        headers = {
-            name: [value.decode("latin-1") for value in response.headers.getlist(name)]
-            for name in _SAVED_HEADERS
-        }
-        saved = SavedPage(task.url, headers, response.body, page.download.fetched_at.timestamp())
-        key = sample_key(task.key, task.url)
+        key, saved = sample_key(task.key, task.url), _saved(page, response, context.job.id)
         self._lowest[key] = saved
         if len(self._lowest) > SAMPLE_SIZE:
             del self._lowest[max(self._lowest)]
@@ -88,9 +85,17 @@ class TemplateLearner:
         with page.timer_paused():
             if is_due or (self._stored and self._read in _LEARNT_AGAIN_AT):
                 await self._learn_provisional()
-            if await self._is_new_to_sample(key, saved) or is_deferred:
+            if await self._is_new_to_sample(key, saved) or is_deferred or self._is_only_copy(saved):
                 await context.on_state(lambda: context.templates.save(key, saved))
         return is_deferred
+
+    def _is_only_copy(self, page: SavedPage) -> bool:
+        """Whether it may be needed again, is not archived, and is within the limit for those."""
+        context = self._context
+        if context.writes_archive or context.from_archive or _PROVISIONAL not in context.metadata:
+            return False
+        self._unarchived_bytes += len(page.body)
+        return context.is_indexed and self._unarchived_bytes <= _BYTES_WITHOUT_ARCHIVE
 
     async def _is_new_to_sample(self, key: str, page: SavedPage) -> bool:
         if self._saved is None:
@@ -127,3 +132,13 @@ class TemplateLearner:
                 outline = b""
             self._outlines[key] = outline
         return outline
+
+
+def _saved(page: PageContext, response: Response, job: str) -> SavedPage:
+    headers = {
+        name.decode("latin-1"): [value.decode("latin-1") for value in values]
+        for name, values in response.headers.items()
+        if name not in _UNSAVED_HEADERS
+    }
+    fetched_at, is_rendered = page.download.fetched_at.timestamp(), "rendered" in response.flags
+    return SavedPage(page.task.url, headers, response.body, fetched_at, job, is_rendered)
