@@ -114,9 +114,29 @@ class Client:
     def status(self, job_id: str) -> Json:
         return self._json("GET", _job(job_id, "/status"))
 
-    def jobs(self, limit: int = 50, offset: int = 0, status: str | None = None) -> list[Json]:
-        query = {"limit": limit, "offset": offset, "status": status}
+    def jobs(
+        self,
+        limit: int = 50,
+        offset: int = 0,
+        status: str | None = None,
+        *,
+        site_id: str | None = None,
+    ) -> list[Json]:
+        query = {"limit": limit, "offset": offset, "status": status, "site_id": site_id}
         return list(self._parsed(self._send("GET", "/jobs", params=query)))
+
+    def sites(self, limit: int = 50, offset: int = 0) -> list[Json]:
+        """Each with its saved configs and its last job."""
+        query = {"limit": limit, "offset": offset}
+        return list(self._parsed(self._send("GET", "/sites", params=query)))
+
+    def rerun(self, job_id: str, **options: bool | Sequence[str] | None) -> Json:
+        """Run a job's config again. `options` are those of `crawl`."""
+        return self._json("POST", _job(job_id, "/rerun"), params=_job_options(options), once=True)
+
+    def unconfirmed(self, job_id: str) -> Iterator[Json]:
+        """The changes that `rerun(job_id, retry_failed=True, force=True)` would let through."""
+        return self._paged(_job(job_id, "/unconfirmed"), "pages", {"limit": 10_000})
 
     def pause(self, job_id: str) -> Json:
         return self._json("POST", _job(job_id, "/pause"))

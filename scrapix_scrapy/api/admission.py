@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 from urllib.parse import urlsplit
@@ -55,6 +56,12 @@ class Admission:
         if probes and config.meilisearch and not uses_own_index:
             self._check_index(config)
         return SubmittedJob(kind, checked, networks, own_services, uses_own_index), warnings
+
+    def resubmitted(self, earlier: SubmittedJob) -> SubmittedJob:
+        """Under today's address guard."""
+        self._check_addresses(earlier.config(self._settings))
+        networks, own_services = list(self._guard.networks), list(self._guard.own_services)
+        return replace(earlier, networks=networks, own_services=own_services)
 
     def _load(self, given: object, kind: Kind) -> tuple[CrawlConfig, list[str], bool]:
         # The loader would take text for a path, and fill in variables.

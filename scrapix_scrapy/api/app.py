@@ -22,6 +22,7 @@ from scrapix_scrapy.api.routes import (
     pages,
     search,
     search_box,
+    sites,
     system,
 )
 from scrapix_scrapy.api.service import Service
@@ -41,7 +42,7 @@ class _Api(FastAPI):
             separate_input_output_schemas=False,
         )
         documented = (jobs, configs, events, pages, batches, search, owners, system, monitoring)
-        for module in (*documented, inspection, console, docs, search_box):
+        for module in (*documented, sites, inspection, console, docs, search_box):
             self.include_router(module.router)
 
     def openapi(self) -> dict[str, Any]:

@@ -56,7 +56,7 @@ def reply_to(error: Exception) -> JSONResponse:
         code = getattr(error, "code", None) or _CODES.get(error.status_code, "internal_error")
         return JSONResponse({"error": error.detail, "code": code}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        details = _problems(error.errors())
+        details = _problems(error.errors(), error.body)
         body = {"error": "; ".join(details[:5]), "code": "validation_error", "details": details}
         return JSONResponse(body, 400)
     for kind, status, code in _BY_CLASS:
@@ -67,12 +67,14 @@ def reply_to(error: Exception) -> JSONResponse:
     )
 
 
-def _problems(found: Sequence[Mapping[str, Any]]) -> list[str]:
+def _problems(found: Sequence[Mapping[str, Any]], body: object) -> list[str]:
     """The values are left out: they may be secrets."""
     problems: dict[str, str] = {}
     for problem in found[:100]:
         if problem["type"] == "json_invalid":
-            return [f"the body is not valid JSON: {problem['ctx']['error']}"]
+            lines = str(body)[: problem["loc"][1]].split("\n")
+            place = f"line {len(lines)}, column {len(lines[-1]) + 1}"
+            return [f"the body is not valid JSON: {problem['ctx']['error']}, at {place}"]
         # Pydantic names the branches of a union in its paths, with brackets or as classes.
         steps = [str(step) for step in problem["loc"] if "[" not in str(step)] or ["body"]
         path = ".".join(steps[1:] if steps[0] in ("body", "query") and steps[1:] else steps)

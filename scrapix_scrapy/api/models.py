@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 StatusName = Literal["pending", "running", "paused", "completed", "failed", "cancelled"]
+JobKind = Literal["crawl", "refresh", "rollback", "reextract", "batch", "extract"]
 OutcomeName = Literal[
     "new",
     "changed",
@@ -49,10 +50,22 @@ class BulkCreated(Answer):
     total: int
 
 
+class Undone(Answer):
+    job_id: str
+    """The job that was named. Its owner's later ones were undone too."""
+    restored: int
+    removed: int
+    """Documents, as `restored` is."""
+
+
 class JobStatus(Answer):
     job_id: str
+    kind: JobKind
     status: StatusName
+    waiting_for: str | None = None
+    """For an unfinished job that has no worker."""
     index_uid: str
+    site_id: str
     pages_crawled: int
     pages_indexed: int
     documents_sent: int
@@ -65,15 +78,24 @@ class JobStatus(Answer):
     """Whole seconds, as the original has them."""
     error_message: str | None = None
     warning: str | None = None
+    notices: list[str] | None = None
+    """What a job that has ended left as it was, and why."""
     eta_seconds: int | None = None
+    """For the URLs found so far that `max_pages` allows, at the speed since the last pause."""
     start_urls: list[str]
     max_pages: int | None = None
     config: dict[str, Any]
     """With every credential as `***`."""
     only: list[str] | None = None
     """For a refresh, its URLs."""
+    rolled_back: Undone | None = None
+    """For a rollback, what it did."""
     pages: dict[str, int]
     """The number of URLs with each outcome."""
+    pages_unconfirmed: int
+    """Those whose removal or new text waits for `force`."""
+    has_details: bool
+    """False once its report and events are dropped: a site's five latest jobs keep them."""
     broken_links: int
     bytes_downloaded: int
     queued: int

@@ -12,6 +12,7 @@ from starlette.requests import HTTPConnection
 from scrapix_scrapy import guard
 from scrapix_scrapy.api.admission import Admission
 from scrapix_scrapy.api.errors import ApiError
+from scrapix_scrapy.api.models import JobKind
 from scrapix_scrapy.api.schedules import Schedules
 from scrapix_scrapy.api.settings import Settings, listed
 from scrapix_scrapy.config.indexes import backend_of, default_backend, recorded_backend
@@ -100,7 +101,21 @@ class Service:
         status = job.status()
         if status["status"] in ("pending", "interrupted"):
             status["status"] = "running" if self.supervisor.has_started(job.id) else "pending"
-        return status | {"duration_seconds": int(status["duration_seconds"])}
+            status["waiting_for"] = self.supervisor.waiting_for(job.id)
+        return status | {
+            "duration_seconds": int(status["duration_seconds"]),
+            "kind": self.kind(job),
+            "has_details": job.has_details(),
+        }
+
+    def kind(self, job: Job) -> JobKind:
+        record = job.record
+        if record.only:
+            return "refresh"
+        if not record.crawls_site:
+            return "rollback" if record.digest == "rollback" else "reextract"
+        submitted = self.supervisor.submitted_jobs.get(job.id)
+        return submitted.kind if submitted else "crawl"
 
     def check_index(self) -> None:
         with closing(self.index(_PROBE_UID)) as index:

@@ -279,3 +279,5 @@ class JobState:
     workers: list[str]
     """Those whose lease still runs."""
     last_event: int
+    budget: int | None = None
+    """How many tasks it may charge in all."""

@@ -38,9 +38,18 @@ class PageDiff(NamedTuple):
 
 
 def page_diffs(
-    state: State, job: Job, backend: IndexBackend, urls: Sequence[str] = (), after: str = ""
+    state: State,
+    job: Job,
+    backend: IndexBackend,
+    urls: Sequence[str] = (),
+    after: str = "",
+    *,
+    with_added_and_removed: bool = False,
 ) -> Generator[PageDiff, None, None]:
-    """Of the pages that were indexed before the job and after it, in the order of their URLs."""
+    """Of the pages that were indexed before the job and after it, in the order of their URLs.
+
+    If added and removed pages are wanted too, they are compared with an empty text.
+    """
     config = job.record.stored_config()
     archive = open_archive(config, state.directory)
     index = open_index_by_uid(job.record.index_uid, backend, state.directory, config.features)
@@ -55,8 +64,8 @@ def page_diffs(
         for url, key in db.execute(_PAGES):
             if url > after and (key in wanted or not wanted):
                 before, since = history.markdown_around_job(key)
-                if before is not None and since is not None:
-                    yield PageDiff(url, line_diff(url, before, since))
+                if (before, since).count(None) <= with_added_and_removed:
+                    yield PageDiff(url, line_diff(url, before or "", since or ""))
 
 
 class _History:

@@ -1,5 +1,6 @@
 """One job, as seen from outside its workers."""
 
+import json
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import REFRESH_LOCK, Frontier
 from scrapix_scrapy.frontier.messages import UNFINISHED, JobState, JobStatus
 from scrapix_scrapy.jobs import presence
+from scrapix_scrapy.jobs.estimate import seconds_left, working_from_now
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.split import split_warning
 from scrapix_scrapy.stores.state.base import Table
@@ -29,6 +31,10 @@ PARTIAL = "indexed without "
 """The prefix of the reason for a page that is indexed but lacks a field or some scanned pages."""
 CUT = "kept only "
 """The prefix of the reason for a page that is indexed with much of its text left out."""
+NOTICES = "notices"
+"""The job metadata in which the leader says, a line each, what it left as it was and why."""
+UNCONFIRMED = "unconfirmed"
+"""The job metadata that counts the pages whose removal or new text waits for `force`."""
 _CONFIG_KEYS = ("start_urls", "url_rewrite", "crawler_type", "browser", "archive", "features")
 
 
@@ -105,11 +111,13 @@ class Job:
         crawled = counters.get("crawled", 0)
         pages = {name: counters.get(name, 0) for name in PAGE_STATUSES}
         rate = crawled / duration
-        is_progressing = state.status == "running" and workers and rate
+        is_progressing = state.status == "running" and workers
+        closing = {} if state.status in UNFINISHED else metadata
         status = {
             "job_id": self.id,
             "status": _shown_status(state, workers),
             "index_uid": record.index_uid,
+            "site_id": record.site,
             "pages_crawled": crawled,
             "pages_indexed": pages["new"] + pages["changed"],
             "documents_sent": counters.get("documents", 0),
@@ -120,12 +128,15 @@ class Job:
             "duration_seconds": round(duration, 2),
             "error_message": metadata.get("error") or None,
             "warning": split_warning(metadata),
-            "eta_seconds": round((state.queued + state.leased) / rate) if is_progressing else None,
+            "notices": closing.get(NOTICES, "").splitlines() or None,
+            "eta_seconds": seconds_left(state) if is_progressing else None,
             "start_urls": record.config["start_urls"],
             "max_pages": record.config.get("max_pages"),
             "config": record.config,
             "only": record.only or None,
+            "rolled_back": json.loads(metadata.get("rolled_back", "null")),
             "pages": pages,
+            "pages_unconfirmed": int(closing.get(UNCONFIRMED, 0)),
             "broken_links": counters.get("broken_links", 0),
             "pages_rendered": counters.get("rendered", 0),
             "empty_shells": counters.get("shells", 0),
@@ -138,6 +149,10 @@ class Job:
             "capped": state.status == "completed" and is_capped(state),
         }
         return {name: value for name, value in status.items() if value is not None}
+
+    def has_details(self) -> bool:
+        """False once its outcomes and events are dropped, as those of a site's older jobs are."""
+        return not self.state().last_event or bool(self.frontier.events(limit=1))
 
     def remove_dead_workers(self) -> None:
         """Release the leases of workers that died on this machine."""
@@ -163,7 +178,7 @@ class Job:
         self._set_status("paused", ("running",), "job_paused")
 
     def resume(self) -> None:
-        self._set_status("running", ("paused",), "job_resumed")
+        self._set_status("running", ("paused",), "job_resumed", **working_from_now(self.state()))
 
     def cancel(self) -> None:
         self._set_status("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))

@@ -13,6 +13,7 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.views import job_digest, site_id, without_secrets
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.estimate import working_from_now
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job, JobRecord
 from scrapix_scrapy.jobs.state import State
@@ -159,7 +160,8 @@ def _should_join(job: Job, options: JobOptions) -> bool:
     current = job.frontier.state()
     if current is None or current.status in UNFINISHED:
         if current and options.resume:
-            job.frontier.steer("running", ["paused"], events=[event("job_resumed", job.id)])
+            resumed = [event("job_resumed", job.id)]
+            job.frontier.steer("running", ["paused"], working_from_now(current), resumed)
         # If it has workers, this is the same command again, from another machine.
         if current and options.retry_failed and not job.status()["workers"]:
             retrying = {"retry_failed": "1"}
@@ -169,7 +171,8 @@ def _should_join(job: Job, options: JobOptions) -> bool:
     retries = options.retry_failed and current.status != "cancelled"
     if resumes or retries:
         metadata = {"completed_at": "", "error": "", "reviews": "0", "start_raised": ""}
-        metadata["retry_failed"] = "1" if retries else ""
+        # A worker that is given `force` sets it again.
+        metadata |= {"retry_failed": "1" if retries else "", "force": ""}
         if resumes:
             metadata["charged_before"] = str(current.charged)
         job.frontier.steer("running", ("completed", "failed"), metadata, seed_again=True)

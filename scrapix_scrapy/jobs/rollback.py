@@ -90,7 +90,9 @@ class _Rollback:
         restored, removed = self._restore_documents()
         self._rewind_archive()
         self._rebuild_ledger()
+        done = {"job_id": self._job.id, "restored": restored, "removed": removed}
         ended = {"error": "", "completed_at": str(time.time())}
+        ended["rolled_back"] = orjson.dumps(done).decode()
         own.frontier.steer("completed", ["failed"], ended)
         self._state.prune_old_jobs(own.record.site)
         return RolledBack(own.id, list(self._turns), restored, removed)

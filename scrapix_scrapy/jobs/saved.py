@@ -34,7 +34,7 @@ class SavedConfig:
     last_error: str | None = None
     """Why the last scheduled run could not start."""
     site: str | None = None
-    """That of its last job."""
+    """The id of the site that it crawls."""
 
 
 class SavedConfigs:

@@ -109,6 +109,7 @@ class State:
         job.frontier.destroy()
         job.clear_temporary_data()
         self.webhooks_table(job).clear()
+        self.unconfirmed_table(job).clear()
         self._records.delete_many([job.id])
 
     def history(self, site: str) -> list[str]:
@@ -126,6 +127,10 @@ class State:
 
     def webhooks_table(self, job: Job) -> Table:
         return self.store.table(job.record.site, f"{job.id}:webhooks")
+
+    def unconfirmed_table(self, job: Job) -> Table:
+        """By page key, `{url, change, reason}` for each change that waits for `force`."""
+        return self.store.table(job.record.site, f"{job.id}:unconfirmed")
 
     def prune_old_jobs(self, site: str) -> None:
         """Drop what older finished jobs of a site no longer need.
@@ -146,6 +151,7 @@ class State:
             if job and job.state().status not in UNFINISHED:
                 if age < JOBS_WITH_RECORDS:
                     job.frontier.drop_details()
+                    self.unconfirmed_table(job).clear()
                     job.clear_temporary_data()
                 else:
                     self.remove_job(job)

@@ -17,7 +17,7 @@ SPIDER = "site"
 BATCH_FIELD = "scrapix_scraped"
 """Where the document of a batch's page keeps its result, as JSON text."""
 
-_ONLY_FOR_FETCHING = ("auth", "headers", "proxy", "webhooks")
+ONLY_FOR_FETCHING = ("auth", "headers", "proxy", "webhooks")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class SubmittedJob:
 
     def without_fetch_secrets(self) -> "SubmittedJob":
         """Keeps only what is needed to read a finished job's results."""
-        kept = {key: value for key, value in self.given.items() if key not in _ONLY_FOR_FETCHING}
+        kept = {key: value for key, value in self.given.items() if key not in ONLY_FOR_FETCHING}
         return replace(self, given=kept)
 
 

@@ -5,11 +5,9 @@ from itertools import islice
 from typing import Any
 
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.job import NOTICES, Job
 from scrapix_scrapy.jobs.limits import limit_lines
 
-NOTICES = "notices"
-"""The job metadata in which the leader says, a line each, what it left as it was and why."""
 _CHANGES_LISTED = 200
 
 

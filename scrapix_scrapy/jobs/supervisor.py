@@ -8,6 +8,7 @@ import logging
 import threading
 import time
 import uuid
+from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
@@ -15,7 +16,8 @@ import orjson
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.errors import ScrapixError, UnavailableError
+from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.errors import ScrapixError, UnavailableError, printable
 from scrapix_scrapy.extensions.webhooks.leftovers import send_leftovers
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.events import event
@@ -71,7 +73,9 @@ class Supervisor:
         self._queue = state.store.table("jobs", "tickets")
         self._poll_lock = threading.Lock()
         self._stopping = threading.Event()
-        self._start_after = 0.0
+        self._start_after, self._start_error = 0.0, ""
+        self._waits: dict[str, str] = {}
+        self._running: set[str] = set()
         self._webhook_threads = ThreadPoolExecutor(16, "webhooks")
         self._sending: dict[str, Future[bool]] = {}
         self._thread = threading.Thread(target=self._watch, name="supervisor", daemon=True)
@@ -115,6 +119,22 @@ class Supervisor:
         data = self._queue.get(job_id)
         return bool(data and orjson.loads(data)["started_at"])
 
+    def is_running(self, job_id: str) -> bool:
+        """Whether it held one of the places at the last poll."""
+        return job_id in self._running
+
+    def waiting_for(self, job_id: str) -> str:
+        """For an unfinished job that has no worker."""
+        if wait := self._waits.get(job_id):
+            return wait
+        if not self.is_queued(job_id):
+            return "a worker: this server did not start it, and the same command carries it on"
+        return f"a worker: {self._start_error}" if self._start_error else "a worker to start"
+
+    def site_of(self, submitted: SubmittedJob) -> str:
+        config = submitted.config(self._environment)
+        return site_id(generic_config(self._state, config, dry_run=True))
+
     def count_unfinished(self) -> int:
         return sum(map(len, self._queue.scan()))
 
@@ -149,19 +169,27 @@ class Supervisor:
                 entries, key=lambda it: (not entries[it].started_at, entries[it].queued_at)
             )
             self._sending = {key: it for key, it in self._sending.items() if key in stored}
-            busy: dict[bool, set[str]] = {False: set(), True: set()}
+            # The job of each site that has a place, for crawls and for refreshes.
+            busy: dict[bool, dict[str, str]] = {False: {}, True: {}}
+            waits, ahead = {}, Counter[bool]()
             for job_id in queue:
                 entry = entries[job_id]
                 busy_sites = busy[entry.is_refresh]
                 if not entry.started_at and len(busy_sites) >= self._max_running:
+                    waits[job_id] = _free_place(self._max_running, ahead[entry.is_refresh])
+                    ahead[entry.is_refresh] += 1
                     continue
                 job = self._state.find_job(job_id)
                 if job is None or job.state().status not in UNFINISHED:
                     if job is None or self._has_sent_webhooks(job):
                         self._dequeue(job_id)
                 elif entry.started_at or job.record.site not in busy_sites:
-                    busy_sites.add(job.record.site)
+                    busy_sites[job.record.site] = job_id
                     self._ensure_worker(job, entry, stored[job_id])
+                else:
+                    waits[job_id] = f"job {busy_sites[job.record.site]} of the same site to end"
+            self._waits = waits
+            self._running = {job_id for jobs in busy.values() for job_id in jobs.values()}
 
     def _ensure_worker(self, job: Job, entry: QueueEntry, stored: bytes) -> None:
         age = time.time() - entry.started_at
@@ -191,7 +219,9 @@ class Supervisor:
             after = replace(
                 claim, runs=self._runner.start(job.id, submitted.config(self._environment))
             )
+            self._start_error = ""
         except UnavailableError as error:
+            self._start_error = printable(error)
             logger.warning("Job %s waits: %s", job.id, error)
             after, self._start_after = before, time.monotonic() + _RETRY_SECONDS
         self._queue.swap(job.id, orjson.dumps(claim), orjson.dumps(after))
@@ -212,6 +242,13 @@ class Supervisor:
         if submitted := self.submitted_jobs.get(job_id):
             self.submitted_jobs.put(job_id, submitted.without_fetch_secrets())
         self._queue.delete_many([job_id])
+
+
+def _free_place(places: int, ahead: int) -> str:
+    behind = (
+        f", and {ahead:,} more {'waits' if ahead == 1 else 'wait'} ahead of it" if ahead else ""
+    )
+    return f"a running job to end: SCRAPIX_RUNNING_JOBS allows {places} at once{behind}"
 
 
 def _fail(job: Job, error: str) -> None:

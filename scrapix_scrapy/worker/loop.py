@@ -11,6 +11,7 @@ from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.frontier.base import ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import UNFINISHED, LeaderUpdate, Step
 from scrapix_scrapy.jobs import presence
+from scrapix_scrapy.jobs.estimate import working_from_now
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.split import home_metadata, split_warning
 from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
@@ -142,6 +143,8 @@ class WorkerLoop:
             "error": "",
         }
         pending.metadata |= home_metadata(context.config, context.presence.home, context.index)
+        if not state.workers:
+            pending.metadata |= working_from_now(state)
         if context.options.force:
             pending.metadata["force"] = "1"
         if state.status == "paused":

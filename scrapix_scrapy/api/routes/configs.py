@@ -58,6 +58,7 @@ class ConfigRecord(Answer):
     id: str
     account_id: None
     """The original's. There are no accounts here."""
+    site_id: str | None
     name: str
     description: str | None
     config: dict[str, Any]
@@ -86,13 +87,13 @@ def save_config(service: Served, body: NewConfig) -> dict[str, Any]:
     """Save a config under a name. With `cron_enabled`, the server runs it on its schedule."""
     if len(service.saved_configs.all()) >= MAX_SAVED_CONFIGS:
         raise ApiError(429, f"the server has {MAX_SAVED_CONFIGS} saved configs already")
-    shown, warnings = _admit(service, body.config)
+    shown, site, warnings = _admit(service, body.config)
     now = time.time()
-    blank = SavedConfig(str(uuid.uuid4()), body.name, body.config, shown, now, now)
+    blank = SavedConfig(str(uuid.uuid4()), body.name, body.config, shown, now, now, site=site)
     saved = _changed(blank, body.model_dump(exclude={"config"}))
     with as_conflict():
         service.saved_configs.add(saved)
-    return _record(saved, warnings + _schedule_warnings(saved, body))
+    return config_record(saved, warnings + _schedule_warnings(saved, body))
 
 
 @router.get("/configs", response_model=list[ConfigRecord])
@@ -102,12 +103,14 @@ def list_configs(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> list[dict[str, Any]]:
     """Newest first."""
-    return [_record(saved, []) for saved in service.saved_configs.all()[offset : offset + limit]]
+    return [
+        config_record(saved, []) for saved in service.saved_configs.all()[offset : offset + limit]
+    ]
 
 
 @router.get("/configs/{config_id}", response_model=ConfigRecord)
 def read_config(service: Served, config_id: str) -> dict[str, Any]:
-    return _record(_found(service.saved_configs.get(config_id), config_id), [])
+    return config_record(_found(service.saved_configs.get(config_id), config_id), [])
 
 
 @router.patch("/configs/{config_id}", response_model=ConfigRecord)
@@ -121,12 +124,12 @@ def update_config(service: Served, config_id: str, body: ConfigChanges) -> dict[
     }
     warnings: list[str] = []
     if body.config is not None:
-        changes["shown"], warnings = _admit(service, body.config)
+        changes["shown"], changes["site"], warnings = _admit(service, body.config)
         changes["given"] = body.config
     with as_conflict():
         updated = service.saved_configs.update(config_id, lambda old: _changed(old, changes))
     saved = _found(updated, config_id)
-    return _record(saved, warnings + _schedule_warnings(saved, body))
+    return config_record(saved, warnings + _schedule_warnings(saved, body))
 
 
 @router.delete("/configs/{config_id}", status_code=204)
@@ -153,12 +156,13 @@ def _found(saved: SavedConfig | None, config_id: str) -> SavedConfig:
     return saved
 
 
-def _admit(service: Service, given: object) -> tuple[dict[str, Any], list[str]]:
-    """The config as it may be shown, and warnings."""
+def _admit(service: Service, given: object) -> tuple[dict[str, Any], str, list[str]]:
+    """The config as it may be shown, its site's id, and warnings."""
     for path in _masked_values(given, "config"):
         raise ConfigError(f"{path}: `***` stands for a secret that is never shown: give the secret")
     submitted, warnings = service.admission.submitted(given)
-    return without_secrets(CrawlConfig.model_validate(submitted.given)), warnings
+    shown = without_secrets(CrawlConfig.model_validate(submitted.given))
+    return shown, service.supervisor.site_of(submitted), warnings
 
 
 def _masked_values(given: object, path: str) -> Iterator[str]:
@@ -198,11 +202,12 @@ def _schedule_warnings(saved: SavedConfig, body: _Settings) -> list[str]:
     return []
 
 
-def _record(saved: SavedConfig, warnings: list[str]) -> dict[str, Any]:
+def config_record(saved: SavedConfig, warnings: list[str]) -> dict[str, Any]:
     fields = vars(saved)
     return (
         {name: fields[name] for name in _AS_STORED}
         | {name: fields[name] and rfc3339(fields[name]) for name in _TIMES}
         | {"account_id": None, "config": saved.shown, "last_error": saved.last_error}
+        | {"site_id": saved.site}
         | ({"warnings": warnings} if warnings else {})
     )

@@ -1,9 +1,14 @@
-"""The console's files. They hold no data, and so need no key."""
+"""The console's files, which hold no data and so need no key, and its one private route."""
 
 from importlib.resources import files
 from pathlib import PurePath
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Body, Request, Response
+from fastapi.responses import JSONResponse
+
+from scrapix_scrapy.api.markdown_tree import markdown_tree
+from scrapix_scrapy.api.routing import new_router
 
 # The system's own table may call a script `text/plain`, which a browser will not run.
 _TYPES = {
@@ -45,6 +50,15 @@ def _send(request: Request) -> Response:
     return Response(file.read_bytes(), headers=_HEADERS, media_type=media_type)
 
 
-router = APIRouter(include_in_schema=False)
+router = new_router("console")
 for path in FILES:
-    router.add_api_route(path, _send, methods=["GET", "HEAD"])
+    router.add_api_route(path, _send, methods=["GET", "HEAD"], include_in_schema=False)
+
+
+@router.post("/console/markdown", include_in_schema=False)
+def parse_markdown(
+    markdown: Annotated[str, Body()],
+    q: Annotated[str, Body()] = "",
+    language: Annotated[str | None, Body()] = None,
+) -> JSONResponse:
+    return JSONResponse(markdown_tree(markdown, q, language))

@@ -121,9 +121,10 @@ def list_jobs(
     limit: Annotated[int, Query(ge=0, le=1000)] = 50,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
     status: models.StatusName | None = None,
+    site_id: str | None = None,
 ) -> list[dict[str, Any]]:
     """Newest first."""
-    jobs = service.state.jobs()
+    jobs = [job for job in service.state.jobs() if site_id in (None, job.record.site)]
     if status is None:
         return [service.status(job) for job in jobs[offset : offset + limit]]
     wanted = (each for each in map(service.status, jobs) if each["status"] == status)
@@ -194,12 +195,20 @@ def job_diff(
     service: Served,
     job_id: str,
     url: Annotated[list[str] | None, Query(description="Only these pages")] = None,
+    added_and_removed: Annotated[bool, Query(description="Those pages too, in full")] = False,
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     cursor: str = "",
 ) -> dict[str, Any]:
     """What the job changed in each page's markdown, against the version before it."""
     job = service.job(job_id)
-    diffs = page_diffs(service.state, job, service.backend_of(job), url or (), cursor)
+    diffs = page_diffs(
+        service.state,
+        job,
+        service.backend_of(job),
+        url or (),
+        cursor,
+        with_added_and_removed=added_and_removed,
+    )
     with as_conflict(), closing(diffs):
         pages = [each._asdict() for each in islice(diffs, limit + 1)]
     return {"pages": pages[:limit], "next": pages[limit - 1]["url"] if pages[limit:] else None}

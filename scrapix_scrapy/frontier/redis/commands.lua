@@ -100,7 +100,7 @@ end
 
 function commands.state()
   return {job.status, job.charged, job.queued, job.leased, call('HGETALL', COUNTERS),
-    call('HGETALL', METADATA), call('ZRANGEBYSCORE', WORKERS, now, '+inf'), job.events}
+    call('HGETALL', METADATA), call('ZRANGEBYSCORE', WORKERS, now, '+inf'), job.events, job.budget}
 end
 
 -- Returns the id of the first event, and the events.

@@ -149,7 +149,7 @@ class RedisFrontier(Frontier):
     def state(self) -> JobState | None:
         if (reply := self._call_if_exists("state")) is None:
             return None
-        status, charged, queued, leased, counters, metadata, members, last_event = reply
+        status, charged, queued, leased, counters, metadata, members, last_event, budget = reply
         holders = (member.decode().split(" ", 1) for member in members)
         return JobState(
             status.decode(),
@@ -160,6 +160,7 @@ class RedisFrontier(Frontier):
             _pairs(metadata),
             sorted(worker for job, worker in holders if job == self._id),
             last_event,
+            None if budget < 0 else budget,
         )
 
     def outcomes(self) -> Iterator[Outcome]:

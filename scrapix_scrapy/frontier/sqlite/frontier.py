@@ -162,6 +162,7 @@ class SqliteFrontier(Frontier):
                 queue.metadata(),
                 [worker for (worker,) in live],
                 job.events,
+                job.budget,
             )
 
     def outcomes(self) -> Iterator[Outcome]:

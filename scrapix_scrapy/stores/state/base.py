@@ -14,8 +14,8 @@ FORMAT_VERSION = 2
 
 Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
 They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks gain `if_due` and
-`new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories
-and of each site's template.
+`new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories,
+of each site's template and of each job's unconfirmed pages.
 """
 BUCKET_CAPACITY = 32
 

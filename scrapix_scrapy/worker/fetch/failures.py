@@ -16,6 +16,9 @@ from scrapix_scrapy.worker.page.results import (
     Untouched,
 )
 
+# What OpenSSL's versions say when a server answers in plain HTTP.
+_NOT_TLS = re.compile("wrong version number|record layer failure|packet length too long")
+
 
 class Failures:
     """Turns the downloader's exceptions into results."""
@@ -51,6 +54,8 @@ def describe(error: BaseException) -> str:
     text = " ".join(str(cause).split())
     if "certificate verify failed" in text or "VerificationError" in repr(cause):
         return "its TLS certificate could not be verified"
+    if _NOT_TLS.search(text):
+        return "it does not answer over TLS: try http:// instead of https://"
     name = re.sub(r"(?<!^)(?=[A-Z][a-z])", " ", type(error).__name__.removeprefix("Download"))
     is_ours = type(error).__module__.startswith(("scrapy", "twisted"))
     return (

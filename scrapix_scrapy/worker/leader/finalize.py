@@ -7,9 +7,9 @@ from dataclasses import replace
 from scrapix_scrapy.errors import printable
 from scrapix_scrapy.frontier.messages import JobState, JobStatus, LeaderUpdate, Task
 from scrapix_scrapy.jobs.events import event
-from scrapix_scrapy.jobs.job import Job, is_capped
+from scrapix_scrapy.jobs.job import NOTICES, Job, is_capped
 from scrapix_scrapy.jobs.owners import former_address_notices
-from scrapix_scrapy.jobs.summary import NOTICES, shell_advice
+from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.context import JobContext
@@ -33,6 +33,7 @@ from scrapix_scrapy.worker.leader.removals import remove_leftovers, remove_pages
 from scrapix_scrapy.worker.leader.reporting import (
     plan_notices,
     record_held_back,
+    record_unconfirmed,
     too_many_failures,
     unrefreshed,
 )
@@ -65,6 +66,7 @@ def finalize(context: JobContext) -> None:
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
     record_held_back(context, plan, rules)
+    record_unconfirmed(context, plan)
     recrawl_notices = record_checks(context)
     remove_leftovers(context, groups.with_leftovers)
     objection = plan.objection and _with_advice(context, plan.objection)

@@ -117,6 +117,8 @@ class RemovalPlan:
     remove: list[PageStatus]
     objection: str | None
     """Why the removal guard fails the job."""
+    guarded: list[PageStatus]
+    """The pages that it keeps from being removed."""
 
     @property
     def held_pages(self) -> list[PageStatus]:
@@ -190,7 +192,8 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
     kept |= {page.key for page in leave_out}
     recheck = [page for page in groups.held if page.key not in kept]
     remove = [page for page in leaving + entries_only if page.host not in hosts]
-    return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection)
+    guarded = [page for page in leaving if page.host in hosts]
+    return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection, guarded)
 
 
 def _alike_pages(

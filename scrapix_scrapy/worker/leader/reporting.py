@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
+import orjson
+
 from scrapix_scrapy.errors import printable
 from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome, Task
+from scrapix_scrapy.jobs.job import UNCONFIRMED
 from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import details
@@ -40,6 +43,27 @@ def record_held_back(context: JobContext, plan: RemovalPlan, rules: RemovalRules
     for pages in batches(page.outcome for page in plan.leave_out if page.outcome):
         outcomes = [replace(each, status="skipped", reason=_LEFT_OUT) for each in pages]
         update_as_leader(context, LeaderUpdate(amend=outcomes))
+
+
+def record_unconfirmed(context: JobContext, plan: RemovalPlan) -> None:
+    """List the changes that `force` would let through, for a person to look at."""
+    changes = {page.key: (page, "remove", page.reason) for page in plan.guarded} | {
+        symptom.page.key: (symptom.page, "accept", f"it gives {_shows(symptom, group)}")
+        for group in plan.hold_back
+        for symptom in group.symptoms
+    }
+    if not (changes or UNCONFIRMED in context.metadata):
+        return
+    table = context.state.unconfirmed_table(context.job)
+    update_as_leader(context, LeaderUpdate(metadata={UNCONFIRMED: str(len(changes))}))
+    table.clear()
+    for batch in batches(changes.values()):
+        table.put_many(
+            {
+                page.key: orjson.dumps({"url": page.entry.url, "change": change, "reason": reason})
+                for page, change, reason in batch
+            }
+        )
 
 
 def too_many_failures(context: JobContext) -> str | None:

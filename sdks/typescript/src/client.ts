@@ -69,6 +69,28 @@ export class Client {
     return this.#http.json("GET", "/jobs", { query });
   }
 
+  /** Each with its saved configs and its last job. */
+  sites(query: Query<"list_sites"> = {}): Promise<Schemas["Site"][]> {
+    return this.#http.json("GET", "/sites", { query });
+  }
+
+  /** Run a job's config again. */
+  rerun(jobId: string, query: CrawlOptions = {}): Promise<Schemas["Created"]> {
+    return this.#http.json("POST", "/job/{job_id}/rerun", { jobId, query, once: true });
+  }
+
+  /** The changes that `rerun(jobId, { retry_failed: true, force: true })` would let through. */
+  async *unconfirmed(jobId: string): AsyncGenerator<Schemas["UnconfirmedPage"]> {
+    const query: Query<"unconfirmed_pages"> = { limit: 10_000 };
+    for (;;) {
+      const path = "/job/{job_id}/unconfirmed";
+      const page = await this.#http.json<Schemas["Unconfirmed"]>("GET", path, { jobId, query });
+      yield* page.pages;
+      if (page.next === null) return;
+      query.cursor = page.next;
+    }
+  }
+
   pause(jobId: string): Promise<JobStatus> {
     return this.#http.json("POST", "/job/{job_id}/pause", { jobId });
   }

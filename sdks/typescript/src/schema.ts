@@ -238,6 +238,89 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/sites": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * List Sites
+         * @description By their latest job. Batches, and owners that were dropped, are left out.
+         */
+        get: operations["list_sites"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/sites/{site_id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Read Site
+         * @description Its history is `/jobs?site_id=`.
+         */
+        get: operations["read_site"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/job/{job_id}/unconfirmed": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Unconfirmed Pages
+         * @description The pages that the removal guard kept, and those held back as an outage.
+         */
+        get: operations["unconfirmed_pages"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/job/{job_id}/rerun": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Rerun Job
+         * @description Run the job's config again, with the options of `POST /crawl`.
+         *
+         *     `retry_failed` and `resume` reopen the job itself, which must be its site's latest.
+         *     `retry_failed` with `force` confirms its unconfirmed pages.
+         */
+        post: operations["rerun_job"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/configs": {
         parameters: {
             query?: never;
@@ -1185,6 +1268,8 @@ export interface components {
              * @description The original's. There are no accounts here.
              */
             account_id: null;
+            /** Site Id */
+            site_id: string | null;
             /** Name */
             name: string;
             /** Description */
@@ -1986,12 +2071,24 @@ export interface components {
             /** Job Id */
             job_id: string;
             /**
+             * Kind
+             * @enum {string}
+             */
+            kind: "crawl" | "refresh" | "rollback" | "reextract" | "batch" | "extract";
+            /**
              * Status
              * @enum {string}
              */
             status: "pending" | "running" | "paused" | "completed" | "failed" | "cancelled";
+            /**
+             * Waiting For
+             * @description For an unfinished job that has no worker.
+             */
+            waiting_for?: string | null;
             /** Index Uid */
             index_uid: string;
+            /** Site Id */
+            site_id: string;
             /** Pages Crawled */
             pages_crawled: number;
             /** Pages Indexed */
@@ -2018,7 +2115,15 @@ export interface components {
             error_message?: string | null;
             /** Warning */
             warning?: string | null;
-            /** Eta Seconds */
+            /**
+             * Notices
+             * @description What a job that has ended left as it was, and why.
+             */
+            notices?: string[] | null;
+            /**
+             * Eta Seconds
+             * @description For the URLs found so far that `max_pages` allows, at the speed since the last pause.
+             */
             eta_seconds?: number | null;
             /** Start Urls */
             start_urls: string[];
@@ -2036,6 +2141,8 @@ export interface components {
              * @description For a refresh, its URLs.
              */
             only?: string[] | null;
+            /** @description For a rollback, what it did. */
+            rolled_back?: components["schemas"]["Undone"] | null;
             /**
              * Pages
              * @description The number of URLs with each outcome.
@@ -2043,6 +2150,16 @@ export interface components {
             pages: {
                 [key: string]: number;
             };
+            /**
+             * Pages Unconfirmed
+             * @description Those whose removal or new text waits for `force`.
+             */
+            pages_unconfirmed: number;
+            /**
+             * Has Details
+             * @description False once its report and events are dropped: a site's five latest jobs keep them.
+             */
+            has_details: boolean;
             /** Broken Links */
             broken_links: number;
             /** Bytes Downloaded */
@@ -2869,6 +2986,31 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /**
+         * Site
+         * @description An index and an owner: what jobs keep in step, one after another.
+         */
+        Site: {
+            /** Site Id */
+            site_id: string;
+            /** Index Uid */
+            index_uid: string;
+            /** Owner */
+            owner: string;
+            /**
+             * Config
+             * @description The saved one, or else the last job's, with secrets as `***` and none of the server's.
+             */
+            config: {
+                [key: string]: unknown;
+            };
+            /** Saved Configs */
+            saved_configs: components["schemas"]["ConfigRecord"][];
+            /** @description The one that is running, or else the newest. A refresh counts only if there is no other. */
+            last_job: components["schemas"]["JobStatus"] | null;
+        } & {
+            [key: string]: unknown;
+        };
         /** SiteMap */
         SiteMap: {
             /** Success */
@@ -2966,6 +3108,52 @@ export interface components {
         Truncate: {
             /** Truncate */
             truncate: number;
+        };
+        /** Unconfirmed */
+        Unconfirmed: {
+            /**
+             * Pages
+             * @description In the order of their URLs.
+             */
+            pages: components["schemas"]["UnconfirmedPage"][];
+            /** Total */
+            total: number;
+            /** Next */
+            next: string | null;
+        } & {
+            [key: string]: unknown;
+        };
+        /** UnconfirmedPage */
+        UnconfirmedPage: {
+            /** Url */
+            url: string;
+            /**
+             * Change
+             * @description What confirming does: remove the page, or accept what it gives now, which may be nothing.
+             * @enum {string}
+             */
+            change: "remove" | "accept";
+            /** Reason */
+            reason: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /** Undone */
+        Undone: {
+            /**
+             * Job Id
+             * @description The job that was named. Its owner's later ones were undone too.
+             */
+            job_id: string;
+            /** Restored */
+            restored: number;
+            /**
+             * Removed
+             * @description Documents, as `restored` is.
+             */
+            removed: number;
+        } & {
+            [key: string]: unknown;
         };
         /** UrlPatterns */
         UrlPatterns: {
@@ -3410,6 +3598,7 @@ export interface operations {
                 limit?: number;
                 offset?: number;
                 status?: ("pending" | "running" | "paused" | "completed" | "failed" | "cancelled") | null;
+                site_id?: string | null;
             };
             header?: never;
             path?: never;
@@ -4072,6 +4261,8 @@ export interface operations {
             query?: {
                 /** @description Only these pages */
                 url?: string[] | null;
+                /** @description Those pages too, in full */
+                added_and_removed?: boolean;
                 limit?: number;
                 cursor?: string;
             };
@@ -4190,6 +4381,397 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Report"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    list_sites: {
+        parameters: {
+            query?: {
+                limit?: number;
+                offset?: number;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Site"][];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    read_site: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                site_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Site"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    unconfirmed_pages: {
+        parameters: {
+            query?: {
+                limit?: number;
+                cursor?: string;
+            };
+            header?: never;
+            path: {
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Unconfirmed"];
+                };
+            };
+            /** @description The request is wrong, or names an address that is not public */
+            400: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The key is missing or wrong */
+            401: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description There is no such job, config, index or page */
+            404: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The job's status does not allow it, or the name is in use */
+            409: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The body is too large */
+            413: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description Too many requests, or too many unfinished jobs */
+            429: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description The site could not be fetched, or the server had an internal error */
+            500: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+            /** @description A service that the server needs is unavailable: try again */
+            503: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Error"];
+                };
+            };
+        };
+    };
+    rerun_job: {
+        parameters: {
+            query?: {
+                /** @description Drop an unfinished job, and refetch all */
+                fresh?: boolean;
+                /** @description Continue a job that reached max_pages */
+                resume?: boolean;
+                /** @description Try the last job's failures again */
+                retry_failed?: boolean;
+                /** @description Override the removal guard */
+                force?: boolean;
+                /** @description Refresh or remove just these pages: URLs, or paths */
+                only?: string[] | null;
+            };
+            header?: never;
+            path: {
+                job_id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Created"];
                 };
             };
             /** @description The request is wrong, or names an address that is not public */

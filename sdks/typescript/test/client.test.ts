@@ -82,6 +82,11 @@ test("a crawl is waited for, and then read", async (context) => {
   const jobs = await client.jobs({ status: "completed" });
   assert.ok(jobs.some((job) => job.job_id === job_id));
 
+  const sites = await client.sites();
+  assert.equal(sites.find((each) => each.site_id === status.site_id)?.last_job?.job_id, job_id);
+  assert.deepEqual(await all(client.unconfirmed(job_id)), []);
+  await assert.rejects(client.rerun(job_id, { resume: true }), /no pages left/);
+
   const rolledBack = await client.rollback(job_id);
   assert.equal(rolledBack.removed, 3);
   assert.equal((await client.rollback(rolledBack.job_id)).restored, 3);
