@@ -72,14 +72,19 @@ def _problems(found: Sequence[Mapping[str, Any]], body: object) -> list[str]:
     problems: dict[str, str] = {}
     for problem in found[:100]:
         if problem["type"] == "json_invalid":
-            lines = str(body)[: problem["loc"][1]].split("\n")
-            place = f"line {len(lines)}, column {len(lines[-1]) + 1}"
-            return [f"the body is not valid JSON: {problem['ctx']['error']}, at {place}"]
+            # Pydantic's own message has the place, and FastAPI gives an offset into the text.
+            place = _place(body[: problem["loc"][1]]) if isinstance(body, str) else ""
+            return [f"the body is not valid JSON: {problem['ctx']['error']}{place}"]
         # Pydantic names the branches of a union in its paths, with brackets or as classes.
         steps = [str(step) for step in problem["loc"] if "[" not in str(step)] or ["body"]
         path = ".".join(steps[1:] if steps[0] in ("body", "query") and steps[1:] else steps)
         problems.setdefault(path, problem["msg"].removeprefix("Value error, "))
     return [errors.printable(f"{path}: {message}") for path, message in problems.items()][:20]
+
+
+def _place(text_before: str) -> str:
+    lines = text_before.split("\n")
+    return f", at line {len(lines)}, column {len(lines[-1]) + 1}"
 
 
 def handle_errors(app: FastAPI) -> None:
