@@ -103,6 +103,7 @@ def test_documentation_and_plain_pages_never_load_the_scorer():
         NAV + BODY,
         BODY + NAV,
         LINKS + BODY,
+        f"<div><div class='tagline'>Wet. Salty.</div><div class='menu'>{LINKS}</div></div>{BODY}",
         f"<ul><li><a href='/'>Home</a></li></ul><div>{BODY}</div>",
         f"{BODY}<div class='nav'>{LINKS}</div><div id='footer'>Copyright</div>",
         f"<header><h1>Site</h1>{NAV}</header><article>{BODY}</article><footer>Legal</footer>",

@@ -86,6 +86,19 @@ def test_a_forums_replies_stay():
     assert sentences(99 * 9, 8) in read_with(learnt(map(page, range(8))), page(99)).content
 
 
+def test_a_footer_goes_although_some_pages_have_no_text_to_tell_it_from():
+    def page(number):
+        links = "".join(f"<li><a href='/{n}'>{title(number * 9 + n)}</a></li>" for n in range(2))
+        content = f"<h1>{title(number)}</h1>{article(number)}" if number % 4 else links
+        return (
+            f"<div class='b' id='top'><a href='/'>Tide Notes</a></div><div class='b'>{content}</div>"
+            "<div class='b' id='end'><address>Proudly powered by <a href='/x'>Tides</a>, which "
+            "takes great advantage of <a href='/y'>Python</a>.</address></div>"
+        )
+
+    assert read_with(learnt(map(page, range(16))), page(99)).content == text(99)
+
+
 def test_a_region_that_holds_content_on_one_page_stays_there(template):
     long = sentences("sidebar", 20)
     assert long in read_with(template, themed(99).replace("<h3>Latest</h3>", long)).content

@@ -6,6 +6,8 @@ from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.text import HEADING_TAGS
 
+TAGLINES = ":is(.tagline, .slogan, .site-description):has(~ :is(nav, .nav, .menu))"
+"""A site's, since its menu follows."""
 _NEVER_SHOWN = "script, style, template, noembed, noframes, title, desc, rt, rp"
 """The last four are a drawing's tooltips and the readings above a word, which would split it."""
 _HIDDEN = (

@@ -27,6 +27,7 @@ MIN_PAGES = 5
 _MIN_SIGHTINGS = 3
 _REPEATED_SHARE = 0.15
 _AGREEMENT = 0.85
+_MOSTLY = 0.6
 _ITEMS = frozenset({"li", "tr", "td", "dt", "dd"})
 _PARTS_OF_TEXT = TEXT_BLOCKS | _ITEMS
 
@@ -157,7 +158,11 @@ def _limit(group: list[Sighting], namesakes: list[Sighting], pages: int) -> int:
     is_widget = around + kinds[Kind.WIDGET] >= enough and score < 0.5 and is_usual
     if not is_usual and group[0].part.tag in _ITEMS:
         return 0
-    if around < enough and (is_section or not is_widget):
+    # On a page with little text of its own, what surrounds it cannot be told from it.
+    is_around = around >= enough or (
+        around >= _MOSTLY * len(group) and not kinds[Kind.CONTENT] and score < 0.2 and is_usual
+    )
+    if not is_around and (is_section or not is_widget):
         return 0
     # In coarse steps, so that another sample of the site gives the same rule.
     limit, most = 256, max(seen.part.unlinked for seen in group)

@@ -5,7 +5,7 @@ import re
 from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.main_content.asides import remove_asides
-from scrapix_scrapy.content.main_content.clutter import Pruner, linked_size, text_size
+from scrapix_scrapy.content.main_content.clutter import TAGLINES, Pruner, linked_size, text_size
 
 _MAX_NAMED_BOXES = 7
 _BOXES = frozenset({"article", "aside", "div", "form", "section"})
@@ -44,7 +44,7 @@ def plain_body(body: LexborNode) -> LexborNode | None:
         return None
     pruner = Pruner(body)
     _remove_boilerplate(
-        pruner, ":is(footer, aside):not(article *, blockquote *), [role=contentinfo]"
+        pruner, f":is(footer, aside):not(article *, blockquote *), [role=contentinfo], {TAGLINES}"
     )
     pruner.remove(_site_headers(body))
     pruner.remove(_links_above_heading(body))

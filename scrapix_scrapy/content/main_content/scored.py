@@ -6,7 +6,7 @@ import numpy as np
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from scrapix_scrapy.content.main_content.asides import remove_asides
-from scrapix_scrapy.content.main_content.clutter import Pruner
+from scrapix_scrapy.content.main_content.clutter import TAGLINES, Pruner
 from scrapix_scrapy.content.main_content.completion import MAX_BYTES_TRIMMED, complete
 from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import Layout, Run, read_layout
@@ -40,7 +40,7 @@ def scored_content(tree: LexborHTMLParser, body: LexborNode) -> tuple[LexborNode
 def prepare(body: LexborNode) -> None:
     """Remove what need not be scored."""
     pruner = Pruner(body)
-    pruner.remove_clutter(_SITE_BOILERPLATE)
+    pruner.remove_clutter(_SITE_BOILERPLATE, TAGLINES)
     remove_asides(pruner)
 
 
