@@ -23,7 +23,7 @@ def _default_config() -> CrawlConfig:
 
 
 def extract(html: str, url: str) -> Extraction:
-    """What a crawl with default settings makes of a page.
+    """What a crawl with default settings makes of a page when it has no template for its site.
 
     `url` makes its links absolute. With an empty one, relative links are kept as text.
     """

@@ -91,7 +91,7 @@ def test_a_footer_goes_although_some_pages_have_no_text_to_tell_it_from():
         links = "".join(f"<li><a href='/{n}'>{title(number * 9 + n)}</a></li>" for n in range(2))
         content = f"<h1>{title(number)}</h1>{article(number)}" if number % 4 else links
         return (
-            f"<div class='b' id='top'><a href='/'>Tide Notes</a></div><div class='b'>{content}</div>"
+            f"<div class='b' id='top'><a href='/'>Tides</a></div><div class='b'>{content}</div>"
             "<div class='b' id='end'><address>Proudly powered by <a href='/x'>Tides</a>, which "
             "takes great advantage of <a href='/y'>Python</a>.</address></div>"
         )
