@@ -124,6 +124,16 @@ def test_errors_on_most_pages_fail_the_job_and_broken_links_do_not(site, config)
     assert len(crawl(config | {"max_failed_fraction": 0.8}).documents) == 5
 
 
+def test_a_rewrite_goes_through_while_the_start_page_is_down(site, config):
+    site.pages = tree(6)
+    crawl(config)
+    site.pages |= {"/": Reply(status=503), "/p1": html("Rewritten"), "/p2": Reply(status=404)}
+    crawled = Crawled(config)
+    assert crawled.error.startswith("no start URL could be fetched")
+    assert crawled.report["/p1"]["outcome"] == "changed"
+    assert crawled.paths == site.pages.keys()
+
+
 def test_a_cap_on_one_path_does_not_stop_removals_elsewhere(site, config):
     site.pages = {f"/q?n={n}": html(f"Query {n}") for n in range(4)} | {"/old": html("Old")}
     site.pages["/"] = html("Home", *site.pages)

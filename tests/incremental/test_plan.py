@@ -363,6 +363,16 @@ def test_a_page_that_moved_during_an_outage_is_not_held_once_its_new_url_recover
     assert found == {"recheck": "new", "remove": "a"}
 
 
+def test_a_page_that_moved_behind_a_wall_is_not_held_once_its_new_url_has_a_text():
+    behind = walled("new", old="", indexed=False)
+    night = [behind, redirected("a", "new", chain_end=behind), *map(walled, "bc")]
+    moved = after_a_night([HOME, *night])[2]
+    assert moved.entry.held_back["is_collapse"]
+    new = held("new", prose("edited"), old="", indexed=False)
+    found = actions([HOME, new, replace(moved, chain_end=new)], UPDATE)
+    assert found == {"recheck": "new", "remove": "a"}
+
+
 def test_pages_whose_documents_have_moved_do_not_count_and_lose_only_their_entries():
     pages = many(gone, 20)
     plan = plan_removals(group_pages(pages, UPDATE), {each.key for each in pages}, UPDATE)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
 from typing import TYPE_CHECKING
@@ -38,6 +38,8 @@ class Symptom:
     """Of its text, or of the text that it redirects to."""
     is_notice: bool = False
     """Even with no other page like it, a later crawl has to see it again."""
+    shares_target: bool = False
+    """Other pages redirect to the same page, so that is the symptom, whatever text it has."""
 
     @property
     def earlier(self) -> HeldBack | None:
@@ -62,7 +64,7 @@ class Symptom:
         first = HeldBack(
             cause=self.cause,
             sketch=sketch,
-            target=self._target,
+            target=self._target if self.shares_target else "",
             job=job,
             since=now,
             is_collapse=False,
@@ -99,8 +101,12 @@ class AlikePages:
 def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[AlikePages]:
     """The pages that may have lost their own text, grouped by what they show."""
     changes = {page.key: TextChange.from_stored(page.entry.held or {}) for page in held}
-    symptoms = list(_symptoms_of_emptied(emptied, changes))
-    arrivals = Counter(it.page.chain_end.key for it in symptoms if it.page.chain_end)
+    found = list(_symptoms_of_emptied(emptied, changes))
+    arrivals = Counter(it.page.chain_end.key for it in found if it.page.chain_end)
+    symptoms = [
+        replace(it, shares_target=arrivals[end.key] > 1) if (end := it.page.chain_end) else it
+        for it in found
+    ]
     for page in held:
         change = changes[page.key]
         # Others may be sent to it because it shows an error page, or it may just be rewritten.

@@ -45,7 +45,9 @@ MAX_DUPLICATE_ROUNDS = 10
 
 def finalize(context: JobContext) -> None:
     state = context.job.state()
-    if failure := _failure(context, state):
+    failure = _failure(context, state)
+    # A job that fails still decides on the pages that it has read and left waiting.
+    if failure and not state.counters.get("waiting"):
         _finish(context, state, failure)
         return
     if fetch_overtaken_again(context, state) if context.only else fetch_due_pages(context):
@@ -70,7 +72,7 @@ def finalize(context: JobContext) -> None:
     recrawl_notices = record_checks(context)
     remove_leftovers(context, groups.with_leftovers)
     objection = plan.objection and _with_advice(context, plan.objection)
-    failure = too_many_failures(context)
+    failure = failure or too_many_failures(context)
     if not failure:
         remove_pages(context, plan.remove + shortest.superseded)
     notices = plan_notices(groups, plan, rules, _gap(context, state), has_failed=bool(failure))
@@ -116,6 +118,8 @@ def _gap(context: JobContext, state: JobState) -> str:
     """Why the job may not have followed every link, or nothing."""
     if context.only:
         return "the job follows no link"
+    if _failure(context, state):
+        return "the job failed"
     if is_capped(state):
         return "a limit left pages out"
     if url := state.metadata.get("incomplete"):
