@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.running import Crawled, config_for, crawl, save, scrapix
-from tests.support.site import Reply, html, prose, tree
+from tests.support.site import Reply, html, prose, redirect, tree
 
 ADAPTIVE = {"recrawl": {"strategy": "adaptive"}}
 BEFORE, AFTER = "2020-01-01T10:00:00Z", "2020-01-02T10:00:00Z"
@@ -24,6 +24,10 @@ def publish(site, dates):
         f"<urlset>{''.join(entries)}</urlset>", content_type="text/xml"
     )
     site.hits = []
+
+
+def edited(page):
+    return page.replace("</p>", " edited</p>")
 
 
 def first_crawl(site, config):
@@ -136,3 +140,61 @@ def test_the_summary_says_what_adaptive_would_save_and_what_it_did(site, tmp_pat
     done = scrapix("crawl", "-f", save(tmp_path, config_for(site, **ADAPTIVE)), "--dry-run")
     assert "100 changed" in done.stderr
     assert "Every page was checked, as the site's dates missed changes" in done.stderr
+
+
+@pytest.mark.parametrize("event", ["edited", "deleted"])
+def test_a_duplicate_is_fetched_before_it_could_take_its_originals_place(site, event):
+    config, copies = config_for(site, **ADAPTIVE), {f"/copy/p{n}": f"/p{n}" for n in range(20, 30)}
+    site.pages = tree(30) | {"/p19": html("Page 19", *copies)}
+    publish(site, dates := dict.fromkeys(tree(30), BEFORE))
+    site.pages |= {at: lambda hit: site.pages[copies[hit.path]] for at in copies}
+    before, changed = crawl(config).paths, {"/p24", "/p25"}
+    for at in changed:
+        longer = site.pages[at].replace("</p>", f" {prose(at)}</p>")
+        site.pages[at] = longer if event == "edited" else Reply(status=404)
+    publish(site, dates | dict.fromkeys(changed, AFTER))
+    crawled = crawl(config)
+    paths = {copies.get(at, at) for at in crawled.paths}
+    assert paths == before - (changed if event == "deleted" else set())
+    assert len(crawled.paths) == len(paths)
+
+
+def test_max_pages_leaves_no_change_unfetched(site):
+    config = config_for(site, **ADAPTIVE, max_pages=20)
+    _, dates = first_crawl(site, config)
+    site.pages["/p6"] = edited(site.pages["/p6"])
+    publish(site, dates | {"/p6": AFTER})
+    assert crawl(config).counts["changed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("alias", "linked", "strategy"),
+    [("redirect", "/", "update"), ("redirect", "", "replace"), ("canonical", "/", "update")],
+)
+def test_a_sitemap_may_list_each_page_under_another_address(site, alias, linked, strategy):
+    config = config_for(site, **ADAPTIVE, index_strategy=strategy)
+    site.pages["/"] = html("Home", *(f"/p{n}{linked}" for n in range(30)))
+    for n in range(30):
+        site.pages[f"/p{n}/"] = html(f"Page {n}", head=f'<link rel="canonical" href="/p{n}/">')
+        site.pages[f"/p{n}"] = (
+            redirect(f"/p{n}/") if alias == "redirect" else lambda hit: site.pages[hit.path + "/"]
+        )
+    publish(site, dates := {f"/p{n}": BEFORE for n in range(30)})
+    before = crawl(config).paths
+    for at in ("/p7/", "/p8/"):
+        site.pages[at] = edited(site.pages[at])
+    site.pages["/p9"] = site.pages["/p9/"] = Reply(status=404)
+    del dates["/p9"]
+    publish(site, dates | {"/p7": AFTER, "/p8": AFTER})
+    crawled = crawl(config)
+    assert (crawled.counts["changed"], before - crawled.paths) == (2, {"/p9/"})
+    assert len(site.asked) < 25
+
+
+def test_a_redirect_to_another_page_is_asked_for_in_every_crawl(site):
+    config, new = config_for(site, **ADAPTIVE), [f"/new{n}" for n in range(10)]
+    site.pages = tree(30) | dict.fromkeys(new, redirect("/p5", 302))
+    publish(site, dict.fromkeys(site.pages, BEFORE))
+    crawl(config)
+    site.pages |= {at: html(at) for at in new}
+    assert crawl(config).paths >= set(new)

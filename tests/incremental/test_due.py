@@ -6,7 +6,15 @@ import pytest
 
 from scrapix_scrapy.content.dates import listed_date
 from scrapix_scrapy.stores.checks import PageHistory, SiteHistory
-from scrapix_scrapy.worker.leader.due import DAY, KnownPage, Run, is_due, plan_checks, sample_size
+from scrapix_scrapy.worker.leader.due import (
+    DAY,
+    KnownPage,
+    Run,
+    is_due,
+    next_history,
+    plan_checks,
+    sample_size,
+)
 from tests.support.recrawls import DATES, simulate
 
 NOW = 20_000 * DAY + 7200
@@ -73,6 +81,16 @@ DUE = {
 @pytest.mark.parametrize(("history", "date", "dates", "expected"), DUE.values(), ids=DUE)
 def test_whether_a_page_is_due(history, date, dates, expected):
     assert is_due(KnownPage("key", "url", history, date), run_after(1), dates) is expected
+
+
+@pytest.mark.parametrize(
+    ("date", "seen", "is_asked_again"),
+    [(NEW, "same", True), (NEW, "changed", False), (NOW - DAY, "same", False)],
+)
+def test_a_cache_may_hide_a_change_whose_date_is_very_new(date, seen, is_asked_again):
+    page = KnownPage("key", "url", checked(2, OLD), date, seen)
+    later = page._replace(history=next_history(page, NOW))
+    assert is_due(later, run_after(1), "trusted") is is_asked_again
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ from scrapix_scrapy.worker.page.results import (
 
 MAX_REDIRECTS = 20
 REDIRECTS = (301, 302, 303, 307, 308)
+REDIRECTS_TO = "redirects to "
 GONE = (404, 410)
 _PROBE_REDIRECTS = 3
 
@@ -173,7 +174,7 @@ class Responses:
         refusal = self._refusal(hop)
         if not context.from_archive:
             self._admission.offer(hop, refusal)
-        reason = f"redirects to {hop.url}" + (f" ({refusal})" if refusal else "")
+        reason = REDIRECTS_TO + hop.url + (f" ({refusal})" if refusal else "")
         if task.kind == "page":
             return Gone("redirected", reason, hop.key)
         return (NoDocuments if context.forced and was_read(page) else Untouched)("sitemap", reason)

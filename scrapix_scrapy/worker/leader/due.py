@@ -21,6 +21,7 @@ _LIKELY = 0.3
 _MISSES_ALLOWED = 0.1
 _MANY_MOVED = 0.1
 _MOST_CHANGED = 0.8
+_CACHE_SECONDS = 3600
 _PAGE_HALF_LIFE, _SITE_HALF_LIFE = 30 * DAY, 14 * DAY
 
 Seen = Literal["unchecked", "same", "changed", "suspect"]
@@ -37,6 +38,8 @@ class KnownPage(NamedTuple):
     date: float | None
     """As in its history, for this job."""
     seen: Seen = "unchecked"
+    original: str | None = None
+    """For a duplicate or a redirect, the key of the page that is indexed in its place."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,9 @@ def plan_checks(pages: Sequence[KnownPage], run: Run) -> CheckPlan:
     settled = [page for page in pages if page.history and not page.history.is_failing]
     oldest = sorted(settled, key=lambda page: (_checked_at(page), page.key))
     sample = oldest[: sample_size(len(oldest), run)]
-    dated = [page for page in settled if page.date]
+    # A duplicate or a redirect tells nothing of changes or outages.
+    telling = [page for page in oldest if not page.original]
+    dated = [page for page in telling if page.date]
     moved = [page for page in dated if has_moved(page)]
     is_doubted = len(moved) > max(MIN_SAMPLE, _MANY_MOVED * len(dated))
     trial = sorted(moved, key=lambda page: page.key)[:MIN_SAMPLE] if is_doubted else []
@@ -102,16 +107,20 @@ def plan_checks(pages: Sequence[KnownPage], run: Run) -> CheckPlan:
     site = _next_site(run, dated, sample, 0 if is_noisy else _count(moved, "changed"))
     dates = "noisy" if is_noisy else judge_dates(site)
     has_suspects = _count(settled, "suspect") > 0
-    witnesses = oldest[: max(len(sample), _SAMPLE_IN_DOUBT)] if has_suspects else []
+    witnesses = telling[: max(len(sample), _SAMPLE_IN_DOUBT)] if has_suspects else []
     widened: Widened = ""
     if _count(witnesses, "suspect") >= max(2, len(witnesses) * run.max_removed_fraction / 3):
         widened = "outage"
     elif (before, dates) == ("trusted", "missing"):
         widened = "missing"
-    elif _share(sample, "changed") >= _MOST_CHANGED:
+    elif _share([page for page in sample if not page.original], "changed") >= _MOST_CHANGED:
         widened = "changed"
-    neighbours = list(_around_suspects(settled)) if has_suspects else []
-    due = {page.key for page in pages} if widened else due_with(dates, witnesses, neighbours)
+    neighbours = list(_around_suspects(telling)) if has_suspects else []
+    # Or a duplicate's old capture would be indexed once its original differs from it, or is gone.
+    altered = {page.key for page in pages if page.seen in ("changed", "suspect")}
+    duplicates = [page for page in pages if page.original in altered]
+    more = witnesses, neighbours, duplicates
+    due = {page.key for page in pages} if widened else due_with(dates, *more)
     return CheckPlan(due, dates, site, widened)
 
 
@@ -162,14 +171,17 @@ def next_history(page: KnownPage, now: float) -> PageHistory | None:
     age = now - old.checked_at
     kept = 0.5 ** (age / _PAGE_HALF_LIFE)
     changes, days = old.changes * kept + (page.seen == "changed"), old.days * kept + age / DAY
-    return PageHistory(now, page.date, round(changes, 3), round(days, 6))
+    # A cache in front of the site may still have the former text, so the next crawl asks again.
+    is_early = page.seen == "same" and old.date and abs(now - (page.date or 0)) < _CACHE_SECONDS
+    return PageHistory(now, old.date if is_early else page.date, round(changes, 3), round(days, 6))
 
 
 def _next_site(
     run: Run, dated: list[KnownPage], sample: list[KnownPage], announced: int
 ) -> SiteHistory:
     """The sample's misses stand for those of all the dated pages since the last crawl."""
-    silent = [it for it in sample if it.date and not (has_moved(it) or _was_checked_that_day(it))]
+    sample = [page for page in sample if page.date and not page.original]
+    silent = [page for page in sample if not (has_moved(page) or _was_checked_that_day(page))]
     watched = sum(run.now - _checked_at(page) for page in silent)
     weight = max(len(dated) * run.elapsed / watched, 1) if watched > 0 else 1
     kept = 0.5 ** (run.elapsed / _SITE_HALF_LIFE)

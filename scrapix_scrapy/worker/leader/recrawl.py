@@ -10,6 +10,7 @@ from scrapix_scrapy.stores.checks import PageHistory
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.listing import listed_dates
+from scrapix_scrapy.worker.leader.aliases import dates_from_aliases, originals_of_aliases
 from scrapix_scrapy.worker.leader.due import (
     CheckPlan,
     KnownPage,
@@ -20,6 +21,7 @@ from scrapix_scrapy.worker.leader.due import (
 )
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
 from scrapix_scrapy.worker.leader.unlinked import mark_unlinked
+from scrapix_scrapy.worker.page.skipping import respelt_address
 
 _ESTIMATED_FROM = 5000
 """Pages. Keys are hashes, so the first of a scan are a fair sample."""
@@ -99,16 +101,22 @@ def _reached(context: JobContext, run: Run) -> Iterator[list[_Reached]]:
     """The pages that the job has come to and that a later one could pass over, in batches."""
     # Under another config, documents differ although the site has not changed.
     is_comparable = run.site.extraction_hash == context.extraction_hash
+    originals = originals_of_aliases(context)
+    alias_dates = dates_from_aliases(context, originals)
     for entries in context.ledger.scan():
-        keys = [key for key, entry in entries.items() if entry.documents or entry.packed_links]
+        redirects = {key for key, entry in entries.items() if respelt_address(entry)}
+        keys = [k for k, it in entries.items() if it.documents or it.packed_links or k in redirects]
         outcomes = context.job.frontier.visited(keys)
         histories, dates = context.checks.get_many(keys), listed_dates(context.job.dates, keys)
+        for key in alias_dates.keys() & keys:
+            dates[key] = max(alias_dates[key], dates.get(key, 0))
         batch = []
         for key, outcome in outcomes.items():
             entry, history = entries[key], histories.get(key)
             if entry.request is None and (seen := _seen(context.job.id, entry, outcome, history)):
                 seen = "same" if seen == "changed" and not is_comparable else seen
-                page = KnownPage(key, entry.url, history, dates.get(key), seen)
+                date = None if key in redirects else dates.get(key)
+                page = KnownPage(key, entry.url, history, date, seen, originals.get(key))
                 batch.append(_Reached(page, _links_checksum(entry)))
         yield batch
 
