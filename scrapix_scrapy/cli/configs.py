@@ -24,6 +24,8 @@ def on_server(client: Client, arguments: Namespace) -> None:
         raise ConfigError("use `scrapix configs list`, or `scrapix configs ACTION NAME`")
     if fields and action not in ("add", "update"):
         raise ConfigError(f"`scrapix configs {action}` changes no setting: use `update`")
+    if (arguments.only or arguments.force) and action != "run":
+        raise ConfigError("--only and --force are for `scrapix configs run`")
     if action == "list":
         _show_all(arguments, client.configs(_ALL))
     elif action == "add":
@@ -39,7 +41,8 @@ def on_server(client: Client, arguments: Namespace) -> None:
         client.delete_config(record["id"])
         _answer(arguments, record, f"Removed {record['name']}; its jobs and documents stay")
     else:
-        started = client.trigger_config(_named(client, name)["id"])
+        options = {"only": arguments.only, "force": arguments.force}
+        started = client.trigger_config(_named(client, name)["id"], **options)
         _answer(arguments, started, f"Follow it with: scrapix status {started['job_id']} --watch")
 
 

@@ -33,4 +33,5 @@ def show_diffs(arguments: Namespace, pages: Iterable[dict[str, Any]]) -> None:
         for line in page["diff"].splitlines():
             say(line.expandtabs())
     if page is None:
-        tell("The job changed none of those pages" if arguments.urls else "The job changed no page")
+        pages_meant = "none of those pages" if arguments.urls else "no page"
+        tell(f"The job rewrote {pages_meant}. `scrapix report` lists those it added or removed")

@@ -88,6 +88,10 @@ def _add_serving(command: AddCommand) -> None:
     )
     configs.add_argument("--description", metavar="TEXT", help="what it is for")
     configs.add_argument("--rename", metavar="NAME", help="its new name")
+    configs.add_argument(
+        "--only", nargs="+", action="extend", metavar="URL", help="run: refresh just these pages"
+    )
+    configs.add_argument("--force", action="store_true", help="run: override the removal guard")
     mcp = command("mcp", "mcp.mcp", "give a coding agent tools to search, read, scrape and crawl")
     writing = mcp.add_mutually_exclusive_group()
     writing.add_argument(

@@ -25,7 +25,8 @@ def next_run(expression: str, after: float) -> float:
     except CronSimError as error:
         raise ConfigError(
             f"cron_expression: {str(error).lower()} in {expression!r}. It takes minute, hour, "
-            'day of the month, month and day of the week, as in "30 2 * * *"'
+            'day of the month, month and day of the week, as in "30 2 * * *", or six fields with '
+            "seconds first. Times are in UTC, with no zone named"
         ) from None
     except StopIteration:
         raise ConfigError(f"cron_expression: {expression!r} names no time to come") from None

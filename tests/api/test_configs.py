@@ -45,6 +45,11 @@ def test_a_wrong_expression_is_refused(expression):
         next_run(expression, time.time())
 
 
+def test_an_expression_with_a_time_zone_is_told_why_not():
+    with pytest.raises(ConfigError, match="in UTC"):
+        next_run("CRON_TZ=Europe/Paris 0 2 * * *", time.time())
+
+
 @pytest.fixture
 def client(embedded):
     with Client(embedded.url, embedded.key) as opened:
@@ -112,6 +117,8 @@ def test_the_command_saves_and_changes_a_schedule(client, embedded, site, tmp_pa
     assert configs("update", added["id"], "--cron", "")["cron_enabled"] is False
     assert configs("list") == [configs("show", "docs")]
     assert client.wait(configs("run", "docs")["job_id"])["start_urls"] == [site / "/"]
+    refresh = configs("run", "docs", "--only", "/a", "--force")
+    assert client.wait(refresh["job_id"])["only"] == [site / "/a"]
     configs("remove", "docs")
     assert configs("list") == []
 

@@ -55,6 +55,8 @@ def test_a_page_is_text_to_the_terminal_and_a_pruned_archive_is_an_error(site, t
     printed = capsys.readouterr().out
     assert "\n-plain\n" in printed
     assert "\u202e" not in printed
+    assert main(["diff", job_id, "/other"]) == 0
+    assert "lists those it added or removed" in capsys.readouterr().err
     ask("archive", "prune", "-f", save(tmp_path, config_for(site)))
     assert main(["diff", job_id]) == 1
     assert "has been pruned" in capsys.readouterr().err
