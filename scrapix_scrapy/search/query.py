@@ -148,10 +148,10 @@ def expand(query: Query, vocabulary: Vocabulary) -> None:
         is_last = term is query.terms[-1]
         if is_last and is_open and term.is_stop_word and len(term.text) > 1:
             _complete(term, vocabulary, is_known=True, is_typing=False)
-        if term.is_stop_word or term.is_unspaced:
+        if term.is_stop_word or term.is_unspaced or len(fold(term.text)) > MAX_WORD_LENGTH:
             terms.append(term)
         elif not _expand_word(term, vocabulary, query.languages, is_last and is_open) and (
-            parts := identifier_parts(term.text)
+            parts := identifier_parts(term.text) or _halves(term.text, vocabulary, query.languages)
         ):
             terms += [each for part in parts for each in _terms(part, query.languages)]
         else:
@@ -189,6 +189,17 @@ def _expand_word(
         share = correction.documents / corrections[0].documents
         term.add(correction.key, (0.5 if is_completed else 1) * (0.6 + 0.4 * share))
     return bool(corrections) or is_completed
+
+
+def _halves(word: str, vocabulary: Vocabulary, languages: Collection[str]) -> list[str]:
+    """The two words that the site writes apart, for "dryrun", "utf8" or a German compound."""
+    for at in sorted(range(3, len(word)), key=lambda at: abs(2 * at - len(word))):
+        halves = [word[:at], word[at:]]
+        may_split = not word[at - 1].isdigit() and (len(word) - at >= 3 or word[at:].isdigit())
+        terms = (term for half in halves for term in _terms(half, languages))
+        if may_split and all(term.is_in(vocabulary) for term in terms):
+            return halves
+    return []
 
 
 def _complete(term: Term, vocabulary: Vocabulary, is_known: bool, is_typing: bool) -> bool:

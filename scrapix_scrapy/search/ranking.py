@@ -128,7 +128,7 @@ def _names(query: Query, documents: Sequence[Features], is_entry: Array) -> dict
     ends_so, has_case, is_whole = matches = np.zeros((3, len(is_entry)), bool)
     for match, key in zip(matches, name_keys(query.name), strict=True):
         match[owners[names == key]] = bool(query.name)
-    amount = (0.4 * ends_so + 0.45 * has_case + 0.15 * is_whole) * np.where(is_entry, 1, 0.8)
+    amount = (0.3 * ends_so + 0.55 * has_case + 0.15 * is_whole) * np.where(is_entry, 1, 0.8)
     is_code = query.is_identifier | (has_case & is_entry & (not query.name.islower()))
     return {"identifier": amount * is_code, "name": amount * ~is_code}
 

@@ -62,26 +62,31 @@ def find(db: sqlite3.Connection, request: SearchRequest, *, by_section: bool = F
         most = coverage.max()
     rows = rows[coverage[rows] >= MIN_COVERAGE * most]
     rows = rows[np.argsort(-scores[rows], kind="stable")]
-    rows = rows[(coverage[rows] >= _LATER_COVERAGE * most) | (np.arange(len(rows)) < CANDIDATES)]
 
-    end = request.offset + request.limit
     groups: dict[str, _Match] = {}
-    candidates, pieces, total = [], Counter[str](), 0
+    candidates, pieces, read = [], Counter[str](), len(rows)
     for match in _matches(db, rows, request, by_section):
+        if match.group not in groups and len(groups) == CANDIDATES:
+            read = match.position - 1
+            break
         groups.setdefault(match.group, match)
         pieces[match.group] += 1
-        total = len(groups)
-        if total <= CANDIDATES and pieces[match.group] <= _PIECES_OF_A_PAGE:
+        if pieces[match.group] <= _PIECES_OF_A_PAGE:
             candidates.append(_candidate(db, match))
-        elif total > max(CANDIDATES, end) and not request.facets:
-            total = round(total * len(rows) / match.position)
+
+    end, unread = request.offset + request.limit, 0
+    rows = rows[read:][coverage[rows[read:]] >= _LATER_COVERAGE * most]
+    for match in _matches(db, rows, request, by_section):
+        groups.setdefault(match.group, match)
+        if len(groups) > max(CANDIDATES, end) and not request.facets:
+            unread = round((len(rows) - match.position) * len(groups) / (read + match.position))
             break
     ranked = [(each.uid, score) for each, score in best_first(query, candidates)]
     later = [(match.summary["uid"], None) for match in list(groups.values())[CANDIDATES:end]]
     shown = [*ranked, *later][request.offset : end]
     return Results(
         [hit_for(_document(db, uid), query, score) for uid, score in shown],
-        total,
+        len(groups) + unread,
         count_facets((match.summary for match in groups.values()), request.facets),
     )
 
