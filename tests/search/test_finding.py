@@ -16,6 +16,7 @@ from scrapix_scrapy.stores.index.vectors import with_vector
 from tests.support.running import ask, save
 
 SITE = "https://example.com/"
+DIGEST = "9f86d081" * 8
 
 
 def entry(name, text):
@@ -41,6 +42,12 @@ PAGES = {
     "el": '<html lang="el"><h1>Οδός</h1><p>Καλημέρα.</p>',
     "ar": '<html lang="ar"><h1>مَدْرَسَة</h1><p>كِتَاب</p>',
     "zh": '<html lang="zh"><h1>防火墙</h1><p>本文介绍配置方法。</p>',
+    "tr": '<html lang="tr"><h1>İstanbul</h1><p>Güzel çiçekler.</p>',
+    "he": '<html lang="he"><h1>שָׁלוֹם</h1><p>סֵפֶר</p>',
+    "vi": '<html lang="vi"><h1>Tiếng Việt</h1><p>Đường phố.</p>',
+    "hi": '<html lang="hi"><h1>हिन्दी</h1><p>किताबें</p>',
+    "ja": '<html lang="ja"><h1>データベース</h1><p>ファイルを削除する。</p>',
+    "cli": f"<h1>Options</h1><p>A dry run prints UTF-8. Its digest is {DIGEST}.</p>",
 }
 
 
@@ -108,6 +115,14 @@ def test_the_right_place_is_first(manual):
         "ΟΔΟΣ": "el",
         "مدرسة": "ar",
         "如何配置防火墙": "zh",
+        "ISTANBUL": "tr",
+        "cicek": "tr",
+        "שלום": "he",
+        "duong pho": "vi",
+        "किताब": "hi",
+        "ﾃﾞｰﾀﾍﾞｰｽ": "ja",
+        "dryrun": "cli",
+        DIGEST: "cli",
     }
     assert {query: places(manual, query)[:1] for query in wanted} == {
         query: [place] for query, place in wanted.items()
@@ -150,6 +165,35 @@ def test_pages_of_hits_join_up_and_filters_and_facets_see_them_all(empty):
     for wrong in ("source = ", "content = walrus"):
         with pytest.raises(ScrapixError, match="filter"):
             reply(empty, "walrus", filter=wrong)
+
+
+def test_a_filter_finds_what_an_index_of_only_those_pages_would(empty):
+    others = [page(f"p{n}", "A walrus has tusks and whiskers.", source="a") for n in range(80)]
+    kept = [
+        page("both", "A walrus has tusks, like word " * 9, source="b"),
+        page("one", "A walrus sleeps.", source="b"),
+    ]
+    empty.write(others + kept)
+    assert places(empty, "walrus tusks", filter="source = b") == ["both", "one"]
+
+
+def test_a_front_end_that_asks_meilisearch_a_question_finds_the_page(
+    request, meilisearch_server, state_dir
+):
+    with closing(open_index(config_of(request, "meilisearch"), state_dir)) as index:
+        titles = {"email": "Sending email", "faq": "How do I start?", "sql": "DO"}
+        index.write(
+            [page(name, f"{text} Some words.", title=text) for name, text in titles.items()]
+        )
+        for query, uid in {"How do I send an email?": "email", "DO": "sql"}.items():
+            assert index.native_search({"q": query})["hits"][0]["uid"] == uid
+            assert places(index, query)[0] == uid
+
+
+def test_any_query_is_answered(manual):
+    odd = ["x" * 61, "ß" * 59, "字" * 2000, "a_b " * 2000, "\0", "*", '"', "🙂", "a\ud800b", "-"]
+    for query in odd:
+        assert reply(manual, query)["query"] == query
 
 
 def test_a_boost_lifts_or_lowers_a_page_among_many(empty):

@@ -16,6 +16,7 @@ FACTORY_SETTINGS: Settings = {
     "searchableAttributes": ["*"],
     "rankingRules": ["words", "typo", "proximity", "attribute", "sort", "exactness"],
     "pagination": {"maxTotalHits": 1000},
+    "stopWords": [],
 }
 
 _DOCSEARCH_ATTRIBUTES = [
@@ -30,6 +31,14 @@ _DOCSEARCH_RULES = [
 ]
 _RULES = ["words", "typo", "attribute", "proximity", "sort", f"{RANK}:desc", "exactness"]
 OUR_RULES = {*_DOCSEARCH_RULES, *_RULES}
+# The server requires a query's first word, and drops others only from the end, so a question fails
+# unless it ignores these. It compares them with their case, which leaves SQL's DO searchable.
+_QUESTION_WORDS = (
+    "a an are can do does how i is my of should the to what why "
+    "das den der ein eine einem einen ich ist kann was wie "
+    "为什么 什么 如何 怎么 怎样"
+)
+_STOP_WORDS = sorted({*_QUESTION_WORDS.split(), *_QUESTION_WORDS.title().split()})
 
 
 def needed_settings(features: Features, fields: Sequence[str] = ()) -> Settings:
@@ -67,6 +76,7 @@ def needed_settings(features: Features, fields: Sequence[str] = ()) -> Settings:
         "searchableAttributes": [*searchable, "content_overflow", STEMS],
         "filterableAttributes": filterable,
         "sortableAttributes": sortable,
+        "stopWords": _STOP_WORDS,
     }
 
 
@@ -96,7 +106,7 @@ def _extended(name: str, current: Any, needed: Any, is_unused: bool) -> Any:
     # An index with documents may be serving searches that count on a factory setting.
     if current is None or (is_unused and current == FACTORY_SETTINGS.get(name)):
         return needed
-    if not isinstance(current, list) or "*" in current:
+    if name == "stopWords" or not isinstance(current, list) or "*" in current:
         return current
     if name == "rankingRules":
         needed = [rule for rule in needed if ":" in rule]
