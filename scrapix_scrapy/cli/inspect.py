@@ -71,7 +71,7 @@ def show_inspection(arguments: Namespace, answer: dict[str, Any]) -> None:
         state = "indexed" if target["indexed"] else f"not indexed: {target['reason']}"
         _field("Leads to", f"{target['url']} ({state})")
     for url in answer.get("similar", ()):
-        _field("Similar", url)
+        _field("Similar", None if target and url == target["url"] else url)
     _field("Sitemap", answer.get("sitemap"))
     _field("Job", answer.get("job_id"))
     if pages := answer["linked_from"]:
@@ -81,7 +81,8 @@ def show_inspection(arguments: Namespace, answer: dict[str, Any]) -> None:
         say(f"Stored, as {_documents(len(answer['documents']))}")
         _field("Title", page.get("metadata", {}).get("title"))
         _field("Crawled", page.get("crawled_at"))
-        _text("Stored text", page.get("markdown") or page.get("content") or "", lines_shown)
+        if "markdown" not in answer.get("live", {}):
+            _text("Stored text", page.get("markdown") or page.get("content") or "", lines_shown)
     if live := answer.get("live"):
         _show_live(live, lines_shown)
 

@@ -150,7 +150,7 @@ def _report(client: Client, arguments: Namespace) -> None:
         return
     if arguments.csv:
         by_url = {link["url"]: link for link in broken}
-        print_csv(client.report(arguments.job), lambda row: by_url.get(row["url"]))
+        print_csv(client.report(arguments.job), by_url.get)
         return
     say(_summary(status))
     problems = ("removed", "duplicate", "redirected", "skipped", "failed")

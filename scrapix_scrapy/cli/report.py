@@ -40,8 +40,8 @@ def report(arguments: Namespace) -> None:
         if arguments.json:
             _print_json(job, broken)
         elif arguments.csv:
-            rows = (_row(outcome) | {"key": outcome.key} for outcome in job.frontier.outcomes())
-            print_csv(rows, lambda row: broken.row(row["key"]) if row["key"] in broken else None)
+            rows = map(_row, job.frontier.outcomes())
+            print_csv(rows, lambda url: broken.row(key) if (key := broken.find(url)) else None)
         else:
             _print_outcomes(arguments, job)
             print_broken_links(map(broken.row, broken), len(broken), shows_all=arguments.all)
@@ -90,7 +90,8 @@ def _print_json(job: Job, broken: BrokenLinks) -> None:
     """Streamed, since a job may have millions of URLs."""
 
     def url_row(outcome: Outcome) -> Row:
-        row = _row(outcome) | {"broken_link": _is_broken_link(outcome) or outcome.key in broken}
+        is_broken = _is_broken_link(outcome) or bool(broken.find(outcome.url))
+        row = _row(outcome) | {"broken_link": is_broken}
         return {name: value for name, value in row.items() if value}
 
     print(f'{{"status": {json.dumps(job.status())}', end="")

@@ -39,13 +39,13 @@ def print_broken_links(links: Iterable[Row], count: int, *, shows_all: bool) -> 
         say(f"  and {count - _LINKS_SHOWN:,} more, which --all lists")
 
 
-def print_csv(rows: Iterable[Row], broken_link: Callable[[Row], Row | None]) -> None:
+def print_csv(rows: Iterable[Row], broken_link: Callable[[str], Row | None]) -> None:
     """A row for each URL, and for a broken link one for each page or sitemap that holds it."""
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(_COLUMNS)
     for row in rows:
         lines = [row]
-        if link := broken_link(row):
+        if link := broken_link(row["url"]):
             holders = filter(None, [*link["linked_from"], link.get("sitemap")])
             lines = [link | {"linked_from": it, "broken_link": "true"} for it in holders]
         writer.writerows([_cell(line.get(name) or "") for name in _COLUMNS] for line in lines)

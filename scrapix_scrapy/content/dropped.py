@@ -1,66 +1,61 @@
 """The text of a page that its main content leaves out."""
 
-import re
-from collections import Counter
+from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from selectolax.lexbor import LexborNode
 
-from scrapix_scrapy.content.main_content.clutter import remove_never_shown
+from scrapix_scrapy.config.features import Content
+from scrapix_scrapy.content.main_content import main_content
 from scrapix_scrapy.content.normalise import normalise
-from scrapix_scrapy.content.text import BLOCK_TAGS, MARK, text_of
+from scrapix_scrapy.content.template import Template
+from scrapix_scrapy.content.text import BLOCK_TAGS
 from scrapix_scrapy.content.tree import parse
 
-_WORD = re.compile(r"\w+")
-_BOUNDARY = re.compile(rf"{MARK}\d+{MARK}")
+_NOT_TEXT = ("script", "style", "template")
 
 
-def dropped_text(page_html: str, kept_html: str) -> list[str]:
-    """Runs of what only the page has, in its order, with a line for each block."""
-    tree = parse(page_html)
+class _Text(NamedTuple):
+    node: int
+    block: int | None
+    """The nearest block around it. None inside a script or its like."""
+    text: str
+
+
+def dropped_text(html: str, url: str, options: Content, template: Template | None) -> list[str]:
+    """Runs of text, in the page's order, with a line for each block."""
+    tree = parse(html)
     normalise(tree)
-    kept_body = parse(kept_html).body
-    whole, kept = _blocks(tree.body), _blocks(kept_body)
-    spare = Counter(map(_words, kept)) - Counter(map(_words, whole))
-    # These lost a part, such as a button, and so match no block of the page.
-    trimmed = [words for words in map(_words, reversed(kept)) if words in spare]
-    unmatched, lines = Counter(map(_words, kept)), list[str]()
-    # From the end, since a menu or a breadcrumb repeats a heading before it.
-    for block in reversed(whole):
-        words = _words(block)
-        if unmatched[words]:
-            unmatched[words] -= 1
-            lines.append("")
+    texts = list(_texts(tree.body)) if tree.body else []
+    # Nodes are compared, and not their text: a menu repeats the words of the headings.
+    kept = {each.node for each in _texts(main_content(tree, options, template, url).root)}
+    is_dropped, runs = True, list[list[_Text]]([[]])
+    for each in texts:
+        if each.text.strip():
+            is_dropped = each.node not in kept
+        if is_dropped:
+            runs[-1].append(each)
+        elif runs[-1]:
+            runs.append([])
+    return list(filter(None, map(_lines, runs)))
+
+
+def _texts(root: LexborNode) -> Iterator[_Text]:
+    blocks: dict[int, int | None] = {}
+    for node in root.traverse(include_text=True):
+        block = blocks.get(node.parent.mem_id, 0) if node.parent else 0
+        if node.tag == "br":
+            yield _Text(node.mem_id, block, " ")
+        elif node.is_text_node and block is not None:
+            yield _Text(node.mem_id, block, node.text_content or "")
+        elif node.tag in _NOT_TEXT or block is None:
+            blocks[node.mem_id] = None
         else:
-            lines.append(block)
-    lines.reverse()
-    for at, line in enumerate(lines):
-        if line and trimmed and (rest := _without(line, trimmed[-1])) is not None:
-            lines[at] = rest
-            trimmed.pop()
-    return ["\n".join(run) for is_dropped, run in groupby(lines, bool) if is_dropped]
+            blocks[node.mem_id] = node.mem_id if node.tag in BLOCK_TAGS else block
 
 
-def _blocks(body: LexborNode | None) -> list[str]:
-    if body is None:
-        return []
-    remove_never_shown(body)
-    starts = {node.mem_id for node in body.css(",".join(BLOCK_TAGS))}
-    return [
-        block.strip() for block in _BOUNDARY.split(text_of(body, starts)) if _WORD.search(block)
-    ]
-
-
-def _words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(text))
-
-
-def _without(block: str, kept: tuple[str, ...]) -> str | None:
-    """The block's other words, or None unless it has all those that are kept, in order."""
-    at, rest = 0, []
-    for word in _words(block):
-        if at < len(kept) and word == kept[at]:
-            at += 1
-        else:
-            rest.append(word)
-    return " ".join(rest) if at == len(kept) else None
+def _lines(run: list[_Text]) -> str:
+    """Less those that are only a sign, such as the ¶ of a heading."""
+    blocks = ("".join(it.text for it in texts) for _, texts in groupby(run, lambda it: it.block))
+    return "\n".join(" ".join(block.split()) for block in blocks if any(map(str.isalnum, block)))

@@ -10,6 +10,7 @@ from scrapix_scrapy.inspection.causes import redirect_target
 from scrapix_scrapy.inspection.links import entries, key_function, linked_keys, sitemap_of
 from scrapix_scrapy.inspection.matching import TextFilter
 from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Ledger
@@ -41,7 +42,7 @@ class BrokenLinks:
                 self._add(target, entry.url)
         # After a redirect, the referrer is the page that holds the first URL.
         for key in self._chains.keys() - redirected_to:
-            self._add_referrer(self._chains[key][0])
+            self._add_referrer(key, self._chains[key][0])
         named = {key for (key,) in db.execute("SELECT DISTINCT target FROM links")}
         self._keys = dict.fromkeys(sorted(named | self._sitemaps.keys(), key=self.position))
 
@@ -49,8 +50,9 @@ class BrokenLinks:
         """Their keys, in the order of their URLs."""
         return iter(self._keys)
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._keys
+    def find(self, url: str) -> str | None:
+        """The key of a URL that is a broken link."""
+        return key if self._keys and (key := self._key_of(url)) in self._keys else None
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -61,9 +63,9 @@ class BrokenLinks:
         redirects: dict[str, tuple[Outcome, str]] = {}
         for outcome in self._job.frontier.outcomes():
             if outcome.http_status in _GONE and outcome.status != "sitemap":
-                missing[outcome.key] = outcome
+                missing[self._key_of(outcome.url)] = outcome
             elif outcome.status != "sitemap" and (url := redirect_target(outcome.reason)):
-                redirects[outcome.key] = outcome, self._key_of(url)
+                redirects[self._key_of(outcome.url)] = outcome, self._key_of(url)
         self._chains = {key: (outcome, outcome) for key, outcome in missing.items()}
         for key, (outcome, end) in redirects.items():
             for _ in range(_MAX_REDIRECTS):
@@ -73,15 +75,16 @@ class BrokenLinks:
                 self._chains[key] = outcome, missing[end]
         return {end for _, end in redirects.values()}
 
-    def _add_referrer(self, outcome: Outcome) -> None:
+    def _add_referrer(self, target: str, outcome: Outcome) -> None:
         """The ledger has no sitemap's links, nor a spider's, nor those of a page's older text."""
         if sitemap := sitemap_of(self._job, outcome):
-            self._sitemaps[outcome.key] = sitemap
+            self._sitemaps[target] = sitemap
         elif outcome.referrer:
             key = self._key_of(outcome.referrer)
             entry = self._ledger.get_many([key]).get(key)
-            if not (entry and entry.packed_links and entry.job == self._job.id):
-                self._add(outcome.key, outcome.referrer)
+            is_current = entry and entry.packed_links and entry.job == self._job.id
+            if not is_current or self._job.record.spider != GENERIC_SPIDER:
+                self._add(target, outcome.referrer)
 
     def _add(self, target: str, page: str) -> None:
         self._db.execute("INSERT OR IGNORE INTO links VALUES (?, ?)", (target, page))

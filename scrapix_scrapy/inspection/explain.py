@@ -8,9 +8,9 @@ from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.exports.pages import block_number
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.inspection.causes import Cause, other_page
-from scrapix_scrapy.inspection.findings import INDEXED, Finding, recorded, removal, unseen
+from scrapix_scrapy.inspection.findings import Finding, recorded, removal, unseen
 from scrapix_scrapy.inspection.links import entries, linked_keys
-from scrapix_scrapy.inspection.sites import Site
+from scrapix_scrapy.inspection.sites import INDEXED, Site
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.jobs.pages import as_result

@@ -6,14 +6,12 @@ from scrapix_scrapy.frontier.messages import UNFINISHED, Outcome
 from scrapix_scrapy.inspection.causes import Cause, cause_of
 from scrapix_scrapy.inspection.links import sitemap_of
 from scrapix_scrapy.inspection.nofollow import nofollow_links
-from scrapix_scrapy.inspection.sites import Site, recorded_config
+from scrapix_scrapy.inspection.sites import INDEXED, Site, recorded_config
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.limits import LEFT_OUT
 from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.jobs.summary import shell_advice
-from scrapix_scrapy.urls.identity import request_key
 
-INDEXED = ("new", "changed", "unchanged")
 _INDEXED_REASONS = {
     "new": "added to the index",
     "changed": "changed, and written again",
@@ -38,9 +36,9 @@ class Finding:
 
 def recorded(site: Site, url: str) -> Finding | None:
     """The latest outcome since the last crawl began, and that crawl's own."""
-    key, queued = site.key_of(url), None
+    queued = None
     for job in site.jobs:
-        found = job.frontier.look_up(key) or job.frontier.look_up(request_key(url, "SITEMAP"))
+        found = site.look_up(job, url)
         if isinstance(found, Outcome):
             return _of_outcome(site, url, job, found)
         if found:
@@ -64,8 +62,7 @@ def _of_outcome(site: Site, url: str, job: Job, outcome: Outcome) -> Finding:
         reason, cause = refusal, cause_of(refusal, url, site.config)
     sitemap = sitemap_of(job, outcome)
     # The ledger has no links for a page that a spider's own callback read.
-    entry = site.entry(outcome.referrer) if outcome.referrer and not sitemap else None
-    is_by_spider = site.spider != GENERIC_SPIDER and entry and not entry.packed_links
+    is_by_spider = site.spider != GENERIC_SPIDER and outcome.referrer and not sitemap
     referrers = frozenset([outcome.referrer] if is_by_spider else ())
     return Finding(outcome.status, reason, cause, job, outcome.http_status, sitemap, referrers)
 
@@ -99,7 +96,7 @@ def removal(site: Site, url: str) -> Finding | None:
     if job and job.record.digest == "rollback":
         advice = "The next crawl indexes it again."
         return Finding("removed", "removed by a rollback", Cause("scrapix rollback", advice), job)
-    if job and isinstance(outcome := job.frontier.look_up(key), Outcome):
+    if job and isinstance(outcome := site.look_up(job, url), Outcome):
         return _of_outcome(site, url, job, outcome) if outcome.status == "removed" else None
     return Finding("removed", "removed by a job that is too old to have its reasons kept", job=job)
 

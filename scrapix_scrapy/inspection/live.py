@@ -26,6 +26,7 @@ from scrapix_scrapy.inspection.robots import forbidding_line
 from scrapix_scrapy.inspection.sites import Site
 from scrapix_scrapy.jobs import background
 from scrapix_scrapy.jobs.joining import JobOptions
+from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.middlewares.headers import HeadersMiddleware
 from scrapix_scrapy.parsing.files import convert_file
 from scrapix_scrapy.parsing.parser import Parser
@@ -49,7 +50,7 @@ Json = dict[str, Any]
 
 _SETTINGS = {"LOGSTATS_INTERVAL": 0, "METAREFRESH_MAXDELAY": 1, "RETRY_ENABLED": False}
 _META = {"verbatim_url": True}
-_ALLOWED = "it would be indexed, if a crawl reaches it and it duplicates no other page"
+_ALLOWED = "it would be indexed, if a crawl reaches it and it is no duplicate or soft 404"
 
 
 class _Kind(NamedTuple):
@@ -75,6 +76,8 @@ def fetch_now(
     config = config or site.config
     if config.auth and config.auth.form:
         warnings.append("only a crawl logs in with auth.form, so this page is fetched without")
+    if site.spider != GENERIC_SPIDER:
+        warnings.append(f"read without the callbacks and pipelines of the spider {site.spider}")
     if config.crawler_type != "http":
         find_chromium(environment.chrome_path)
     live = background.submit(_LiveFetch(site, url, config, environment, warnings).run()).result()
@@ -107,7 +110,7 @@ class _LiveFetch:
     ) -> None:
         self._site, self._url, self._config = site, url, config
         self._environment, self._warnings = environment, warnings
-        self._scope = site.scope_under(config)
+        self._scope, self._out_of_scope = site.scope_under(config), site.refusal(url, config)
         rules = TemplateStore(site.state.store, site.id).learnt().rules
         self._template = Template.from_json(rules) if rules else Template()
         self._agent = (config.user_agents or [environment.user_agent])[0]
@@ -122,7 +125,7 @@ class _LiveFetch:
         finally:
             await self._fetcher.close()
         # In the order in which a crawl meets them.
-        reason = self._site.refusal(self._url, self._config) or forbidden or found
+        reason = self._out_of_scope or forbidden or found
         cause = cause_of(reason, self._url, self._config) if reason else Cause()
         if line and reason == forbidden:
             cause = cause._replace(rule=line)
@@ -177,7 +180,8 @@ class _LiveFetch:
             return f"HTTP {response.status}"
         if found is None:
             return f"not a page: {media.media_type(response)}"
-        return self._refusal(response, with_header_links(found.page, response))
+        page = with_header_links(found.page, response)
+        return await asyncio.to_thread(self._refusal, response, page)
 
     def _refusal(self, response: Response, page: ParsedPage) -> str:
         config, key_of = self._config, self._site.key_of
@@ -188,11 +192,9 @@ class _LiveFetch:
             return reason
         canonical = config.rewriter.crawled(page.canonical or self._url)
         is_another = key_of(canonical) != key_of(self._url) and not route_of(self._url)
-        if is_another and self._scope.is_on_site(canonical):
-            self._warnings.append(
-                f"it names {canonical} as canonical, and is left out if that page is indexed "
-                "with much the same text"
-            )
+        if is_another and (entry := self._site.entry(canonical)) and entry.documents:
+            self._warnings.append("a crawl does index it if its text is unlike that page's")
+            return f"duplicate of {canonical}, its canonical URL"
         return "" if page.documents else NO_TEXT
 
     async def _read(self, response: Response) -> _Read | None:
@@ -223,9 +225,11 @@ def _parse(
     config, media_type = parser.config, kind.media_type
     text = decode(source, kind.content_type, kind.name) if isinstance(source, bytes) else source
     page = read_page(text, url, config, media_type, template=template)
-    kept = read(text, url, config, media_type, {"html", "markdown"}, template=template)
-    is_html = isinstance(text, str) and kept.syntax == "html"
-    return _Read(page, kept.markdown, dropped_text(str(text), kept.html) if is_html else [])
+    kept = read(text, url, config, media_type, {"markdown"}, template=template)
+    if not (isinstance(text, str) and kept.syntax == "html"):
+        return _Read(page, kept.markdown, [])
+    dropped = dropped_text(text, url, config.options_for(url).content, template)
+    return _Read(page, kept.markdown, dropped)
 
 
 def _site_headers(config: CrawlConfig) -> type:

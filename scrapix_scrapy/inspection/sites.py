@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.views import site_id
-from scrapix_scrapy.inspection.links import key_function
+from scrapix_scrapy.frontier.messages import Outcome
+from scrapix_scrapy.inspection.links import entries, key_function
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER, configs_of_all_runs
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.ledger import Entry, Ledger
+from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.urls.scope import Scope
 from scrapix_scrapy.worker.spec import JobSpec
 
+INDEXED = ("new", "changed", "unchanged")
 # A job's record has `***` for the secrets in these.
 _MASKED_KEYS = ("auth", "headers", "proxy", "webhooks", "ai", "meilisearch", "index_backend")
 
@@ -40,7 +44,7 @@ class Site:
         self.id = self.job.record.site if self.job else site_id(config)
         self.owner = self.job.record.owner if self.job else None
         self.spider = self.job.record.spider if self.job else GENERIC_SPIDER
-        self.ledger = Ledger(state.store, self.id)
+        self.ledger, self._entries = Ledger(state.store, self.id), dict[str, Entry | None]()
 
     @cached_property
     def scope(self) -> Scope:
@@ -63,7 +67,21 @@ class Site:
 
     def entry(self, url: str) -> Entry | None:
         key = self.key_of(url)
-        return self.ledger.get_many([key]).get(key)
+        if key not in self._entries:
+            found = list(self.ledger.get_many([key]).values())
+            if not found and self.spider != GENERIC_SPIDER:
+                # The key of a spider's request does not follow from its URL.
+                found = [it for _, it in entries(self.ledger) if self.key_of(it.url) == key]
+            self._entries[key] = max(found, key=lambda it: len(it.documents), default=None)
+        return self._entries[key]
+
+    def look_up(self, job: Job, url: str) -> Outcome | Literal["queued"] | None:
+        key, frontier = self.key_of(url), job.frontier
+        found = frontier.look_up(key) or frontier.look_up(request_key(url, "SITEMAP"))
+        if found or self.spider == GENERIC_SPIDER:
+            return found
+        outcomes = (it for it in frontier.outcomes() if self.key_of(it.url) == key)
+        return max(outcomes, key=lambda it: it.status in INDEXED, default=None)
 
 
 def sites_of_index(state: State, index_uid: str) -> list[Site]:

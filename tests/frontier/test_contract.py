@@ -144,6 +144,12 @@ def test_only_the_latest_events_are_kept_and_their_ids_stay(state):
     assert frontier.events(KEPT_EVENTS + 10) == []
 
 
+def test_a_url_is_looked_up_whether_it_is_noted_queued_or_unknown(state):
+    note, [task] = Outcome("k", "http://a/k", "skipped"), tasks("a", 1)
+    frontier = seeded(state, [task], notes=[note])
+    assert list(map(frontier.look_up, ("k", task.key, "other"))) == [note, "queued", None]
+
+
 def test_only_a_finished_job_can_be_dropped(state):
     frontier = seeded(state, tasks("a", 3), notes=[Outcome("k", "http://a/k", "skipped")])
     for drop in (frontier.drop_queue, frontier.drop_details, frontier.destroy):

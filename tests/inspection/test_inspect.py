@@ -9,6 +9,7 @@ from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.stores.index import open_index
 from tests.support.running import Crawled, ask, config_for, crawl, path_of, save
 from tests.support.site import Reply, html, prose, redirect
+from tests.support.themes import BANNER, blog, themed
 
 NO_SITEMAP = {"sitemap": {"enabled": False}}
 
@@ -280,16 +281,17 @@ def test_a_fetch_shows_what_the_config_keeps_and_drops(site, other_site, inspect
     site.pages["/d/a"] = (
         "<title>A</title><nav><ul><li><a href=/>Install</a><li><a href=/>Blog</a></ul></nav>"
         f"<main><h1>Install</h1><p>{prose('A')} <span class=ad>Buy now</span></p></main>"
+        "<aside><a href=#top>Install</a></aside><script>x</script>"
         "<footer>All \x1b[2Jrights reserved</footer>"
     )
     live = inspect("/d/a", "--fetch")["live"]
     assert (live["would_index"], live["markdown"]) == (True, f"# Install\n\n{prose('A')}")
-    assert live["dropped"] == ["Install\nBlog", "Buy now\nAll \x1b[2Jrights reserved"]
+    assert live["dropped"] == ["Install\nBlog", "Buy now\nInstall\nAll \x1b[2Jrights reserved"]
     assert "+# Install" in live["diff"]
     assert site.hits[-1].headers["Authorization"] == "Bearer secret"
 
     assert inspect("/d/robots", "--fetch")["live"]["rule"] == "robots.txt, line 5: Disallow: /d/rob"
-    for path in ("/d/private/a", "/d/noindex-header", "/d/tags/x", "/d/gone", "/d/picture"):
+    for path in ("/d/private/a", "/d/noindex-header", "/d/print", "/d/gone", "/d/picture"):
         answer = inspect(path, "--fetch")
         assert (answer["live"]["would_index"], answer["live"]["reason"]) == (
             False,
@@ -308,3 +310,13 @@ def test_a_fetch_shows_what_the_config_keeps_and_drops(site, other_site, inspect
     )
     shown = capsys.readouterr().out
     assert "without the config's auth" in shown and "Kept" in shown and "\x1b" not in shown
+
+
+def test_a_fetch_uses_the_learnt_template(site, inspector):
+    site.pages = blog(12) | {"/3": themed(3, "<p>Gone fishing.</p>")}
+    config = config_for(site)
+    crawl(config)
+    live = inspector(config)("/3", "--fetch")["live"]
+    assert live["diff"] == "" and BANNER in live["dropped"][0]
+    alone = config | {"content": {"learn_template": False}}
+    assert inspector(alone)("/3", "--fetch")["live"]["diff"]

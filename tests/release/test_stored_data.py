@@ -241,3 +241,22 @@ def test_the_archive_alone_gives_a_spider_its_documents_back(stored, pinned_site
     assert only(exported(stored, "shop"), *fields) == only(
         by_uid(stored.documents["shop"]), *fields
     )
+
+
+def test_urls_are_explained_and_broken_links_listed(stored):
+    rows = stored.reports["manual-2"]["urls"]
+    for row in rows:
+        answer = ask("inspect", row["url"], "--index-uid", "docs")
+        assert answer["outcome"] == row["outcome"] and row.get("reason", "") in answer["reason"]
+        is_indexed = any(
+            each["url"].partition("#")[0] == row["url"] for each in stored.documents["docs"]
+        )
+        assert answer["indexed"] == is_indexed
+    links = {link["url"]: link for link in ask("report", "manual-2")["broken_links"]}
+    broken = [row for row in rows if row.get("broken_link")]
+    assert broken
+    for row in broken:
+        assert row["linked_from"] in [
+            *links[row["url"]]["linked_from"],
+            links[row["url"]].get("sitemap"),
+        ]
