@@ -141,6 +141,7 @@ class Job:
             "pages_rendered": counters.get("rendered", 0),
             "empty_shells": counters.get("shells", 0),
             "pages_partial": counters.get("partial"),
+            "pages_cut": counters.get("cut"),
             "ai": _ai_usage(counters),
             "bytes_downloaded": counters.get("bytes", 0),
             "queued": state.queued,

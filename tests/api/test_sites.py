@@ -60,12 +60,27 @@ def test_confirming_removes_only_the_pages_that_were_listed(client, site):
     assert first["site_id"] not in [each["site_id"] for each in client.sites(1000)]
 
 
-def test_a_job_that_lost_its_secrets_runs_again_from_a_saved_config(api, client, site):
+def test_pages_that_were_held_back_are_listed_and_confirmed(client, site):
+    site.pages = flat(9)
+    first = client.crawl_and_wait(config_for(site))
+    site.pages |= {f"/p{it}": html("Retired", text="This product is retired.") for it in range(3)}
+    job = client.wait(client.rerun(first["job_id"])["job_id"])["job_id"]
+    listed = [(path_of(each["url"]), each["change"]) for each in client.unconfirmed(job)]
+    assert listed == [("/p0", "accept"), ("/p1", "accept"), ("/p2", "accept")]
+    assert client.search("retired", job_id=job)["hits"] == []
+    client.rerun(job, retry_failed=True, force=True)
+    confirmed = client.wait(job)
+    assert (confirmed["status"], confirmed["pages_unconfirmed"]) == ("completed", 0)
+    assert confirmed["errors"] == 0 and client.search("retired", job_id=job)["hits"]
+
+
+def test_a_job_that_lost_its_secrets_runs_again_from_a_saved_config(client, site):
     site.pages = flat(2) | {"/p1": Reply("no", 500)}
     config = config_for(site, auth={"bearer": "a-token"})
     first = client.crawl_and_wait(config)
     assert site_of(client, first["site_id"])["config"]["auth"] == {"bearer": "***"}
-    time.sleep(1.5)  # The supervisor drops them at its next poll.
+    # The supervisor drops them at its next poll, which any new job brings about.
+    client.crawl_and_wait(config_for(site, "/p0"))
     with pytest.raises(ApiError, match="lost its auth"):
         client.rerun(first["job_id"])
 

@@ -1,8 +1,22 @@
-// Numbers, times and jobs in words.
+// Numbers, times, URLs and jobs in words.
+
+const KINDS = {
+  crawl: "Crawl",
+  refresh: "Refresh",
+  rollback: "Rollback",
+  reextract: "Re-extraction",
+  batch: "Batch",
+  extract: "Extraction",
+};
+const UNITS = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
 
 export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
 
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** Unless it starts with a config key or a file's name. */
+export const capitalised = (text) =>
+  /^[a-z]+[ ,]/.test(`${text} `) ? text[0].toUpperCase() + text.slice(1) : text;
 
 export function duration(seconds) {
   const minutes = Math.floor(seconds / 60);
@@ -13,19 +27,39 @@ export function duration(seconds) {
 
 export function size(bytes) {
   const power = Math.min(Math.floor(Math.log10(bytes || 1) / 3), 3);
-  return `${count(bytes / 1000 ** power)} ${["B", "kB", "MB", "GB"][power]}`;
+  return `${count(bytes / 1000 ** power)}\u00a0${["B", "kB", "MB", "GB"][power]}`;
 }
 
 export const moment = (time) =>
   new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 
-/** Only the path, if the URL is on the site where the job began. */
-export function urlInJob(url, job) {
-  const origin = job.start_urls[0].split("/", 3).join("/");
-  return url.startsWith(`${origin}/`) ? url.slice(origin.length) : url;
+export function fromNow(time) {
+  const seconds = (Date.parse(time) - Date.now()) / 1000;
+  const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
+  if (!unit) return seconds > 0 ? "within a minute" : "just now";
+  return new Intl.RelativeTimeFormat("en").format(Math.round(seconds / length), unit);
 }
 
-export function jobName({ start_urls: [first, ...others] }) {
-  const name = first.replace(/^https?:\/\//, "").replace(/^([^/]*)\/$/, "$1");
+/** With the letters of other scripts decoded. Characters that are unseen or reorder text are not. */
+export function readable(text) {
+  return text.replace(/(%[89a-f][0-9a-f])+/gi, (run) => {
+    try {
+      return decodeURIComponent(run).replace(/(?!\u200c)[\p{C}\p{Z}]/gu, encodeURIComponent);
+    } catch {
+      return run;
+    }
+  });
+}
+
+/** Only the path, if the URL is on the host where the job began. */
+export function shortUrl(url, job) {
+  const origin = job.start_urls[0].split("/", 3).join("/");
+  return readable(url.startsWith(`${origin}/`) ? url.slice(origin.length) : url);
+}
+
+export function siteName({ start_urls: [first, ...others] }) {
+  const name = readable(first.replace(/^https?:\/\//, "").replace(/\/$/, ""));
   return name + (others.length ? ` and ${count(others.length)} more` : "");
 }
+
+export const jobName = (job) => `${KINDS[job.kind]} ${job.job_id.slice(0, 8)}`;

@@ -1,5 +1,6 @@
 // The API key, which lasts as long as the tab.
 
+import { address, here } from "./address.js";
 import { byId, setText } from "./dom.js";
 
 const NAME = "scrapix-key";
@@ -8,10 +9,10 @@ let asking = null;
 
 /** Takes the key from a link, and leaves none of it in the address bar. */
 export function adoptKeyFromLink() {
-  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  const { key } = address();
   if (!key) return;
   sessionStorage.setItem(NAME, key);
-  history.replaceState(null, "", location.pathname);
+  history.replaceState(null, "", here({ key: null }).replace(/^#$/, location.pathname));
   dialog.close();
 }
 

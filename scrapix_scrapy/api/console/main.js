@@ -1,62 +1,47 @@
-// Keeps the panels in step with the server, and with the job that the address names.
+// Draws the page that the address names, whenever that or the server's data changes.
 
-import { call, isAtWork, jobPath } from "./api.js";
-import { showChart } from "./chart.js";
-import { byId, showingErrors } from "./dom.js";
-import { enableSteering, showJob } from "./job.js";
-import { showJobs } from "./jobs.js";
+import { address, href } from "./address.js";
+import { byId, element, patch, setText } from "./dom.js";
 import { adoptKeyFromLink } from "./key.js";
-import { showReport } from "./report.js";
-import { showSearch } from "./search.js";
-import "./start.js";
-import { latestOnly } from "./timing.js";
+import { showPage } from "./page.js";
+import { drawing, serverTrouble } from "./remote.js";
+import { siteView } from "./site.js";
+import { sitesView } from "./sites.js";
 
-const [BUSY_MS, IDLE_MS] = [1000, 3000];
-const [JOBS_A_PAGE, MAX_JOBS] = [25, 1000];
-const nextSignal = latestOnly();
-let limit = JOBS_A_PAGE;
-let timer;
+const TICK_MS = 500;
+const main = document.querySelector("main");
+let shownPlace = null;
 
-async function refresh() {
-  clearTimeout(timer);
-  const signal = nextSignal();
-  let pause = IDLE_MS;
-  await showingErrors(byId("server-error"), async () => {
-    const jobs = await call("GET", "jobs", { query: { limit }, signal });
-    if (jobs.some(isAtWork)) pause = BUSY_MS;
-    const id = chosenId(jobs);
-    showJobs(jobs, id);
-    byId("jobs-more").hidden = jobs.length < limit || limit >= MAX_JOBS;
-    byId("welcome").hidden = Boolean(id);
-    let job = jobs.find((each) => each.job_id === id);
-    try {
-      if (id) job ??= await call("GET", jobPath(id, "/status"), { signal });
-    } finally {
-      if (!signal.aborted) byId("job").hidden = !job;
-    }
-    if (job) for (const show of [showJob, showChart, showSearch, showReport]) show(job);
-  });
-  if (!signal.aborted && !document.hidden) timer = setTimeout(refresh, pause);
+function draw() {
+  const at = address();
+  const place = href({ site: at.site, job: at.job, tab: at.site && at.tab });
+  const { titles, content, job } = at.site || at.job ? siteView(at) : sitesView();
+  // Another site or job shares no field, button or message with the last one.
+  patch(main, element("main", {}, element("div.view", { "data-key": at.site ?? at.job }, content)));
+  document.title = [showPage(at, job), ...titles, "Scrapix"].filter(Boolean).join(" · ");
+  if (place !== shownPlace) scrollTo(0, 0);
+  if (place !== shownPlace && document.activeElement === document.body) {
+    main.focus({ preventScroll: true });
+  }
+  shownPlace = place;
 }
 
-function chosenId(jobs) {
-  const named = new URLSearchParams(location.hash.slice(1)).get("job");
-  if (named || !jobs.length) return named;
-  // Named in the address, it stays in view when someone else starts a job.
-  history.replaceState(null, "", `#${new URLSearchParams({ job: jobs[0].job_id })}`);
-  return jobs[0].job_id;
+function redraw() {
+  drawing(draw);
+  const trouble = serverTrouble();
+  setText(byId("server-error"), trouble && `${trouble}. What you see may be out of date.`);
+  main.classList.toggle("stale", Boolean(trouble));
 }
 
 function followAddress() {
   adoptKeyFromLink();
-  refresh();
+  redraw();
 }
 
-byId("jobs-more").addEventListener("click", () => {
-  limit = Math.min(2 * limit, MAX_JOBS);
-  refresh();
-});
-document.addEventListener("visibilitychange", refresh);
+for (const closer of document.querySelectorAll("[data-closes]")) {
+  closer.addEventListener("click", () => closer.closest("dialog").close());
+}
+addEventListener("redraw", redraw);
 addEventListener("hashchange", followAddress);
-enableSteering(refresh);
+setInterval(() => document.hidden || redraw(), TICK_MS);
 followAddress();

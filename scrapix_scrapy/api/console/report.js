@@ -1,71 +1,107 @@
 // What became of a job's URLs, and why.
 
-import { call, jobPath } from "./api.js";
-import { byId, element, outsideLink, setText, showingErrors } from "./dom.js";
-import { count, plural, urlInJob } from "./format.js";
-import { pageButton } from "./page.js";
-import { debounced, latestOnly } from "./timing.js";
+import { here, href } from "./address.js";
+import { jobPath } from "./api.js";
+import { diffView } from "./diff.js";
+import { element } from "./dom.js";
+import { capitalised, count, plural, readable } from "./format.js";
+import {
+  OUTCOMES,
+  empty,
+  errorOf,
+  outcomeBadge,
+  placeholder,
+  rowLimit,
+  searchField,
+  urlLink,
+  urlText,
+} from "./parts.js";
+import { remote } from "./remote.js";
 
-const ROWS_A_PAGE = 50;
-const INDEXED = ["new", "changed", "unchanged"];
-const list = byId("report-rows");
-const more = byId("report-more");
-const nextSignal = latestOnly();
-let job = null;
-let cursor = null;
-let loadedTotal = null;
-let restUntil = 0;
+const [ROWS_A_PAGE, DIFFS_A_PAGE, LINES_OF_A_DIFF] = [50, 10, 30];
+/** What the page viewer opens with. */
+const SHOWN = { new: "", unchanged: "", changed: "changes", removed: "changes" };
 
-const outcomes = () => byId("report-kinds").querySelector(":checked").value.split(" ");
-const total = () => outcomes().reduce((sum, outcome) => sum + job.pages[outcome], 0);
+const outcomesOf = (tab) => (tab === "skipped" ? ["skipped", "duplicate", "redirected"] : [tab]);
 
-export function showReport(latest) {
-  const isAnother = latest.job_id !== job?.job_id;
-  job = latest;
-  if (isAnother) list.replaceChildren();
-  const isInUse =
-    list.children.length > ROWS_A_PAGE ||
-    list.contains(document.activeElement) ||
-    byId("page-dialog").open;
-  if (isAnother || (total() !== loadedTotal && !isInUse && Date.now() > restUntil)) load();
+export const countOf = (job, tab) => outcomesOf(tab).reduce((sum, it) => sum + job.pages[it], 0);
+
+export function reportOf(job, tab, at) {
+  const filter = job.has_details && at.filter?.trim();
+  const field = job.has_details && searchField("filter", "Find any URL or reason");
+  if (filter) return [field, urls(job, null, filter)];
+  if (!countOf(job, tab)) return [field, empty(`No pages ${OUTCOMES[tab].name.toLowerCase()}.`)];
+  return [field, tab === "changed" ? diffs(job) : urls(job, tab)];
 }
 
-async function load(after = "") {
-  const [began, signal, expected] = [Date.now(), nextSignal(), total()];
-  const query = [
-    ...outcomes().map((outcome) => ["outcome", outcome]),
-    ...Object.entries({ search: byId("report-filter").value, limit: ROWS_A_PAGE, cursor: after }),
-  ];
-  [restUntil, loadedTotal, more.hidden] = [Infinity, null, more.hidden || !after];
-  await showingErrors(byId("report-error"), async () => {
-    const report = await call("GET", jobPath(job.job_id, "/report"), { query, signal });
-    const rows = report.urls.map(row);
-    if (!after) list.replaceChildren();
-    list.append(...rows);
-    if (after) rows[0]?.querySelector("a, button")?.focus();
-    [cursor, loadedTotal, more.hidden] = [report.next, expected, !report.next];
-    const part = cursor ? `${count(list.children.length)} of ` : "";
-    setText(byId("report-summary"), report.total ? part + plural(report.total, "URL") : "None");
+function urls(job, tab, search = "") {
+  if (!job.has_details) {
+    return empty(
+      "This job's list of URLs is no longer kept. A site's five latest jobs have theirs.",
+    );
+  }
+  const { limit, more } = rowLimit(ROWS_A_PAGE);
+  const outcomes = tab ? outcomesOf(tab).map((outcome) => ["outcome", outcome]) : [];
+  const query = [...outcomes, ...Object.entries({ search, limit })];
+  const version = [job.status, tab ? countOf(job, tab) : Object.values(job.pages)].join();
+  const entry = remote(`report ${job.job_id} ${tab}`, jobPath(job.job_id, "/report"), {
+    query,
+    version,
   });
-  // The server reads all of a job's URLs for a report, so a large job is asked less often.
-  if (!signal.aborted) restUntil = Date.now() + 10 * (Date.now() - began);
+  const report = entry.data;
+  if (!report) return placeholder(entry);
+  if (search && !report.total) {
+    const link = element(
+      "a",
+      { href: href({ site: job.site_id, tab: "inspect", url: search }) },
+      "Inspect it",
+    );
+    return empty("This job met no such URL. ", link, " to see why.");
+  }
+  const part = report.next ? `${count(report.urls.length)} of ` : "";
+  return [
+    errorOf(entry),
+    element(
+      "ul.rows.urls",
+      {},
+      report.urls.map((each) => row(each, job, tab)),
+    ),
+    element("p.quiet.total", { role: "status" }, part + plural(report.total, "URL")),
+    report.next && more,
+  ];
 }
 
-function row({ url, outcome, reason, linked_from: source }) {
-  const isIndexed = INDEXED.includes(outcome);
-  const badge = element("span", { className: "badge" }, outcome);
-  badge.dataset.status = outcome;
-  const link = (to) => outsideLink(to, urlInJob(to, job));
-  const from = source && !isIndexed ? [" · linked from ", link(source)] : [];
+function row({ url, outcome, reason, linked_from: source }, job, tab) {
+  const target =
+    outcome in SHOWN
+      ? here({ page: url, show: SHOWN[outcome] })
+      : href({ site: job.site_id, tab: "inspect", url });
+  const from = source && !(outcome in SHOWN) && [" · found on ", urlLink(source, job)];
   return element(
     "li",
-    {},
-    isIndexed ? pageButton(job.job_id, url, urlInJob(url, job)) : link(url),
-    badge,
-    reason && element("p", { className: "quiet" }, element("b", {}, reason), ...from),
+    { "data-key": url },
+    element(
+      "div",
+      {},
+      element("a.name", { href: target }, urlText(url, job)),
+      reason && element("p.quiet", {}, capitalised(readable(reason)), from),
+    ),
+    (!tab || tab === "skipped") && outcomeBadge(outcome),
   );
 }
 
-byId("report-kinds").addEventListener("change", () => load());
-byId("report-filter").addEventListener("input", debounced(() => load(), 250));
-more.addEventListener("click", () => load(cursor));
+function diffs(job) {
+  const { limit, more } = rowLimit(DIFFS_A_PAGE);
+  const request = { query: { limit }, version: [job.status, job.pages.changed].join() };
+  const entry = remote(`diffs ${job.job_id}`, jobPath(job.job_id, "/diff"), request);
+  // With no earlier versions in the archive, the pages can still be listed.
+  if (entry.error || entry.data?.pages.length === 0) return [errorOf(entry), urls(job, "changed")];
+  if (!entry.data) return placeholder(entry);
+  const rows = entry.data.pages.map(({ url, diff }) => {
+    const whole = here({ page: url, show: "changes" });
+    const name = element("a.name", { href: whole }, urlText(url, job));
+    const rest = element("a", { href: whole }, "See the whole change");
+    return element("li", { "data-key": url }, name, diffView(diff, LINES_OF_A_DIFF, rest));
+  });
+  return [element("ul.rows.diffs", {}, rows), entry.data.next && more];
+}

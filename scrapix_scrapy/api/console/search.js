@@ -1,64 +1,63 @@
-// Searching a job's index as you type.
+// Searching a site's index as you type.
 
-import { call } from "./api.js";
-import { byId, element, outsideLink, setText, showingErrors } from "./dom.js";
-import { plural, urlInJob } from "./format.js";
-import { pageButton } from "./page.js";
-import { debounced, latestOnly } from "./timing.js";
+import { here } from "./address.js";
+import { element } from "./dom.js";
+import { plural } from "./format.js";
+import { card, empty, errorOf, placeholder, rowLimit, searchField, urlLink } from "./parts.js";
+import { forget, redraw, remote } from "./remote.js";
 
 const HITS_A_PAGE = 10;
-const words = byId("search-words");
-const list = byId("search-hits");
-const more = byId("search-more");
-const nextSignal = latestOnly();
-let job = null;
 
-export function showSearch(latest) {
-  const before = job;
-  job = latest;
-  if (job.job_id !== before?.job_id) {
-    clear();
-    search();
-  } else if (job.documents_sent !== before.documents_sent && !list.children.length) {
-    // Hits that are being read stay as they are.
-    search();
-  }
-}
-
-function clear() {
-  list.replaceChildren();
-  setText(byId("search-summary"));
-  more.hidden = true;
-}
-
-function search(offset = 0) {
-  const [q, signal] = [words.value.trim(), nextSignal()];
-  return showingErrors(byId("search-error"), async () => {
-    if (!q) return clear();
-    const asked = { q, job_id: job.job_id, limit: HITS_A_PAGE, offset, snippets: true, fields: ["url"] };
-    const found = await call("POST", "search", { body: JSON.stringify(asked), signal });
-    if (!offset) list.replaceChildren();
-    list.append(...found.hits.map(row));
-    if (offset) list.children[offset]?.querySelector("button").focus();
-    const shown = list.children.length;
-    more.hidden = found.estimatedTotalHits <= shown;
-    const hits = more.hidden ? plural(shown, "hit") : `First ${shown} hits`;
-    setText(byId("search-summary"), shown ? `${hits} in ${found.processingTimeMs} ms` : "No hits");
+export function searchView(site, at) {
+  const [key, q] = [`search ${site.site_id}`, at.q?.trim()];
+  const field = searchField("q", "Search the index", () => {
+    forget(key);
+    redraw();
   });
-}
-
-function row(hit) {
-  const { title: page, heading, url } = hit._section;
-  const title = [page, page.includes(heading) ? "" : heading].filter(Boolean).join(" › ") || "(no title)";
-  const pieces = hit._snippet.map(({ text, match }) => (match ? element("mark", {}, text) : text));
-  return element(
-    "li",
-    {},
-    element("h3", {}, pageButton(job.job_id, hit.url, title)),
-    element("p", { className: "quiet" }, outsideLink(url, urlInJob(url, job))),
-    element("p", { className: "snippet" }, ...pieces),
+  if (!q) return card("search", null, null, field, empty("Search as the site's readers would."));
+  const { limit, more } = rowLimit(HITS_A_PAGE);
+  const body = { q, job_id: site.crawl.job_id, limit, snippets: true, fields: ["url"] };
+  const entry = remote(key, "search", { body, version: site.version });
+  const found = entry.data;
+  if (!found) return card("search", null, null, field, placeholder(entry));
+  const hasMore = found.estimatedTotalHits > found.hits.length;
+  const hits = (hasMore ? "First " : "") + plural(found.hits.length, "hit");
+  const results = [
+    element("p.quiet", { role: "status" }, `${hits} in ${found.processingTimeMs} ms`),
+    element(
+      "ol.rows",
+      {},
+      found.hits.map((hit) => row(hit, q, site.crawl)),
+    ),
+    hasMore && more,
+  ];
+  return card(
+    "search",
+    null,
+    null,
+    field,
+    errorOf(entry),
+    found.hits.length ? results : empty("No hits."),
   );
 }
 
-words.addEventListener("input", debounced(() => search()));
-more.addEventListener("click", () => search(list.children.length));
+function row(hit, q, job) {
+  const { title: page, heading, url } = hit._section;
+  const title = [page, page.includes(heading) ? "" : heading].filter(Boolean).join(" › ");
+  const pieces = hit._snippet.map(({ text, match }) => (match ? element("mark", {}, text) : text));
+  // The index may have completed or corrected the query's words.
+  const matches = hit._snippet.filter(({ match }) => match).map(({ text }) => text);
+  const mark = [...new Set([q, ...matches].map((text) => text.toLowerCase()))].join(" ");
+  const link = element(
+    "a.name",
+    { href: here({ page: hit.url, heading, mark }) },
+    title || "(no title)",
+  );
+  return element(
+    "li",
+    { "data-key": url, dir: "auto" },
+    element("h3", {}, link),
+    element("p.quiet", {}, urlLink(url, job)),
+    element("p.snippet", { dir: "auto" }, pieces),
+  );
+}

@@ -99,7 +99,7 @@ def _known_sites(service: Service) -> dict[str, _Known]:
 
 
 def _is_kept(service: Service, job: Job) -> bool:
-    is_dropped = service.state.history(job.record.site)[-1].startswith("drop-")
+    is_dropped = any(it.startswith("drop-") for it in service.state.history(job.record.site)[-1:])
     return not is_dropped and service.kind(job) not in ("batch", "extract")
 
 

@@ -1,0 +1,169 @@
+// What is wrong with a job, and what to do about it.
+
+import { act, confirmChanges, goPastLimit, retryFailed, runNow, showCreated } from "./actions.js";
+import { href } from "./address.js";
+import { call, isAtWork, jobPath } from "./api.js";
+import { editConfig } from "./configs.js";
+import { element } from "./dom.js";
+import { capitalised, count, plural, readable } from "./format.js";
+import { badge, button, card, hasManyFailures, placeholder, rowLimit, urlLink } from "./parts.js";
+import { remote } from "./remote.js";
+
+const ROWS_A_PAGE = 15;
+// The server's messages are also the command's. Here a button stands for the flag.
+const FORCE_ADVICE = /\.? If the site really changed that much, run again with --force/;
+const MAY_BE_HTTP = /^no start URL could be fetched: .*(try http:|connection refused)/i;
+/** By the status's count of such pages: what happened to them, and how their reasons start. */
+const INCOMPLETE = {
+  pages_partial: ["indexed in part", "indexed without"],
+  pages_cut: ["cut heavily", "kept only"],
+};
+
+const link = (text, parts) => element("a.button", { href: href(parts) }, text);
+
+export function attentionCard(job, site, { isOverview = false } = {}) {
+  const unstarted = site.saved_configs.filter((saved) => isOverview && saved.last_error);
+  const items = [
+    ...unstarted.map(({ last_error: error }) =>
+      item(
+        "bad",
+        "The scheduled run could not start",
+        error,
+        button("Edit the config", () => editConfig(site)),
+      ),
+    ),
+    job?.warning && item("bad", "The results are split", job.warning),
+    ...(job && !isAtWork(job) ? itemsOf(job, site, isOverview) : []),
+  ].filter(Boolean);
+  return (
+    items.length > 0 && card("attention", "Needs attention", null, element("ul.rows", {}, items))
+  );
+}
+
+/** Only a site's last job can be reopened, and only a refresh can be repeated at any time. */
+const isOpenToAction = (job, site) =>
+  job.kind === "refresh" || (job.kind === "crawl" && job.job_id === site.last_job.job_id);
+
+function* itemsOf(job, site, isOverview) {
+  const id = job.job_id;
+  const canAct = isOpenToAction(job, site) && job.status !== "cancelled";
+  const error = job.error_message?.replace(FORCE_ADVICE, "");
+  const isWaiting = job.pages_unconfirmed && job.has_details;
+  const hasFailedAtStart = job.status === "failed" && error?.startsWith("no start URL");
+  if (isWaiting) {
+    if (isOverview)
+      yield item("warn", ...unconfirmedWords(job), link("Review the pages", { job: id }));
+  } else if (job.status === "failed") {
+    const isHttp = MAY_BE_HTTP.test(error) && job.start_urls[0].startsWith("https:");
+    const next = isHttp
+      ? button("Try http://", () => tryHttp(site))
+      : job.kind === "crawl" && button("Run again", () => runNow(site));
+    yield item("bad", "The job failed", error, canAct && next);
+  }
+  if (job.errors && !hasFailedAtStart && !isWaiting) {
+    yield item(
+      hasManyFailures(job) ? "warn" : "",
+      `${plural(job.errors, "page")} failed`,
+      "Those that were indexed before keep their last good version.",
+      job.has_details && link("See why", { job: id, tab: "failed" }),
+      canAct && button("Retry them", () => retryFailed(job)),
+    );
+  }
+  const broken = isOverview && job.kind === "crawl" && !isWaiting && brokenLinks(job);
+  if (broken) {
+    const text = "Pages of the site link to pages that are not there.";
+    yield item(
+      "",
+      plural(broken, "broken link"),
+      text,
+      link("See where", { site: site.site_id, tab: "links" }),
+    );
+  }
+  if (job.capped) {
+    const title = job.queued
+      ? `Stopped at max_pages, with ${plural(job.queued, "URL")} left`
+      : "A limit left pages out";
+    const next = canAct && job.queued && button("Continue", () => goPastLimit(job));
+    yield item("", title, "No page is removed from the index after such a crawl.", next);
+  }
+  if (job.empty_shells && 2 * job.empty_shells >= job.pages_crawled && !job.pages_rendered) {
+    const text = 'They had scripts and next to no text. "crawler_type": "auto" renders such pages.';
+    const title = `${count(job.empty_shells)} of ${plural(job.pages_crawled, "page")} need a browser`;
+    yield item(
+      "warn",
+      title,
+      text,
+      button("Edit the config", () => editConfig(site)),
+    );
+  }
+  for (const [field, [what, filter]] of Object.entries(INCOMPLETE)) {
+    const see = job.has_details && link("See which", { job: id, filter });
+    if (job[field]) yield item("", `${plural(job[field], "page")} ${what}`, null, see);
+  }
+  for (const notice of job.notices ?? []) {
+    if (!/^Held back|--force/.test(notice)) yield item("", null, notice);
+  }
+}
+
+function brokenLinks(job) {
+  const request = { query: { limit: 1, linked_from_limit: 1 }, version: job.completed_at };
+  return remote(`broken ${job.job_id}`, jobPath(job.job_id, "/broken-links"), request).data?.total;
+}
+
+function item(tone, title, text, ...buttons) {
+  const words = [
+    title && element("h3", {}, title),
+    text && element("p.quiet", {}, capitalised(readable(text))),
+  ];
+  return element(
+    "li",
+    { "data-key": title },
+    element("span.dot", { "data-tone": tone }),
+    element("div", {}, words),
+    element("div.actions", {}, buttons),
+  );
+}
+
+function tryHttp(site) {
+  const urls = site.config.start_urls.map((url) => url.replace(/^https:/, "http:"));
+  const config = { ...site.config, start_urls: urls };
+  if (site.saved_configs.length || JSON.stringify(config).includes('"***"'))
+    editConfig(site, config);
+  else act(async () => showCreated(await call("POST", "crawl", { body: config })));
+}
+
+const unconfirmedWords = (job) => [
+  `${plural(job.pages_unconfirmed, "change")} held for review`,
+  job.error_message?.replace(FORCE_ADVICE, "") ??
+    "These pages now look like an error or a sign-in page, so the index keeps what they had.",
+];
+
+/** The pages that the removal guard kept, and those held back as an outage. */
+export function unconfirmedCard(job, site) {
+  if (!job.pages_unconfirmed || !job.has_details) return null;
+  const { limit, more } = rowLimit(ROWS_A_PAGE, "held");
+  const request = { query: { limit }, version: job.completed_at };
+  const entry = remote(`unconfirmed ${job.job_id}`, jobPath(job.job_id, "/unconfirmed"), request);
+  const rows = entry.data?.pages.map(({ url, change, reason }) =>
+    element(
+      "li",
+      { "data-key": url },
+      urlLink(url, job),
+      element("span.quiet", {}, capitalised(readable(reason))),
+      change === "remove" ? badge("Would be removed", "bad") : badge("Would be replaced", "warn"),
+    ),
+  );
+  const [title, text] = unconfirmedWords(job);
+  const buttons = [
+    button("Check them again", () => retryFailed(job)),
+    button("Confirm…", () => confirmChanges(job), "button.primary"),
+  ];
+  return card(
+    "unconfirmed",
+    title,
+    isOpenToAction(job, site) && element("div.actions", {}, buttons),
+    element("p.quiet", {}, capitalised(readable(text))),
+    rows ? element("ul.rows", {}, rows) : placeholder(entry),
+    entry.data?.next && more,
+  );
+}
