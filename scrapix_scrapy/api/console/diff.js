@@ -17,6 +17,8 @@ export function diffView(diff, maxLines = Infinity, rest = null) {
     .split("\n")
     .slice(3)
     .filter((line) => line.length > 1);
+  if (!lines.some((line) => line[0] in TAGS))
+    return element("p.quiet", {}, "Only blank lines changed.");
   const shown = lines.slice(0, maxLines);
   const others = replacements(shown);
   const rows = shown.map((line, at) => {
