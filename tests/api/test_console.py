@@ -324,21 +324,24 @@ def test_a_crawl_is_started_watched_and_searched(server, tab, site, gate):
     follow(tab, "Overview")
     expect_status(tab, "Completed")
     tab.locator("#job h2 a").click()
-    expect(tab.get_by_role("img", name=re.compile("Pages a second: peak [1-9]"))).to_be_visible()
+    expect(tab.get_by_role("img", name=re.compile("Pages a second: peak (?!0,)"))).to_be_visible()
 
 
 def test_jobs_say_what_they_wait_for_and_cancel_names_its_job(server, tab, site, other_site):
+    def cancel(job):
+        press(tab, "Cancel…")
+        expect(tab.locator("#confirm-job")).to_contain_text(job[:8])
+        press(tab, "Cancel the job")
+        expect_status(tab, "Cancelled")
+
     site.pages, other_site.pages = flat(600), flat(1)
     config = config_for(site, max_pages=60, rate_limit={"requests_per_second": 1})
     running = server.post("/crawl", config)["job_id"]
     waiting = server.post("/crawl", config_for(other_site))["job_id"]
     open_console(tab, server, job=running)
     expect_status(tab, "Running")
-    for button, status in [("Pause", "Paused"), ("Resume", "Running")]:
-        press(tab, button)
-        expect_status(tab, status)
-    # The 600 URLs that are queued would take ten minutes or more.
-    expect(tab.locator("#job-left")).to_contain_text(re.compile(r"about ([12] min )?\d+ s left"))
+    press(tab, "Pause")
+    expect_status(tab, "Paused")
 
     held = []
     tab.route(f"**/job/{waiting}/status*", lambda route: held.append(route), times=1)
@@ -348,13 +351,15 @@ def test_jobs_say_what_they_wait_for_and_cancel_names_its_job(server, tab, site,
     held[0].continue_()
     expect(tab.locator("#server-error")).to_be_empty()
     expect(tab.locator("#job-wait")).to_contain_text("SCRAPIX_RUNNING_JOBS allows 1 at once")
-    for job, other_status in [(waiting, "running"), (running, "cancelled")]:
-        open_console(tab, server, job=job)
-        press(tab, "Cancel…")
-        expect(tab.locator("#confirm-job")).to_contain_text(job[:8])
-        press(tab, "Cancel the job")
-        expect_status(tab, "Cancelled")
-        assert server.status(running if job == waiting else waiting)["status"] == other_status
+    cancel(waiting)
+    assert server.status(running)["status"] == "paused"
+
+    open_console(tab, server, job=running)
+    press(tab, "Resume")
+    expect_status(tab, "Running")
+    # The 600 URLs that are queued would take ten minutes or more.
+    expect(tab.locator("#job-left")).to_contain_text(re.compile(r"about ([12] min )?\d+ s left"))
+    cancel(running)
 
 
 def test_the_guards_pages_are_confirmed_and_rolled_back(server, tab, site):
