@@ -8,16 +8,10 @@ from pathlib import Path
 
 from benchmarks.search.sites import SITES, page_name
 
-# The extended build is the one that segments Chinese.
-PACKAGE = "pagefind[extended]==1.6.0"
-
 
 def pagefind_results(site, documents, queries, folder):
     """The first five URLs for each query, from Pagefind's own script under Node."""
-    python, pages = folder / "pagefind-env/bin/python", folder / f"{site}-pages"
-    if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", PACKAGE], check=True)
+    pages = folder / f"{site}-pages"
     if not (pages / "pagefind").exists():
         for name in {page_name(each["url"]) + ".html" for each in documents}:
             if (SITES[site] / name).exists():
@@ -26,7 +20,7 @@ def pagefind_results(site, documents, queries, folder):
         # Some of the sites do not declare their language, which Pagefind does not detect.
         language = site.partition("-")[2] or "en"
         options = "--silent", "--force-language", language, "--site", pages
-        subprocess.run([python, "-m", "pagefind", *options], check=True)
+        subprocess.run([sys.executable, "-m", "pagefind", *options], check=True)
         shutil.copy(pages / "pagefind/pagefind.js", pages / "pagefind/pagefind.mjs")
     command = ["node", Path(__file__).with_suffix(".mjs"), pages / "pagefind"]
     return json.loads(subprocess.check_output(command, input=json.dumps(queries).encode()))

@@ -46,6 +46,9 @@ class Vocabulary(Protocol):
     def starting_with(self, prefix: str, lengths: range, limit: int = -1) -> list[Word]:
         """With a limit, the most frequent."""
 
+    def spellings(self, prefix: str, lengths: range) -> list[str]:
+        """Only the texts of those words, which is quicker for thousands."""
+
 
 @dataclass
 class Term:
@@ -169,7 +172,7 @@ def _expand_word(
 ) -> bool:
     """Returns whether the index has anything like it."""
     word = fold(term.text)
-    for same in vocabulary.starting_with(word, range(len(word), len(word) + 1)):
+    for same in _spelt(word, vocabulary):
         term.add(same.key, 1)
     # Stemmers miss some relatives, and a partly translated page has words of another language.
     for root in (it for it in term.stems if len(it) >= 5 and (it != word or len(languages) > 1)):
@@ -189,6 +192,11 @@ def _expand_word(
         share = correction.documents / corrections[0].documents
         term.add(correction.key, (0.5 if is_completed else 1) * (0.6 + 0.4 * share))
     return bool(corrections) or is_completed
+
+
+def _spelt(word: str, vocabulary: Vocabulary) -> list[Word]:
+    """One for each stem that it has in the index's languages."""
+    return vocabulary.starting_with(word, range(len(word), len(word) + 1))
 
 
 def _halves(word: str, vocabulary: Vocabulary, languages: Collection[str]) -> list[str]:
@@ -221,9 +229,9 @@ def _corrections(word: str, vocabulary: Vocabulary) -> list[Word]:
         return []
     # The first letter is seldom wrong, unless it was swapped with the second, or is one too many.
     for initial in word[:2]:
-        words = vocabulary.starting_with(initial, range(len(word) - edits, len(word) + edits + 1))
-        texts = [it.text for it in words]
+        texts = vocabulary.spellings(initial, range(len(word) - edits, len(word) + edits + 1))
         if near := process.extract(word, texts, scorer=OSA.distance, score_cutoff=edits, limit=50):
-            nearest = [words[at] for _, distance, at in near if distance == near[0][1]]
+            best = dict.fromkeys(text for text, distance, _ in near if distance == near[0][1])
+            nearest = [it for text in best for it in _spelt(text, vocabulary)]
             return sorted(nearest, key=lambda it: -it.documents)[:_CORRECTIONS]
     return []

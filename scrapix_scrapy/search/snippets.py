@@ -1,14 +1,16 @@
 """The few words of a passage that show where a query matched."""
 
 import re
+from collections.abc import Iterator
 
-from scrapix_scrapy.search.analysis import UNSPACED, analyser, split_words, tokens
+from scrapix_scrapy.search.analysis import UNSPACED, analyser, pack, split_words, tokens
 from scrapix_scrapy.search.query import Query
 
 # Noncharacters: Unicode keeps them for a program's internal use.
 MATCH_START, MATCH_END = "\ufdd0", "\ufdd1"
 
 _MATCH = re.compile(f"{MATCH_START}([^{MATCH_START}{MATCH_END}]*){MATCH_END}")
+_LETTER = re.compile(rf"[^\W{UNSPACED.pattern[1:-2]}]")
 _SNIPPET_CHARACTERS = 200
 _LEAD_CHARACTERS = 50
 
@@ -16,23 +18,44 @@ _LEAD_CHARACTERS = 50
 def marked(text: str, query: Query, language: str) -> str:
     """The text with each word that matches between MATCH_START and MATCH_END."""
     text = text.replace(MATCH_START, " ").replace(MATCH_END, " ")
-    terms, analysed = query.keywords, analyser(language)
-    keys = [key.to_bytes(4, "little") for it in terms if not it.is_unspaced for key in it.forms]
-    has_key = re.compile(b"(?:.{4})*?(?:%b)" % b"|".join(map(re.escape, keys)), re.DOTALL).match
-    words = {
-        re.escape(word)
+    pieces, done = [], 0
+    words = _matching_words(text, query, language)
+    for start, end in sorted(span for word in words for span in _spans(text, word)):
+        if start >= done:
+            pieces += [text[done:start], MATCH_START, text[start:end], MATCH_END]
+            done = end
+    text = "".join([*pieces, text[done:]])
+    # Pairs of characters overlap, so each character is tested as the first and the second of one.
+    runs = [re.escape(it.text) for it in query.keywords if it.is_unspaced]
+    pattern = "(?:{})+".format("|".join(f"(?={it}).|.(?<={it})" for it in runs))
+    return re.sub(pattern, rf"{MATCH_START}\g<0>{MATCH_END}", text) if runs else text
+
+
+def _matching_words(text: str, query: Query, language: str) -> set[str]:
+    analysed = analyser(language)
+    keys = {pack([key]) for it in query.keywords if not it.is_unspaced for key in it.forms}
+
+    def has_key(packed: bytes) -> bool:
+        if len(packed) == 4:
+            return packed in keys
+        return any(packed[at : at + 4] in keys for at in range(0, len(packed), 4))
+
+    return {
+        word
         for token in (set(tokens(text)) if keys else ())
         if has_key(analysed[token])
         for word in split_words(token.decode())
         if has_key(analysed.keys_of(word))
     }
-    letter = rf"[^\W{UNSPACED.pattern[1:-2]}]"
-    patterns = [rf"(?<![A-Za-z0-9_])(?:{'|'.join(sorted(words))})(?!{letter})"] * bool(words)
-    # Pairs of characters overlap, so each character is tested as the first and the second of one.
-    runs = [re.escape(it.text) for it in terms if it.is_unspaced]
-    if runs:
-        patterns.append("(?:{})+".format("|".join(f"(?={it}).|.(?<={it})" for it in runs)))
-    return re.sub("|".join(patterns), rf"{MATCH_START}\g<0>{MATCH_END}", text) if patterns else text
+
+
+def _spans(text: str, word: str) -> Iterator[tuple[int, int]]:
+    """Where it is a whole word. Compiling a pattern for each hit would take far longer."""
+    start = -1
+    while (start := text.find(word, start + 1)) >= 0:
+        end = start + len(word)
+        if not (_LETTER.match(text, end) or (start and _LETTER.match(text, start - 1))):
+            yield start, end
 
 
 def snippet(marked: str) -> list[tuple[str, bool]]:

@@ -179,6 +179,7 @@ def test_a_site_is_crawled_searched_and_read(agent, site):
         "domain: 127.0.0.1 (1)"
     )
     assert "filter: at the end" in agent.refusal("search", query="a", index_uid=uid, filter="a =")
+    assert "written vectors" in agent.refusal("search", query="a", index_uid=uid, hybrid=True)
     assert agent("search", query="zebra", index_uid=uid) == "No hits."
     site.hits.clear()
     assert "A **kettle** boils" in agent("read_page", url=site / "/p1", index_uid=uid)

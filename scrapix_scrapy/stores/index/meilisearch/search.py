@@ -84,6 +84,9 @@ class _CandidateWords:
         counted = found.most_common(limit if limit >= 0 else None)
         return [Word(word, key_of(stem), count) for (word, stem), count in counted]
 
+    def spellings(self, prefix: str, lengths: range) -> list[str]:
+        return [word.text for word in self.starting_with(prefix, lengths)]
+
 
 class Search:
     def __init__(self, index: Index, server: Server, uid: str, request: SearchRequest) -> None:

@@ -39,7 +39,7 @@ INSERT INTO languages VALUES (?, ?)
 ON CONFLICT DO UPDATE SET documents = documents + excluded.documents
 """
 _WORDS = """
-SELECT word, key, documents FROM vocabulary
+FROM vocabulary
 WHERE word >= :prefix AND word < :end AND length(word) BETWEEN :shortest AND :longest
 """
 
@@ -59,6 +59,13 @@ def postings_of(features: Features) -> str:
     impacts[keys.searchsorted(title_keys[: first + second])] += 0.8 + 3 / max(first + second, 2)
     digits = (_IMPACTS[1:] / 1.26).searchsorted(impacts * features.prior)
     return orjson.dumps((keys.astype(np.int64) * 10 + digits).tolist()).decode()
+
+
+def highest_first(rows: Array, values: Array) -> Array:
+    """By their values, which are 32-bit floats and not negative, and then by id."""
+    # Such floats sort as their bits do. Sorting integers is many times faster than `argsort`.
+    ordered: Array = np.sort(-values[rows].view(np.int32).astype(np.int64) << 32 | rows)
+    return ordered & 0xFFFFFFFF
 
 
 class WordCounts:
@@ -102,10 +109,15 @@ class Postings:
         return bool(self._db.execute("SELECT rowid FROM postings(?) LIMIT 1", (match,)).fetchall())
 
     def starting_with(self, prefix: str, lengths: range, limit: int = -1) -> list[Word]:
-        values = {"prefix": prefix, "shortest": lengths[0], "longest": lengths[-1], "limit": limit}
-        values["end"] = prefix + ("\U0010ffff" if lengths[-1] > len(prefix) else " ")
         order = "" if limit < 0 else "ORDER BY documents DESC, word LIMIT :limit"
-        return list(map(Word._make, self._db.execute(_WORDS + order, values)))
+        values = _bounds(prefix, lengths) | {"limit": limit}
+        rows = self._db.execute(f"SELECT word, key, documents {_WORDS} {order}", values)
+        return list(map(Word._make, rows))
+
+    def spellings(self, prefix: str, lengths: range) -> list[str]:
+        query = f"SELECT group_concat(word, char(10)) {_WORDS}"
+        (lines,) = self._db.execute(query, _bounds(prefix, lengths)).fetchone()
+        return lines.split("\n") if lines else []
 
     def score(self, query: Query) -> tuple[Array, Array]:
         """Weighs the terms, and gives each row's score and the share of the query that it has."""
@@ -115,18 +127,25 @@ class Postings:
         query.weigh(list(map(int, counts)), sum(self.languages.values()))
         for term, (impacts, strengths) in zip(query.keywords, found, strict=True):
             scores += term.weight * (impacts + _MATCHED * strengths)
-            coverage += term.weight * (strengths > 0)
+            coverage += np.float32(term.weight) * (strengths > 0)
         total = sum(term.weight for term in query.keywords) or 1
         for key in name_keys(query.name) if query.name else ():
             scores += total * _NAME_WEIGHT * self._impacts({key: 1})[0]
-        return scores * coverage / total, coverage / total
+        coverage /= total
+        scores *= coverage
+        return scores, coverage
 
     def _impacts(self, forms: dict[int, float]) -> tuple[Array, Array]:
         impacts, strengths = np.zeros((2, self._size), np.float32)
         for key, strength in sorted(forms.items(), key=lambda form: form[1]):
-            for digit, impact in enumerate(_IMPACTS):
+            for digit, impact in enumerate(_IMPACTS.tolist()):
                 if listed := self._db.execute(_LIST, (str(key * 10 + digit),)).fetchone()[0]:
                     rows = np.fromstring(listed, np.int64, sep=",")
                     impacts[rows] = np.maximum(impacts[rows], strength * impact)
                     strengths[rows] = strength
         return impacts, strengths
+
+
+def _bounds(prefix: str, lengths: range) -> dict[str, str | int]:
+    end = prefix + ("\U0010ffff" if lengths[-1] > len(prefix) else " ")
+    return {"prefix": prefix, "end": end, "shortest": lengths[0], "longest": lengths[-1]}

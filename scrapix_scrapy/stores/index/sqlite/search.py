@@ -17,14 +17,14 @@ from scrapix_scrapy.search.hits import Results, SearchRequest
 from scrapix_scrapy.search.query import expand, read_query
 from scrapix_scrapy.search.ranking import CANDIDATES
 from scrapix_scrapy.stores.index.base import Document
-from scrapix_scrapy.stores.index.sqlite.postings import Array, Postings
+from scrapix_scrapy.stores.index.sqlite.postings import Array, Postings, highest_first
 from scrapix_scrapy.stores.index.sqlite.tables import LONG_FIELDS
 from scrapix_scrapy.stores.index.text import group
 
 _LATER_COVERAGE = 0.6
 """Past the first candidates, a page must have this much of the query."""
 _PIECES_OF_A_PAGE = 4
-_ROWS_AT_ONCE = 200
+_ROWS_AT_ONCE = 64
 _SUMMARIES = """
 SELECT summaries.id, page, summaries.json FROM json_each(?) JOIN summaries ON summaries.id = value
 ORDER BY key
@@ -54,14 +54,13 @@ def find(db: sqlite3.Connection, request: SearchRequest, *, by_section: bool = F
     rows = np.flatnonzero(coverage)
     if request.filter:
         # The measure is the page that has most of the query among those that pass.
-        by_coverage = rows[np.argsort(-coverage[rows], kind="stable")]
+        by_coverage = highest_first(rows, coverage)
         first = next(_matches(db, by_coverage, request, by_section), None)
         most = coverage[first.id] if first else np.inf
         rows = rows[coverage[rows] <= most] if first else rows[:0]
     else:
         most = coverage.max()
-    rows = rows[coverage[rows] >= MIN_COVERAGE * most]
-    rows = rows[np.argsort(-scores[rows], kind="stable")]
+    rows = highest_first(rows[coverage[rows] >= MIN_COVERAGE * most], scores)
 
     groups: dict[str, _Match] = {}
     candidates, pieces, read = [], Counter[str](), len(rows)
