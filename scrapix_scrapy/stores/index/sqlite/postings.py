@@ -101,12 +101,16 @@ class Postings:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._has: dict[int, bool] = {}
         self.languages = dict(db.execute("SELECT * FROM languages WHERE documents > 0"))
         self._size = 1 + db.execute("SELECT coalesce(max(id), 0) FROM summaries").fetchone()[0]
 
     def has(self, key: int) -> bool:
-        match = " OR ".join(str(key * 10 + digit) for digit in range(len(_IMPACTS)))
-        return bool(self._db.execute("SELECT rowid FROM postings(?) LIMIT 1", (match,)).fetchall())
+        if key not in self._has:
+            match = " OR ".join(str(key * 10 + digit) for digit in range(len(_IMPACTS)))
+            found = self._db.execute("SELECT rowid FROM postings(?) LIMIT 1", (match,))
+            self._has[key] = bool(found.fetchall())
+        return self._has[key]
 
     def starting_with(self, prefix: str, lengths: range, limit: int = -1) -> list[Word]:
         order = "" if limit < 0 else "ORDER BY documents DESC, word LIMIT :limit"
@@ -123,7 +127,7 @@ class Postings:
         """Weighs the terms, and gives each row's score and the share of the query that it has."""
         scores, coverage = np.zeros((2, self._size), np.float32)
         found = [self._impacts(term.forms) for term in query.keywords]
-        counts = [np.count_nonzero(it >= 0.8) or np.count_nonzero(it) for _, it in found]
+        counts = [np.count_nonzero(it >= 0.8) or np.count_nonzero(it > 0) for _, it in found]
         query.weigh(list(map(int, counts)), sum(self.languages.values()))
         for term, (impacts, strengths) in zip(query.keywords, found, strict=True):
             scores += term.weight * (impacts + _MATCHED * strengths)

@@ -51,7 +51,7 @@ def find(db: sqlite3.Connection, request: SearchRequest, *, by_section: bool = F
     expand(query, postings)
     scores, coverage = postings.score(query)
 
-    rows = np.flatnonzero(coverage)
+    rows = np.flatnonzero(coverage > 0)
     if request.filter:
         # The measure is the page that has most of the query among those that pass.
         by_coverage = highest_first(rows, coverage)
