@@ -48,13 +48,17 @@ def page(number, sections):
 
 
 def milliseconds(ask, texts):
-    times = []
+    wall, cpu = [], []
     for text in texts:
-        began = time.perf_counter()
+        began, began_cpu = time.perf_counter(), time.process_time()
         ask(text)
-        times.append(1000 * (time.perf_counter() - began))
-    p95 = statistics.quantiles(times, n=20)[-1]
-    return f"median {statistics.median(times):.1f} ms, 95th percentile {p95:.1f} ms"
+        wall.append(1000 * (time.perf_counter() - began))
+        cpu.append(1000 * (time.process_time() - began_cpu))
+    return "; ".join(
+        f"{name} median {statistics.median(times):.1f} ms, "
+        f"95th percentile {statistics.quantiles(times, n=20)[-1]:.1f} ms"
+        for name, times in (("wall", wall), ("CPU", cpu))
+    )
 
 
 def english_queries():
