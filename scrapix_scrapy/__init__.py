@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scrapix_scrapy.library import CrawlResult, crawl, crawl_documents, search_index
     from scrapix_scrapy.spiders.base import ScrapixSpider, page
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Addon",
     "ConfigError",

@@ -1,12 +1,10 @@
 """Parts of a config: what names a job, what decides a page's result, and what may be shown."""
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from scrapix_scrapy import __version__
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.urls.identity import short_hash
 
 # Secrets, rates and limits: changing one continues the same job.
@@ -36,11 +34,11 @@ _IN_EXTRACTION_HASH = {
     "url_rewrite",
     "response_filter",
     "content",
+    "language",
+    "sections",
     "features",
     "archive",
 }
-# Left out of that hash while they have their defaults, so that stored hashes still match.
-_KEYS_SINCE_RELEASE = {"docsearch": {"lvl0_selector", "lvl0_default"}, "chunks": {"min_chars"}}
 
 
 def job_digest(config: CrawlConfig, spider: str) -> str:
@@ -50,23 +48,7 @@ def job_digest(config: CrawlConfig, spider: str) -> str:
 
 def extraction_hash(config: CrawlConfig, spider: str) -> str:
     """While it stays the same, a page that has not changed need not be read again."""
-    keys = config.model_dump(include=_IN_EXTRACTION_HASH)
-    if config.content.learn_template:  # Ledgers from before this key have hashes without it.
-        del keys["content"]["learn_template"]
-    keys |= config.model_dump(include={"sections", "language"}, exclude_defaults=True)
-    for name, added in _KEYS_SINCE_RELEASE.items():
-        if feature := getattr(config.features, name):
-            for key in added - feature.model_dump(exclude_defaults=True).keys():
-                del keys["features"][name][key]
-    return _digest(__version__, spider, keys, *_changed_since_release(config.features))
-
-
-def _changed_since_release(features: Features) -> Iterator[str]:
-    """The features whose documents release 0.1.0 made wrongly, so that they are made again."""
-    if is_on(features.docsearch):
-        yield "escaped records"
-    if is_on(features.custom_selectors) and (is_on(features.block_split) or is_on(features.chunks)):
-        yield "custom on every part"
+    return _digest(__version__, spider, config.model_dump(include=_IN_EXTRACTION_HASH))
 
 
 def site_id(config: CrawlConfig) -> str:

@@ -15,7 +15,6 @@ def test_it_trips_neither_the_guard_nor_the_outage_rule(config, tmp_path, monkey
     with tarfile.open(PINNED / "0.1.0/themed.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.setenv("SCRAPIX_STATE_DIR", str(tmp_path / "state"))
-    monkeypatch.setattr("scrapix_scrapy.config.views.__version__", "a later one")
     before = indexed(config)
     assert len(before) == len(TEXTS) and all(BANNER in each["content"] for each in before)
 

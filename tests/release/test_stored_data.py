@@ -115,14 +115,18 @@ def test_a_recrawl_writes_only_what_has_changed(stored, pinned_site):
     before = by_uid(stored.documents["docs"])
     kept = {uid: each for uid, each in before.items() if path_of(each["url"]) != "/manual/moved"}
     assert len(kept) < len(before)
-    assert exported(stored, "docs") == kept
-    assert status["documents_sent"] == 0
+    now = exported(stored, "docs")
+    # The release merged this page into its canonical URL, whose text is another.
+    [added] = now.keys() - kept.keys()
+    assert path_of(now.pop(added)["url"]) == "/manual/print"
+    assert now == kept
+    assert status["documents_sent"] == 1
     assert_holds(
         outcomes(status["job_id"]),
         {
             "/manual/install": "unchanged",
             "/manual/moved": "removed",
-            "/manual/print": "duplicate",
+            "/manual/print": "new",
             "/manual/usage-copy": "duplicate",
             # Only the stored fingerprint of /manual/usage can tell.
             "/manual/usage-again": "duplicate",

@@ -96,12 +96,12 @@ def test_options_are_secrets():
 @pytest.mark.parametrize(
     ("variables", "digest"), [({}, "sSdWxhrtPIXrWdH4"), (MEILISEARCH, "n3wRGkbqKAitTyyY")]
 )
-def test_released_configs_keep_their_digests(variables, digest, monkeypatch):
-    monkeypatch.setattr("scrapix_scrapy.config.views.__version__", "0.1.0")
+def test_released_configs_keep_their_digests(variables, digest):
     config = load(variables)
     assert job_digest(config, "site") == digest
     assert site_id(config) == "s72JZmafinzuW8Nc"
-    assert extraction_hash(config, "site") == "P6S4bPXtAppEaZYH"
+    # Except this one: pages that 0.1.0 read have to be read again.
+    assert extraction_hash(config, "site") != "P6S4bPXtAppEaZYH"
 
 
 def test_a_recorded_job_gets_only_the_secrets_of_its_own_back_end():

@@ -4,6 +4,6 @@ kind: Kustomization
 namespace: scrapix
 resources: [../../base, disruption.yaml]
 images:
-  - {name: scrapix, newName: registry.example.com/scrapix, newTag: 0.1.0}
+  - {name: scrapix, newName: registry.example.com/scrapix, newTag: 0.2.0}
 replicas:
   - {name: scrapix-api, count: 2}
