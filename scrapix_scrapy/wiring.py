@@ -139,14 +139,20 @@ def wire_session(settings: BaseSettings, config: CrawlConfig) -> None:
 
 
 def wire_pipelines(settings: BaseSettings, *, indexes: bool) -> None:
-    wanted = {path: order for path, order in PIPELINES.items() if indexes or "Archive" in path}
+    """A project's subclass of a pipeline takes its place, or each item would pass through both."""
+    wanted = {
+        path: order
+        for path, order in PIPELINES.items()
+        if (indexes or "Archive" in path) and not has_pipeline(settings, path.rpartition(".")[2])
+    }
     add_components(settings, "ITEM_PIPELINES", wanted)
 
 
 def has_pipeline(settings: BaseSettings, name: str) -> bool:
     """Whether that pipeline of ours, or a subclass, is enabled."""
     ours = load_object(f"scrapix_scrapy.pipelines.{name}")
-    enabled = (path for path, order in settings["ITEM_PIPELINES"].items() if order is not None)
+    pipelines = settings.getdict("ITEM_PIPELINES")
+    enabled = (path for path, order in pipelines.items() if order is not None)
     return any(isinstance(it, type) and issubclass(it, ours) for it in map(load_object, enabled))
 
 

@@ -81,3 +81,24 @@ def test_a_subclass_of_the_index_pipeline_that_indexes_nothing_is_named(site, pr
     pipelines = {"scrapix_scrapy.pipelines.IndexPipeline": None, "own.Own": 900}
     result = project(code, ITEM_PIPELINES=pipelines)("site", f"-aurl={site.url}")
     assert result.stderr.count("must call super().process_item(item)") == 1
+
+
+def test_a_subclass_of_a_pipeline_takes_its_place(site, project):
+    code = """
+        from scrapix_scrapy.pipelines import DedupPipeline, IndexPipeline
+
+        class Tagging(IndexPipeline):
+            async def process_item(self, item):
+                item["tag"] = "own"
+                return await super().process_item(item)
+
+        class KeepingAll(DedupPipeline):
+            async def process_item(self, item):
+                return item
+    """
+    site.pages = tree(3)
+    pipelines = json.dumps({"own.KeepingAll": 200, "own.Tagging": 900})
+    result = project(code)("site", f"-aurl={site.url}", f"-sITEM_PIPELINES={pipelines}", "-LINFO")
+    assert result.returncode == 0 and "ERROR" not in result.stderr
+    assert "DedupPipeline" not in result.stderr and "MarkdownPipeline" in result.stderr
+    assert [each["tag"] for each in indexed(config_for(site))] == ["own"] * 3
