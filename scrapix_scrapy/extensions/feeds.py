@@ -40,7 +40,7 @@ class DurableFeeds:
     def __init__(self, crawler: Crawler, worker: Worker) -> None:
         self._crawler, self._worker = crawler, worker
         # Read before this worker's first sync, which sets it.
-        self._is_resumed = bool(worker.context.job.state().metadata.get("joined"))
+        self._is_resumed = worker.context.is_resumed
         self._exporter: FeedExporter | None = None
         self._prepared: WeakSet[FeedSlot] = WeakSet()
         crawler.signals.connect(self._open, signals.spider_opened)

@@ -93,6 +93,8 @@ class Attachment:
         wiring.wire_job(settings, config, spec.kind)
         checkpoint_at_stop(crawler, context.state, context.index)
         note_job(context.job.id)
+        if context.is_resumed:
+            logger.info("Resuming job %s, which another run began", context.job.id)
         if context.is_indexed:
             logger.info("Job %s writes to %s", context.job.id, context.index.location)
         elif spec.has_config:

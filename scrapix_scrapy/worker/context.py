@@ -87,6 +87,7 @@ class JobContext:
         )
         self.presence = Presence(environment.state_dir)
         self.job = self._join(config, spec.spider + " from the archive" * self.from_archive)
+        self.is_resumed = bool(self.job.state().metadata.get("joined"))
         self._state_retry = OutageRetry(self.outage_seconds)
         self._store_retry = OutageRetry(self.outage_seconds)
         self._state_thread = ThreadPoolExecutor(1, "scrapix-state")

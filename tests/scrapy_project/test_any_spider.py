@@ -52,7 +52,8 @@ def test_a_killed_spider_goes_on_with_its_session_and_its_feed(site, project, tm
     with start("scrapy", "crawl", "own", "-o", "items.jsonl", cwd=tmp_path) as process:
         wait_until(lambda: len(site.hits) > 25 and ask("jobs")[0]["pages"]["redirected"])
         process.kill()
-    assert crawl("own", "-o", "items.jsonl").returncode == 0
+    resumed = crawl("own", "-o", "items.jsonl")
+    assert resumed.returncode == 0 and "Resuming job" in resumed.stderr
     rows = map(json.loads, (tmp_path / "items.jsonl").read_text().splitlines())
     assert {path_of(row["url"]) for row in rows} == pages.keys() - {"/"}
     assert Counter(site.asked)["/login"] == 1
@@ -62,7 +63,9 @@ def test_a_killed_spider_goes_on_with_its_session_and_its_feed(site, project, tm
 def test_a_spider_with_no_config_is_archived_and_can_be_read_again(site, project, state_dir):
     site.pages = tree(4) | {"/p1": redirect("/moved"), "/moved": html("Moved")}
     crawl = project(TITLES.format(url=site / "/"), **SCHEDULER)
-    first = printed(crawl("own"))
+    result = crawl("own")
+    first = printed(result)
+    assert "Resuming job" not in result.stderr
     assert first == ["/", "/moved", "/p2", "/p3"] and not list(state_dir.glob("indexes/*"))
     site.hits.clear()
     assert printed(crawl("own", "-areextract=1")) == first and not site.hits
@@ -77,6 +80,32 @@ def test_with_a_config_its_items_are_indexed_and_kept_in_step(site, project):
     assert printed(crawl("own")) == ["/", "/p1"]
     titles = {path_of(each["url"]): each["title"] for each in indexed(config)}
     assert titles == {"/": "Home", "/p1": "Edited", "/p2": "Page 2"}
+
+
+@pytest.mark.parametrize("path", ["/gone", "/long"], ids=["HTTP error", "download error"])
+def test_an_item_from_an_errback_is_not_indexed_and_a_warning_says_so(site, project, path):
+    code = f"""
+        class Own(scrapy.Spider):
+            name = "own"
+            start_urls = [{site.url!r}]
+
+            def parse(self, response):
+                small, any_status = {{"download_maxsize": 500}}, {{"handle_httpstatus_all": True}}
+                yield response.follow({path!r}, errback=self.failed, meta=small)
+                yield response.follow("/allowed", self.row, errback=self.failed, meta=any_status)
+
+            def row(self, response):
+                yield {{"title": "From a callback"}}
+
+            def failed(self, failure):
+                yield {{"title": "From an errback"}}
+    """
+    site.pages = {"/": html("Home"), "/long": "word " * 1000}
+    config = {"start_urls": [site.url]}
+    result = project(code, **SCHEDULER, SCRAPIX_CONFIG=config, RETRY_TIMES=0)("own")
+    assert result.stderr.count("An item from the errback of") == 1
+    assert f"errback of {site / path[1:]} is not indexed" in result.stderr
+    assert [each["title"] for each in indexed(config)] == ["From a callback"]
 
 
 def test_a_project_names_an_index_class_of_its_own(site, project):

@@ -28,6 +28,11 @@ _BYPASSED = (
     "An item of %s passed every pipeline without being indexed, so its page counts as skipped: "
     "a subclass of IndexPipeline must call super().process_item(item)"
 )
+_FROM_ERRBACK = (
+    "An item from the errback of %s is not indexed, nor will others from errbacks be: a page that "
+    "fails keeps the documents that it had. To index an HTTP error's items, give it to the "
+    "callback with `handle_httpstatus_list`"
+)
 
 
 class ItemRouter:
@@ -39,7 +44,7 @@ class ItemRouter:
         self._context, self._client, self._tracker = context, client, tracker
         self._documents = Documents(context)
         self._pageless_uids: set[str] = set()
-        self._has_warned = False
+        self._warnings: set[str] = set()
         crawler.signals.connect(self._item_scraped, signals.item_scraped)
 
     def new_items(self, page: PageContext) -> PageItems:
@@ -81,13 +86,21 @@ class ItemRouter:
 
     def _item_scraped(self, response: object) -> None:
         run = self._tracker.current
-        if not (run and isinstance(response, Response)) or run.items.is_from_index:
+        if not run or run.items.is_from_index:
             return
         if not self._context.is_indexed:
-            run.items.add_unindexed(response.body)
-        elif not (run.items.has_documents or run.result or self._has_warned):
-            self._has_warned = True
-            logger.warning(_BYPASSED, run.page.task.url)
+            if isinstance(response, Response):
+                run.items.add_unindexed(response.body)
+        elif run.is_spider_request and run.archived is None:
+            # No response has reached the callback.
+            self._warn_once(_FROM_ERRBACK, run.page.task.url)
+        elif isinstance(response, Response) and not (run.items.has_documents or run.result):
+            self._warn_once(_BYPASSED, run.page.task.url)
+
+    def _warn_once(self, message: str, url: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            logger.warning(message, url)
 
 
 class _PagelessItem(PageItems):
