@@ -15,7 +15,8 @@ def named_index(arguments: Namespace) -> tuple[Index, CrawlConfig]:
     config = load(arguments.file or stand_in)
     index = open_index(config, Environment.read().state_dir)
     if not index.exists():
+        advice = "" if arguments.file else ", or give its config with -f if that names a back end"
         raise ScrapixError(
-            f"there is no index {config.index!r} yet ({index.location}): crawl first"
+            f"there is no index {config.index!r} yet ({index.location}): crawl first{advice}"
         )
     return index, config

@@ -133,6 +133,7 @@ def test_a_full_disk_is_one_line_and_the_job_resumes_whole(site):
         ("crawl http://localhost --output .", 3, "--output"),
         ("search word --index-uid ../x", 3, "index_uid"),
         ("search word --index-uid nothing", 1, "there is no index 'nothing'"),
+        ("search word --index-uid nothing", 1, "or give its config with -f"),
         ("export --index-uid nothing --output -", 1, "there is no index 'nothing'"),
         ("report nothing", 1, "there is no job 'nothing'"),
         ("parse missing.html", 3, "cannot read missing.html"),

@@ -11,6 +11,7 @@ from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.split import local_parts
 from scrapix_scrapy.stores.index import Index, open_index
 from scrapix_scrapy.stores.index.sqlite.index import SqliteIndex
+from scrapix_scrapy.stores.index.text import columns
 from tests.support.running import ask, save
 
 SITE = {"start_urls": ["https://example.com/"]}
@@ -102,6 +103,11 @@ def test_released_configs_keep_their_digests(variables, digest):
     assert site_id(config) == "s72JZmafinzuW8Nc"
     # Except this one: pages that 0.1.0 read have to be read again.
     assert extraction_hash(config, "site") != "P6S4bPXtAppEaZYH"
+
+
+def test_a_back_end_gets_text_without_spaces_as_it_was_written():
+    document = {"title": "数据库", "content": "本文介绍\0Cafe\u0301"}
+    assert columns(document)[:3] == ("数据库", "", "本文介绍 Café")
 
 
 def test_a_recorded_job_gets_only_the_secrets_of_its_own_back_end():

@@ -60,7 +60,8 @@ class Index(ABC):
         """Raise unless the service answers and accepts the credentials. Writes nothing."""
 
     @abstractmethod
-    def exists(self) -> bool: ...
+    def exists(self) -> bool:
+        """Whether it was prepared or written to. Reading and deleting create nothing."""
 
     @abstractmethod
     def prepare(self) -> None:
@@ -71,7 +72,7 @@ class Index(ABC):
         """Add or replace documents, and return once they are durable and searchable.
 
         Returns the reason for each uid that was refused. The others are still written.
-        Prepares the index if it does not exist.
+        Prepares the index if it does not exist and there is a document to write.
         """
 
     @abstractmethod
@@ -88,7 +89,7 @@ class Index(ABC):
     ) -> Iterator[Document]:
         """Stream every document, or one owner's, whole or cut to `fields`, in constant memory.
 
-        An index that does not exist has none.
+        `owner` is compared exactly with the field `_owner`. An index that does not exist has none.
         """
 
     @abstractmethod
@@ -123,7 +124,8 @@ class Index(ABC):
         """Those whose vectors are closest to this one first, one for each page or section."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release its connections and files."""
 
     @abstractmethod
     def drop(self) -> None:

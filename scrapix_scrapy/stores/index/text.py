@@ -3,13 +3,9 @@
 import unicodedata
 from typing import Any
 
-from scrapix_scrapy.search.analysis import UNSPACED
 from scrapix_scrapy.search.passages import HEADING_FIELDS, markdown_headings, other_text, text_in
 from scrapix_scrapy.stores.index.base import Document
 from scrapix_scrapy.stores.index.words import MATCH_END, MATCH_START
-
-GAP = "\x1f"
-"""Separates the characters of a script without spaces. It is to be removed from snippets."""
 
 
 def columns(document: Document) -> tuple[str, str, str, str]:
@@ -19,10 +15,10 @@ def columns(document: Document) -> tuple[str, str, str, str]:
     if not headings and isinstance(markdown, str):
         headings = [text for _, text in markdown_headings(markdown)]
     return (
-        indexable(document.get("title")),
-        indexable(headings),
-        indexable(document.get("content", markdown)),
-        indexable(other_text(document)),
+        _indexable(document.get("title")),
+        _indexable(headings),
+        _indexable(document.get("content", markdown)),
+        _indexable(other_text(document)),
     )
 
 
@@ -32,11 +28,8 @@ def group(document: Document) -> str:
     return str(document.get(name) or document["uid"])
 
 
-def indexable(value: Any) -> str:
+def _indexable(value: Any) -> str:
     text = text_in(value)
-    for reserved in ("\0", GAP, MATCH_START, MATCH_END):
+    for reserved in ("\0", MATCH_START, MATCH_END):
         text = text.replace(reserved, " ")
-    if text.isascii():
-        return text
-    text = unicodedata.normalize("NFC", text)
-    return UNSPACED.sub(lambda run: GAP + GAP.join(run[0]) + GAP, text)
+    return unicodedata.normalize("NFC", text)
