@@ -141,3 +141,15 @@ def test_the_migration_guide_runs(site, tmp_path):
     [commands] = blocks("docs/guides/migrating.md", "sh", site)
     shell(commands, tmp_path)
     assert len(site.asked) == 3
+
+
+@pytest.mark.parametrize("page", ["ARCHITECTURE.md", "CONTRIBUTING.md"])
+def test_the_files_that_a_page_names_exist(page):
+    files = [
+        path.as_posix()
+        for folder in ("scrapix_scrapy", "tests")
+        for path in (PROJECT / folder).rglob("*.*")
+    ]
+    named = re.findall(r"`([\w/]+\.(?:py|lua))`", (PROJECT / page).read_text())
+    assert named
+    assert [name for name in named if not any(it.endswith(f"/{name}") for it in files)] == []
