@@ -129,8 +129,8 @@ class _LiveFetch:
         cause = cause_of(reason, self._url, self._config) if reason else Cause()
         if line and reason == forbidden:
             cause = cause._replace(rule=line)
-        verdict = {"would_index": not reason, "reason": reason or _ALLOWED}
-        return self._live | verdict | {name: it for name, it in cause._asdict().items() if it}
+        outcome = {"would_index": not reason, "reason": reason or _ALLOWED}
+        return self._live | outcome | {name: it for name, it in cause._asdict().items() if it}
 
     async def _fetch(self, url: str, *, render: bool) -> Fetched:
         try:

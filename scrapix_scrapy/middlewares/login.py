@@ -128,10 +128,10 @@ class LoginMiddleware(WorkerMiddleware):
             session = self._session
             assert session
             if method == "GET" and refusals < MAX_REFUSALS:
-                alone = await self._site.probe(task.url, session)
-                if alone.opens and target and alone.first_redirect == target:
+                probe = await self._site.probe(task.url, session)
+                if probe.opens and target and probe.first_redirect == target:
                     return None
-                if not alone.asks_for_login:
+                if not probe.asks_for_login:
                     return again
             return await self._give_up(task.url, session)
 

@@ -156,7 +156,7 @@ class Ledger:
             {key: (stored, entry.to_bytes()) for key, (stored, entry) in changes.items()}
         )
 
-    def distrust(self, key: str, url: str, uids: Sequence[str]) -> None:
+    def invalidate(self, key: str, url: str, uids: Sequence[str]) -> None:
         """The index may hold anything under these uids, so the page's next reading writes them."""
         while True:
             stored = self._entries.get(key)

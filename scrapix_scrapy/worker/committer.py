@@ -95,7 +95,7 @@ class Committer:
         ):
             # Both jobs have written to the index, and either write may have been the last.
             late = by_key.pop(key)
-            ledger.distrust(key, late.page.task.url, [document["uid"] for document in late.writes])
+            ledger.invalidate(key, late.page.task.url, [doc["uid"] for doc in late.writes])
         return list(by_key.values())
 
     def _acknowledge(self, finished: FinishedPage) -> None:

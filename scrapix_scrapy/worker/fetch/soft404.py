@@ -66,7 +66,7 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class _Sighting:
+class _SeenPage:
     """A page that was read before anything spoke against it."""
 
     task: Task
@@ -87,7 +87,7 @@ class Soft404s:
     ) -> None:
         self._context, self._client, self._responses = context, client, responses
         self._probes, self._pool, self._is_stopping = responses.probes, pool, is_stopping
-        self._seen: LocalCache[tuple[str, str], list[_Sighting]] = LocalCache(5000)
+        self._seen: LocalCache[tuple[str, str], list[_SeenPage]] = LocalCache(5000)
         self._waiting = 0
         self._sample: tuple[PageContext, bytes] | None = None
         self._sample_template = context.template
@@ -101,7 +101,7 @@ class Soft404s:
         if self._sample and parsed.match and self._sample_template != self._context.template:
             await self._read_sample(*self._sample)
         is_new = previous.job == self._context.job.id and previous.status == "new"
-        seen = _Sighting(task, signature, was_indexed=bool(previous.documents) and not is_new)
+        seen = _SeenPage(task, signature, was_indexed=bool(previous.documents) and not is_new)
         is_retitled = seen.was_indexed and parsed.title[:200] != previous.title
         has_evidence = (is_retitled and signature.names_path) or self._has_evidence(seen)
         if has_evidence and not always_exists(task):
@@ -145,7 +145,7 @@ class Soft404s:
         is_shell = parsed.is_shell and not (page.download.unrendered or signature.names_path)
         return signature if parsed.documents and not is_shell else None
 
-    def _has_evidence(self, new: _Sighting) -> bool:
+    def _has_evidence(self, new: _SeenPage) -> bool:
         """Whether a probe, or a page at another path, had the same text."""
         url, ours = new.task.url, new.signature
         return self._probes.has_answer_among(ours.loose) or any(
@@ -156,11 +156,11 @@ class Soft404s:
             for old in self._seen.get((origin(url), text), [])
         )
 
-    def _is_missing(self, seen: _Sighting) -> bool | None:
+    def _is_missing(self, seen: _SeenPage) -> bool | None:
         answers = seen.signature.loose
         return self._probes.is_missing(seen.task.url, answers, was_indexed=seen.was_indexed)
 
-    async def _wait_for_answer(self, page: PageContext, seen: _Sighting) -> bool | None:
+    async def _wait_for_answer(self, page: PageContext, seen: _SeenPage) -> bool | None:
         """None if the worker has to stop first."""
         while (is_missing := self._is_missing(seen)) is None and await self._pause(page):
             pass

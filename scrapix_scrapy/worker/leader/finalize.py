@@ -26,7 +26,7 @@ from scrapix_scrapy.worker.leader.plan import (
 from scrapix_scrapy.worker.leader.recrawl import fetch_due_pages, record_checks
 from scrapix_scrapy.worker.leader.refresh import (
     REFUSED,
-    fetch_overtaken_again,
+    fetch_undecided_again,
     with_whole_site_counted,
 )
 from scrapix_scrapy.worker.leader.removals import remove_leftovers, remove_pages
@@ -50,7 +50,7 @@ def finalize(context: JobContext) -> None:
     if failure and not state.counters.get("waiting"):
         _finish(context, state, failure)
         return
-    if fetch_overtaken_again(context, state) if context.only else fetch_due_pages(context):
+    if fetch_undecided_again(context, state) if context.only else fetch_due_pages(context):
         update_as_leader(context, LeaderUpdate(step_done=True))
         return
     rules = _rules(context, state)

@@ -187,8 +187,8 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
         for page in leaving
         if page.key in elsewhere and page.chain_end and page.host not in hosts
     }
-    doubted = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
-    leave_out = [page for page in doubted if page.key not in places]
+    suspect = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
+    leave_out = [page for page in suspect if page.key not in places]
     kept |= {page.key for page in leave_out}
     recheck = [page for page in groups.held if page.key not in kept]
     remove = [page for page in leaving + entries_only if page.host not in hosts]

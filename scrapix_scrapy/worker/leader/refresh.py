@@ -33,7 +33,7 @@ def seed_refresh(context: JobContext) -> None:
     urls = (without_session_id(context.config.rewriter.crawled(it)) for it in context.only)
     tasks = {key: Task(key, url, free=True) for url in urls for key in [request_key(url)]}
     entries = context.ledger.get_many(list(tasks))
-    _distrust_missing_documents(context, entries)
+    _invalidate_missing_documents(context, entries)
 
     refused = []
     for key, task in list(tasks.items()):
@@ -66,16 +66,16 @@ def _refusal(context: JobContext, scope: Scope, task: Task, entry: Entry | None)
     return scope.refusal(task.url) if scope.is_on_site(task.url) else "off the site"
 
 
-def _distrust_missing_documents(context: JobContext, entries: dict[str, Entry]) -> None:
+def _invalidate_missing_documents(context: JobContext, entries: dict[str, Entry]) -> None:
     """If the index was emptied or restored since, these pages have to be written again."""
     found = context.index.get([uid for entry in entries.values() for uid in entry.documents])
     writers = {document["uid"]: document.get("_crawl_job_id") for document in found}
     for key, entry in entries.items():
         if uids := [uid for uid, (_, job) in entry.documents.items() if writers.get(uid) != job]:
-            context.ledger.distrust(key, entry.url, uids)
+            context.ledger.invalidate(key, entry.url, uids)
 
 
-def fetch_overtaken_again(context: JobContext, state: JobState) -> bool:
+def fetch_undecided_again(context: JobContext, state: JobState) -> bool:
     """A crawl that has since held one of the pages, or seen it gone, would act only at its end."""
     repeats = int(state.metadata.get(_REPEATS, 0))
     tasks = [

@@ -85,10 +85,10 @@ def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
         }
         for key, outcome in context.job.frontier.visited(list(found)).items() if found else ():
             entry = found[key]
-            is_in_doubt = entry.held_back or (entry.gone and outcome.status != "duplicate")
+            is_suspect = entry.held_back or (entry.gone and outcome.status != "duplicate")
             if outcome.unchecked and context.skips_pages and entry.job != context.job.id:
                 yield _fetch(outcome)  # Its capture may have the former design.
-            elif outcome.status == "waiting" or (outcome.status in _READ_AGAIN and not is_in_doubt):
+            elif outcome.status == "waiting" or (outcome.status in _READ_AGAIN and not is_suspect):
                 yield Task(
                     key,
                     entry.url,

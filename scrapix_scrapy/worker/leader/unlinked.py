@@ -44,14 +44,14 @@ def mark_unlinked(context: JobContext) -> None:
     }
     if not lost:
         return
-    doubted = _closure(lost, lambda keys: {it for key in keys for it in found_on.get(key, ())})
+    suspect = _closure(lost, lambda keys: {it for key in keys for it in found_on.get(key, ())})
 
-    def doubted_links(keys: Iterable[str]) -> set[str]:
-        return {it for _, entry in entries(keys) for it in targets(entry) & doubted}
+    def suspect_links(keys: Iterable[str]) -> set[str]:
+        return {it for _, entry in entries(keys) for it in targets(entry) & suspect}
 
-    others = (key for keys in found_on.values() for key in keys - doubted)
-    listed = {key for keys in batches(doubted) for key in listed_dates(context.job.dates, keys)}
-    for keys in batches(doubted - _closure(listed | doubted_links(others), doubted_links)):
+    others = (key for keys in found_on.values() for key in keys - suspect)
+    listed = {key for keys in batches(suspect) for key in listed_dates(context.job.dates, keys)}
+    for keys in batches(suspect - _closure(listed | suspect_links(others), suspect_links)):
         outcomes = context.job.frontier.visited(keys).values()
         update_as_leader(context, LeaderUpdate(amend=[_unreached(it) for it in outcomes]))
 
