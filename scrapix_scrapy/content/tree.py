@@ -112,6 +112,8 @@ def has_text(node: LexborNode | None) -> bool:
     """Whether there is any, without reading past the first."""
     if node is None:
         return False
+    if (text := node.text_content) is not None:
+        return bool(text.strip())
     return any((each.text_content or "").strip() for each in node.traverse(include_text=True))
 
 
@@ -178,6 +180,9 @@ def label(beside: LexborNode, text: str) -> LexborNode:
 
 
 def holds_blocks(node: LexborNode) -> bool:
+    first = node.first_child
+    if first is None or (first.is_text_node and first.next is None):
+        return False
     return any(inner.tag in BLOCK_TAGS for inner in islice(node.traverse(), 1, None))
 
 

@@ -1,5 +1,6 @@
 """Reduce content to the HTML that markdown can express."""
 
+import re
 from collections import defaultdict
 
 from selectolax.lexbor import LexborNode
@@ -28,8 +29,10 @@ _DROPPED = "-comment script style template noscript noembed noframes svg canvas 
 _EMBEDDED = ("iframe", "video", "audio", "embed")
 _IRREGULAR_CODE = "code:has(:not(span)), tt, samp, kbd"
 _OTHER_INLINE = ("abbr", "cite", "del", "ins", "label", "q", "ruby", "s", "strike", "sub", "sup")
-_PLAIN_BLOCKS = """address aside caption center dd details dialog dir dl fieldset figcaption figure
-    footer form header hgroup legend main menu nav option""".split()  # noqa: SIM905
+_PLAIN_BLOCK_TAG = re.compile(
+    r"<(/?)(?:address|aside|caption|center|dd|details|dialog|dir|dl|dt|fieldset|figcaption|figure"
+    r"|footer|form|header|hgroup|legend|main|menu|nav|option|summary)(?=[ >])"
+)
 _NO_TAGS = str.maketrans("<>`", "‹›'")  # noqa: RUF001
 
 
@@ -76,17 +79,8 @@ def simplify(root: LexborNode, addresses: Addresses) -> str:
         _simplify_heading(node)
     for node in each("table"):
         simplify_table(node)
-    for node in each(*_PLAIN_BLOCKS):
-        if node.parent:
-            _as_div(node)
-    return holder.html or ""
-
-
-def _as_div(node: LexborNode) -> None:
-    class_names = node.attrs.sget("class")
-    div = retag(node, "div")
-    if class_names:
-        div.attrs["class"] = class_names
+    # Renamed in the parser's output, where every `<` opens a tag: moving nodes takes far longer.
+    return _PLAIN_BLOCK_TAG.sub(r"<\1div", holder.html or "")
 
 
 def _simplify_input(node: LexborNode) -> None:
@@ -177,7 +171,6 @@ def _simplify_term(term: LexborNode) -> None:
         set_children(term, element(term, "code", text_of(term)))
     elif not term.css_first(f"{HEADINGS}, pre, ul, ol, table"):
         embolden(term)
-    _as_div(term)
 
 
 def _wrap_stray_items(listing: LexborNode) -> None:

@@ -119,8 +119,9 @@ def _text_by_lines(pre: LexborNode, marked: list[LexborNode]) -> str:
         elif node.tag in _LINE_TAGS or "data-line" in node.attrs or _LINES.intersection(names):
             node.insert_before(_LINE_START)
             node.insert_after(_LINE_END)
-    text = _NEEDLESS_ENDS.sub("", pre.text())
-    return re.sub(f"{_LINE_END}+", "\n", text).replace(_LINE_START, "")
+    if _LINE_END in (text := pre.text()):
+        text = re.sub(f"{_LINE_END}+", "\n", _NEEDLESS_ENDS.sub("", text))
+    return text.replace(_LINE_START, "")
 
 
 def _is_line_number(node: LexborNode) -> bool:

@@ -1,12 +1,13 @@
 """The fragment that takes a browser to each heading, and to each term of a definition list."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from scrapix_scrapy.content.tree import HEADINGS, has_text
+from scrapix_scrapy.content.text import HEADING_TAGS
+from scrapix_scrapy.content.tree import HEADINGS, has_text, select
 
 _MAX_ANCHOR_LENGTH = 500
 _MAX_STEPS_BACK = 12
@@ -23,33 +24,45 @@ def link_to(url: str, anchor: str | None) -> str:
 
 def find_anchors(tree: LexborHTMLParser) -> dict[int, str]:
     """By the heading's `mem_id`. Read before pruning, as a permalink mark may hold the id."""
+    ids: dict[str, int] = {}
+    link_names: dict[str, int] = {}
+    headings, terms = [], []
+    # One search: each takes time for every node, and highlighted code has thousands.
+    for node in select(tree, f"[id], a[name], {HEADINGS}, dt"):
+        if name := node.id:
+            ids.setdefault(name, node.mem_id)
+        if (tag := node.tag) == "a":
+            link_names.setdefault(node.attrs.sget("name"), node.mem_id)
+        elif tag in HEADING_TAGS:
+            headings.append(node)
+        elif tag == "dt":
+            terms.append(node)
     # A browser goes to the first element with the id, and only then looks at names.
-    targets: dict[str, int] = {}
-    for selector, attribute in (("[id]", "id"), ("a[name]", "name")):
-        for node in tree.css(selector):
-            targets.setdefault(node.attrs.sget(attribute), node.mem_id)
+    targets = link_names | ids
+    is_target = set(targets.values())
 
-    def names(nodes: Iterator[LexborNode]) -> list[str]:
+    def names(nodes: Iterable[LexborNode]) -> list[str]:
         return [
             name
             for node in nodes
-            if node.is_element_node
+            if node.mem_id in is_target
             for name in (node.id, node.attrs.sget("name"))
             if name and len(name) <= _MAX_ANCHOR_LENGTH and targets.get(name) == node.mem_id
         ]
 
     anchors = {}
     seen_title = False
-    for heading in tree.css(HEADINGS):
+    for heading in headings:
         found = names(heading.traverse())
         is_title = heading.tag == "h1" and not seen_title
         seen_title = seen_title or is_title
         if not is_title:
-            found += names(node for node in _before(heading) if not _is_layout(node, heading))
+            before = (node for node in _before(heading) if node.mem_id in is_target)
+            found += names(node for node in before if not _is_layout(node, heading))
         if found:
             anchors[heading.mem_id] = _preferred(heading, found)
-    for term in tree.tags("dt"):
-        if found := names(iter([term] if term.id else term.css("[id], a[name]"))):
+    for term in terms:
+        if found := names([term] if term.id else term.traverse()):
             anchors[term.mem_id] = found[0]
     return anchors
 
@@ -72,7 +85,7 @@ def _before(heading: LexborNode) -> Iterator[LexborNode]:
 
 
 def _is_layout(node: LexborNode, heading: LexborNode) -> bool:
-    name = (node.id or "").lower() if node.is_element_node and node.tag != "section" else ""
+    name = (node.id or "").lower() if node.tag != "section" else ""
     return bool(_LAYOUT_ID.fullmatch(name)) and name != heading.text(strip=True).lower()
 
 
