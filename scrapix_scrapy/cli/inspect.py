@@ -1,8 +1,10 @@
 """`scrapix inspect`: why a URL is or is not indexed."""
 
+import re
 from argparse import Namespace
 from contextlib import closing
 from typing import Any
+from urllib.parse import quote, unquote
 
 from scrapix_scrapy.cli.terminal import load, say, say_json, tell
 from scrapix_scrapy.config.crawl import CrawlConfig
@@ -14,6 +16,8 @@ from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.index import open_index, open_index_by_uid
 
 _PAGES_SHOWN, _LINES_SHOWN, _LINE_LENGTH = 20, 12, 160
+_VERBATIM = ("Rule", "Title")
+_ENCODED_LETTERS = re.compile(r"(?:%[89a-f][0-9a-f])+", re.IGNORECASE)
 _KEYS_THAT_DECIDE = (
     *("start_urls", "allowed_domains", "url_patterns", "max_pages", "max_depth", "sitemap"),
     *("max_query_variants", "response_filter", "crawler_type", "content", "features"),
@@ -63,7 +67,7 @@ def show_inspection(arguments: Namespace, answer: dict[str, Any]) -> None:
         say_json(answer)
         return
     lines_shown = None if arguments.all else _LINES_SHOWN
-    say(answer["url"])
+    say(_readable(answer["url"]))
     _field("Indexed", "yes" if answer["indexed"] else "no")
     _field("Outcome", answer["outcome"])
     _reason(answer)
@@ -75,6 +79,7 @@ def show_inspection(arguments: Namespace, answer: dict[str, Any]) -> None:
     _field("Sitemap", answer.get("sitemap"))
     _field("Job", answer.get("job_id"))
     if pages := answer["linked_from"]:
+        pages = list(map(_readable, pages))
         _block(f"Linked from ({len(pages):,})", pages, None if arguments.all else _PAGES_SHOWN)
     if page := answer.get("page"):
         say()
@@ -109,13 +114,25 @@ def _reason(found: dict[str, Any]) -> None:
         _field(name.capitalize(), found.get(name))
 
 
+def _readable(text: str) -> str:
+    """With the letters of other scripts decoded. What is unseen, or is not UTF-8, stays encoded."""
+
+    def decoded(run: re.Match[str]) -> str:
+        letters = unquote(run[0], errors="surrogateescape")
+        return "".join(
+            c if c.isprintable() else quote(c, errors="surrogateescape") for c in letters
+        )
+
+    return _ENCODED_LETTERS.sub(decoded, text)
+
+
 def _documents(count: int) -> str:
     return f"{count:,} document" + "s" * (count != 1)
 
 
 def _field(name: str, value: str | None) -> None:
     if value:
-        say(f"  {name:<10} {value}")
+        say(f"  {name:<10} {value if name in _VERBATIM else _readable(value)}")
 
 
 def _text(title: str, text: str, most: int | None) -> None:

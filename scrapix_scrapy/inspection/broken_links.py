@@ -16,7 +16,7 @@ from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Ledger
 
 _SCHEMA = "CREATE TABLE links (target, page, PRIMARY KEY (target, page)) WITHOUT ROWID; BEGIN;"
-_GONE = (404, 410)
+GONE = (404, 410)
 _MAX_REDIRECTS = 20
 
 
@@ -62,7 +62,7 @@ class BrokenLinks:
         missing: dict[str, Outcome] = {}
         redirects: dict[str, tuple[Outcome, str]] = {}
         for outcome in self._job.frontier.outcomes():
-            if outcome.http_status in _GONE and outcome.status != "sitemap":
+            if outcome.http_status in GONE and outcome.status != "sitemap":
                 missing[self._key_of(outcome.url)] = outcome
             elif outcome.status != "sitemap" and (url := redirect_target(outcome.reason)):
                 redirects[self._key_of(outcome.url)] = outcome, self._key_of(url)

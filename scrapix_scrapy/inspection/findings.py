@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from scrapix_scrapy.frontier.messages import UNFINISHED, Outcome
+from scrapix_scrapy.inspection.broken_links import GONE
 from scrapix_scrapy.inspection.causes import Cause, cause_of
 from scrapix_scrapy.inspection.links import sitemap_of
 from scrapix_scrapy.inspection.nofollow import nofollow_links
@@ -120,7 +121,7 @@ def unseen(site: Site, url: str, linked_from: set[str]) -> Finding:
         return Finding("unseen", reason, _gap(site, job)[1] or Cause("", "Inspect those."), job)
     nofollow = nofollow_links(site, url)
     if nofollow.pages and site.spider == GENERIC_SPIDER:
-        reason = "no followed link leads to it: every link is nofollow, or on a page that is"
+        reason = "no followed link leads to it: every link is nofollow, or on a nofollow page"
         cause = cause_of(reason, url, site.config)
         return Finding("unseen", reason, cause, job, linked_from=frozenset(nofollow.pages))
     gap, its_cause = _gap(site, job)
@@ -161,6 +162,8 @@ def _gap(site: Site, job: Job) -> tuple[str, Cause | None]:
         return "", Cause("", "Check which links its callbacks follow.")
     if not config.reads_sitemaps:
         return ", and sitemaps are not read", Cause("sitemap.enabled", _LINK_TO_IT)
-    if failed := state.counters.get("failed", 0) - state.counters.get("broken_links", 0):
+    # Not from the counters: `broken_links` has removed pages too, and counts a retried one again.
+    outcomes = job.frontier.outcomes() if state.counters.get("failed") else ()
+    if failed := sum(it.status == "failed" and it.http_status not in GONE for it in outcomes):
         return f", and no sitemap lists it, but {failed:,} of the pages failed", None
     return ", and no sitemap lists it", None

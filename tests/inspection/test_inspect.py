@@ -148,6 +148,25 @@ def test_each_absent_page_has_its_outcome_reason_and_rule(site, stores, inspecto
     assert len(site.hits) == requests
 
 
+def test_only_pages_that_may_hold_a_link_count_as_failed(site, inspector):
+    site.pages = {"/": html("Home", "/a", "/b", "/c", "/gone")} | {
+        f"/{it}": html(it) for it in "abc"
+    }
+    config = config_for(site)
+    crawl(config)
+    del site.pages["/a"], site.pages["/b"]
+    site.pages["/c"] = Reply("no", 500)
+    crawl(config)
+    assert inspector(config)("/orphan")["reason"].endswith("but 1 of the pages failed")
+
+
+def test_paths_in_other_scripts_are_printed_in_their_letters(site, tmp_path, capsys):
+    file = save(tmp_path, config_for(site))
+    for path, shown in {"/%D0%B4%20a": "/д%20a", "/%D0%B4%E2%80%AE%FF": "/д%E2%80%AE%FF"}.items():
+        assert main(["inspect", path, "-f", str(file)]) == 0
+        assert capsys.readouterr().out.splitlines()[0] == site.url + shown
+
+
 def test_limits_are_named_for_what_lies_past_them(site, back_end, inspector):
     site.pages = {"/": html("Home", "/1")} | {f"/{n}": html(n, f"/{n + 1}") for n in range(1, 6)}
     for limit, outcome in (("max_pages", "queued"), ("max_depth", "skipped")):
