@@ -7,10 +7,13 @@ from urllib.parse import quote, urlencode
 
 import pytest
 
+from tests.content.test_main_content import NEWS
 from tests.support.api import ApiServer
+from tests.support.files import sample
 from tests.support.running import config_for, wait_until
 from tests.support.servers import find_program, make_certificate
 from tests.support.site import Reply, Site, html, prose, redirect
+from tests.support.themes import sentences
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -18,6 +21,7 @@ expect.set_options(timeout=60_000)
 
 MARKUP = "<img src=/planted onerror=alert(1)><b>Kettle</b>"
 ESCAPED = MARKUP.replace("<", "&lt;")
+FEATURES = {"pdf": {}, "markdown": {}, "metadata": {}}
 ARABIC_PATH, ARABIC = "/دليل", "هذا دليل الاستخدام الكامل لغلاية الماء الكهربائية."
 
 
@@ -64,6 +68,8 @@ def flat(size, *more_links):
 def docs(server, certificate):
     """An HTTPS site, crawled again after three edits, one new page and two deletions."""
     others = "/kettle", "/markup", quote(ARABIC_PATH), "/old", "/new", "/private/a"
+    others += "/scan.pdf", "/news"
+    terms = "".join(f"<p>We use cookies. {sentences(number, 2)}</p>" for number in range(25))
     kettle = (
         "<html lang=en><title>Kettle</title><main><h1>Kettle</h1>"
         + "".join(f"<p>{prose(number)}</p>" for number in range(30))
@@ -77,10 +83,14 @@ def docs(server, certificate):
         quote(ARABIC_PATH): html("دليل", text=ARABIC),
         "/old": redirect("/gone"),
         "/secret": html("Secret"),
+        "/scan.pdf": Reply(sample("scanned.pdf"), content_type="application/pdf"),
+        "/news": re.sub(' href="[^"]*"', "", NEWS).replace(
+            "</body>", f"<div class='cookie-consent modal'>{terms}</div>"
+        ),
     }
     pages |= {f"/p{number}": html(f"Page {number}", "/missing") for number in range(10, 41)}
     with Site(pages, certificate=certificate) as site:
-        config = config_for(site, url_patterns={"exclude": ["/private/**"]})
+        config = config_for(site, url_patterns={"exclude": ["/private/**"]}, features=FEATURES)
         first = server.post("/crawl/sync", config)
         for number in (57, 58, 59):
             site.pages[f"/p{number}"] = html(
@@ -151,8 +161,9 @@ def test_what_changed_leads_to_pages_and_diffs(server, docs, tab):
 def test_the_filter_covers_every_outcome_and_stays_with_its_job(server, docs, tab):
     open_console(tab, server, job=docs.job, tab="unchanged")
     expect(rows(tab)).to_have_count(50)
+    expect(tab.locator("#pages .total")).to_have_text("50 of 61 URLs")
     press(tab, "Show more")
-    expect(rows(tab)).to_have_count(59)
+    expect(rows(tab)).to_have_count(61)
     field = tab.get_by_role("searchbox")
     field.fill("private")
     expect(tab.locator("#pages li")).to_have_text([re.compile("/private/a.*exclude.*Skipped")])
@@ -164,12 +175,29 @@ def test_the_filter_covers_every_outcome_and_stays_with_its_job(server, docs, ta
 
     field.fill(ARABIC_PATH)
     expect(rows(tab)).to_have_text([ARABIC_PATH])
+    follow(tab, ARABIC_PATH)
+    expect(tab.locator("#page-title")).to_have_text("دليل")
+    press(tab, "Close")
     field.fill("/secret")
     follow(tab, "Inspect it")
     expect(tab.locator("#outcome")).to_contain_text("nofollow")
     follow(tab, "Overview")
     follow(tab, f"Crawl {docs.first[:8]}")
     expect(field).to_have_value("")
+
+
+def test_pages_that_failed_or_are_incomplete_say_why(server, docs, tab):
+    open_console(tab, server, job=docs.first)
+    for item, row in {
+        "1 page indexed in part": "/scan.pdfIndexed without page 2",
+        "1 page cut heavily": "/newsKept only",
+    }.items():
+        tab.locator("#attention li", has_text=item).get_by_role("link", name="See which").click()
+        expect(tab.locator("#pages li")).to_have_text([re.compile(row)])
+    follow(tab, "See why")
+    expect(tab.locator("#pages li")).to_contain_text([re.compile("/missingHTTP 404 · found on /p")])
+    count_of(tab, "Skipped").click()
+    expect(tab.locator("#pages li")).to_contain_text(["/oldRedirects to", "/private/aExcluded by"])
 
 
 def test_a_url_is_inspected(server, docs, tab):
@@ -202,8 +230,9 @@ def test_a_url_is_inspected(server, docs, tab):
 
 
 def test_broken_links_list_every_page_that_holds_them(server, docs, tab):
-    open_console(tab, server, site=docs.id)
-    expect(tab.locator("#attention")).to_contain_text("4 broken links")
+    for address in ({"site": docs.id}, {"job": docs.job}):
+        open_console(tab, server, **address)
+        expect(tab.locator("#attention")).to_contain_text("4 broken links")
     follow(tab, "See where")
     expect(tab.locator("#links li > :first-child .name")).to_have_text(
         ["/missing", "/old", "/p1", "/p2"]
@@ -232,11 +261,12 @@ def test_a_hit_opens_rendered_and_marked_and_the_address_keeps_it(server, docs, 
     tab.keyboard.press("Escape")
     expect(tab).not_to_have_url(re.compile("page="))
     expect(tab.get_by_label("Search the index")).to_have_value("boil")
-    hit.click()
-    expect(tab.locator("#page-dialog")).to_be_visible()
-    tab.go_back()
-    expect(tab.locator("#page-dialog")).to_be_hidden()
-    expect(hit).to_be_focused()
+    for close in (tab.go_back, lambda: tab.keyboard.press("Escape")):
+        hit.click()
+        expect(tab.locator("#page-dialog")).to_be_visible()
+        close()
+        expect(tab.locator("#page-dialog")).to_be_hidden()
+        expect(hit).to_be_focused()
     assert not any("planted" in url for url in tab.asked)
 
 
@@ -288,6 +318,13 @@ def test_crawled_markup_is_inert_and_right_to_left_text_has_its_direction(server
     expect(tab.locator(":is(main, dialog) :is(img, script, iframe)")).to_have_count(0)
     assert not any("planted" in url for url in tab.asked)
 
+    urls = ["https://a.test/", "HTTP://a.test/", "javascript:1//http://", "data:,a", "//a.test"]
+    script = """async (urls) => {
+        const { outsideLink } = await import("/console/dom.js");
+        return urls.map((url) => outsideLink(url).tagName);
+    }"""
+    assert tab.evaluate(script, urls) == ["A", "A", "SPAN", "SPAN", "SPAN"]
+
 
 def test_every_screen_fits_a_phone_and_opens_at_its_top(server, docs, tab):
     tab.set_viewport_size({"width": 320, "height": 568})
@@ -303,28 +340,70 @@ def test_every_screen_fits_a_phone_and_opens_at_its_top(server, docs, tab):
         open_console(tab, server, **address)
         expect(tab.locator(shown).first).to_be_visible()
         assert tab.evaluate("document.documentElement.scrollWidth") <= 320
+    assert tab.locator("h1").bounding_box()["height"] < 30, "the site's name is on one line"
     tab.locator("#history .name").last.click()
     expect(tab.locator("#job h2")).to_have_text(f"Crawl {docs.first[:8]}")
     expect(tab.locator("#job h2")).to_be_in_viewport()
 
 
-def test_a_crawl_is_started_watched_and_searched(server, tab, site, gate):
+def test_a_crawl_is_started_and_searched_while_another_waits(server, tab, site, other_site, gate):
+    def another_tab(url):
+        page = tab.context.new_page()
+        page.goto(f"{url}&key={server.key}")
+        return page
+
+    last_gate = type(gate)()
     site.pages = {
-        "/": html("Home", "/kettle", text="All about water."),
+        "/": html("Home", "/gone", "/kettle", "/last", text="All about water."),
         "/kettle": gate.before(html("Kettle", text="A kettle boils water.")),
+        "/last": last_gate.before(html("Last")),
     }
+    shell = html("App", "/a", "/b", text="", head="<script src=/app.js></script>")
+    other_site.pages = dict.fromkeys(["/", "/a", "/b"], shell)
+    chart = tab.get_by_role("img", name=re.compile("Pages a second: peak (?!0,)"))
     open_console(tab, server)
-    add_site(tab, site.url)
+    add_site(tab, site.url.removeprefix("http://"))
+    expect_status(tab, "Failed")
+    expect(tab.locator("#attention")).to_contain_text("try http://")
+    expect(tab.locator(".chart")).to_have_count(0)
+    press(tab, "Try http://")
     expect_status(tab, "Running")
+    expect(count_of(tab, "Failed")).to_have_text("1")
+    first = tab.url
+
+    press(tab, "Add a site")
+    press(tab, "Use a config")
+    tab.get_by_label("Config, as JSON").fill(json.dumps(config_for(other_site, max_pagez=1)))
+    press(tab, "Start")
+    expect(tab.locator(".notice")).to_contain_text("max_pagez")
+    expect_status(tab, "Pending")
+    second = tab.url
+
+    tab.goto(first)
+    expect_status(tab, "Running")
+    expect(tab.locator(".notice")).to_have_count(0)
     follow(tab, "Search")
     tab.get_by_label("Search the index").fill("water")
     expect(tab.locator("#search h3")).to_have_text(["Home"])
+    inspecting = another_tab(tab.url.partition("&")[0] + "&tab=inspect&url=/kettle")
+    expect(inspecting.locator("#outcome")).to_contain_text("Waits its turn")
+    # Its chart must count from its real start, though `started_at` is now when it was queued.
+    waiting = another_tab(second)
+    expect_status(waiting, "Pending")
     gate.set()
     expect(tab.locator("#search h3")).to_have_count(2)
+    expect(inspecting.locator("#outcome")).to_contain_text("Added to the index")
+    last_gate.set()
     follow(tab, "Overview")
-    expect_status(tab, "Completed")
+    expect_status(tab, "Many failures")
     tab.locator("#job h2 a").click()
-    expect(tab.get_by_role("img", name=re.compile("Pages a second: peak (?!0,)"))).to_be_visible()
+    expect(count_of(tab, "Added")).to_have_text("3")
+    expect(chart).to_be_visible()
+
+    expect(waiting.locator("#speed figcaption")).to_contain_text(re.compile("peak (?!0,)"))
+    expect(waiting.locator("#attention")).to_contain_text("A browser is needed for 3 of 3 pages")
+    press(waiting, "Edit the config")
+    expect(waiting.get_by_label("Config, as JSON")).to_have_value(re.compile(other_site.url))
 
 
 def test_jobs_say_what_they_wait_for_and_cancel_names_its_job(server, tab, site, other_site):
@@ -333,11 +412,14 @@ def test_jobs_say_what_they_wait_for_and_cancel_names_its_job(server, tab, site,
         expect(tab.locator("#confirm-job")).to_contain_text(job[:8])
         press(tab, "Cancel the job")
         expect_status(tab, "Cancelled")
+        assert server.status(job)["status"] == "cancelled"
+        expect(tab.get_by_role("button", name=re.compile("Pause|Resume|Cancel"))).to_have_count(0)
 
     site.pages, other_site.pages = flat(600), flat(1)
     config = config_for(site, max_pages=60, rate_limit={"requests_per_second": 1})
     running = server.post("/crawl", config)["job_id"]
     waiting = server.post("/crawl", config_for(other_site))["job_id"]
+    tab.clock.install()
     open_console(tab, server, job=running)
     expect_status(tab, "Running")
     press(tab, "Pause")
@@ -345,21 +427,27 @@ def test_jobs_say_what_they_wait_for_and_cancel_names_its_job(server, tab, site,
 
     held = []
     tab.route(f"**/job/{waiting}/status*", lambda route: held.append(route), times=1)
-    tab.evaluate("job => location.hash = `job=${job}`", waiting)
+    with tab.expect_request(f"**/job/{waiting}/status*"):
+        tab.evaluate("job => location.hash = `job=${job}`", waiting)
     expect(tab.get_by_role("button", name="Cancel…")).to_have_count(0)
+    tab.clock.fast_forward(5000)
     expect(tab.locator("#server-error")).to_contain_text("The server is not answering")
     held[0].continue_()
     expect(tab.locator("#server-error")).to_be_empty()
     expect(tab.locator("#job-wait")).to_contain_text("SCRAPIX_RUNNING_JOBS allows 1 at once")
+    expect(tab.locator("#job")).to_contain_text(re.compile(f"{running[:8]} of .* is paused"))
     cancel(waiting)
     assert server.status(running)["status"] == "paused"
 
     open_console(tab, server, job=running)
     press(tab, "Resume")
     expect_status(tab, "Running")
+    assert server.status(running)["status"] == "running"
     # The 600 URLs that are queued would take ten minutes or more.
     expect(tab.locator("#job-left")).to_contain_text(re.compile(r"about ([12] min )?\d+ s left"))
     cancel(running)
+    follow(tab, "Broken links")
+    expect(tab.locator("#links")).to_have_text("Broken links are listed after a whole crawl.")
 
 
 def test_the_guards_pages_are_confirmed_and_rolled_back(server, tab, site):
@@ -379,6 +467,10 @@ def test_the_guards_pages_are_confirmed_and_rolled_back(server, tab, site):
     expect(tab.locator("#unconfirmed li")).to_contain_text(["HTTP 404Would be removed"] * 12)
     expect(tab.locator("main")).not_to_contain_text("--force")
     assert documents() == 31
+    guarded = tab.url
+    open_console(tab, server, site=first["site_id"], tab="inspect", url="/p0")
+    expect(tab.locator("#outcome")).to_contain_text("that much, confirm it on the job's page")
+    tab.goto(guarded)
     press(tab, "Confirm…")
     press(tab, "Confirm 12 changes")
     expect_status(tab, "Completed")
@@ -389,6 +481,13 @@ def test_the_guards_pages_are_confirmed_and_rolled_back(server, tab, site):
     press(tab, "Roll back")
     expect(tab.locator("#job")).to_contain_text("12 documents restored")
     assert documents() == 31
+    expect(tab.locator("#pages li")).to_have_count(10)
+    expect(tab.locator("#pages li").first).to_contain_text(re.compile(f"^/p0.*{prose('Page 0')}"))
+    tab.goto(guarded)
+    expect(tab.locator("#job")).to_contain_text("has undone what this job changed")
+    expect(tab.get_by_role("button", name="Roll back…")).to_have_count(0)
+    follow(tab, "Broken links")
+    expect(tab.locator("#links")).to_contain_text("That crawl was rolled back")
     follow(tab, "Overview")
     expect(tab.locator("#history li")).to_contain_text(["Rollback", "rolled back", "31 added"])
 
@@ -434,10 +533,11 @@ def test_failed_pages_are_retried_and_a_schedule_is_set(server, tab, site):
     expect(tab.locator("#attention")).to_contain_text("Stopped at max_pages, with 7 URLs left")
     press(tab, "Continue")
     expect(tab.locator("#attention")).to_contain_text("Stopped at max_pages, with 4 URLs left")
+    follow(tab, "Broken links")
+    expect(tab.locator("#links")).to_contain_text("4 URLs left, which it did not check")
 
 
-def test_a_wrong_address_or_config_says_what_is_wrong(server, tab, site, private_site):
-    site.pages = flat(1)
+def test_a_wrong_address_or_config_says_what_is_wrong(server, tab, private_site):
     open_console(tab, server)
     add_site(tab, "   ")
     expect(tab.locator("#start .error")).to_have_text("Give the address of a site")
@@ -456,16 +556,6 @@ def test_a_wrong_address_or_config_says_what_is_wrong(server, tab, site, private
     press(tab, "Start")
     expect(error).to_contain_text("line 3, column 18")
     assert field.evaluate("it => it.value.slice(it.selectionStart, it.selectionEnd)") == "o"
-    field.fill(json.dumps({"start_urls": [site.url.replace("http", "https")], "max_pagez": 1}))
-    press(tab, "Start")
-    expect(tab.locator(".notice")).to_contain_text("max_pagez")
-    expect_status(tab, "Failed")
-
-    add_site(tab, site.url.removeprefix("http://"))
-    expect(tab.locator(".notice")).to_have_count(0)
-    expect(tab.locator("#attention")).to_contain_text("try http://")
-    press(tab, "Try http://")
-    expect_status(tab, "Completed")
 
 
 def test_the_key_is_asked_for_and_an_outage_is_shown(tmp_path, tab):

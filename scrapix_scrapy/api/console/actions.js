@@ -3,8 +3,8 @@
 import { address, go, href } from "./address.js";
 import { call, jobPath } from "./api.js";
 import { byId, element, onSubmit, setText } from "./dom.js";
+import { button } from "./elements.js";
 import { capitalised, jobName, moment, plural, siteName } from "./format.js";
-import { button } from "./parts.js";
 import { pollNow, redraw } from "./remote.js";
 
 let notice = null;

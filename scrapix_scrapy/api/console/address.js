@@ -5,6 +5,8 @@ export const address = () => Object.fromEntries(new URLSearchParams(location.has
 export const href = (parts) =>
   `#${new URLSearchParams(Object.entries(parts).filter(([, value]) => value))}`;
 
+export const inspectHref = (job, url) => href({ site: job.site_id, tab: "inspect", url });
+
 /** The present address, with changes. */
 export const here = (changes) => href({ ...address(), ...changes });
 

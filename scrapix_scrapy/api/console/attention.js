@@ -3,10 +3,12 @@
 import { act, confirmChanges, goPastLimit, retryFailed, runNow, showCreated } from "./actions.js";
 import { href } from "./address.js";
 import { call, isAtWork, jobPath } from "./api.js";
-import { editConfig } from "./configs.js";
+import { editConfig, lacksSecrets } from "./configs.js";
 import { element } from "./dom.js";
-import { capitalised, count, plural, readable } from "./format.js";
-import { badge, button, card, hasManyFailures, placeholder, rowLimit, urlLink } from "./parts.js";
+import { badge, button, card, link, listItem, quiet, rows } from "./elements.js";
+import { count, plural, sentence } from "./format.js";
+import { brokenLinks } from "./links.js";
+import { hasManyFailures, placeholder, rowLimit, urlLink } from "./parts.js";
 import { remote } from "./remote.js";
 
 const ROWS_A_PAGE = 15;
@@ -19,26 +21,22 @@ const INCOMPLETE = {
   pages_cut: ["cut heavily", "kept only"],
 };
 
-const link = (text, parts) => element("a.button", { href: href(parts) }, text);
+const buttonTo = (text, parts) => link(text, href(parts), "a.button");
 
 export function attentionCard(job, site, { isOverview = false } = {}) {
   const unstarted = site.saved_configs.filter((saved) => isOverview && saved.last_error);
   const items = [
-    ...unstarted.map(({ last_error: error }) =>
-      item(
-        "bad",
-        "The scheduled run could not start",
-        error,
-        button("Edit the config", () => editConfig(site)),
-      ),
+    ...unstarted.map((saved) =>
+      item("bad", "The scheduled run could not start", saved.last_error, editButton(site)),
     ),
     job?.warning && item("bad", "The results are split", job.warning),
     ...(job && !isAtWork(job) ? itemsOf(job, site, isOverview) : []),
+    (isOverview || job.job_id === site.checked?.job_id) && brokenLinksItem(site),
   ].filter(Boolean);
-  return (
-    items.length > 0 && card("attention", "Needs attention", null, element("ul.rows", {}, items))
-  );
+  return items.length > 0 && card("attention", "Needs attention", null, rows(items));
 }
+
+const editButton = (site) => button("Edit the config", () => editConfig(site));
 
 /** Only a site's last job can be reopened, and only a refresh can be repeated at any time. */
 const isOpenToAction = (job, site) =>
@@ -52,7 +50,7 @@ function* itemsOf(job, site, isOverview) {
   const hasFailedAtStart = job.status === "failed" && error?.startsWith("no start URL");
   if (isWaiting) {
     if (isOverview)
-      yield item("warn", ...unconfirmedWords(job), link("Review the pages", { job: id }));
+      yield item("warn", ...unconfirmedWords(job), buttonTo("Review the pages", { job: id }));
   } else if (job.status === "failed") {
     const isHttp = MAY_BE_HTTP.test(error) && job.start_urls[0].startsWith("https:");
     const next = isHttp
@@ -64,19 +62,9 @@ function* itemsOf(job, site, isOverview) {
     yield item(
       hasManyFailures(job) ? "warn" : "",
       `${plural(job.errors, "page")} failed`,
-      "Those that were indexed before keep their last good version.",
-      job.has_details && link("See why", { job: id, tab: "failed" }),
+      "Broken links count too. After an error or a timeout, a page keeps its last good version.",
+      job.has_details && buttonTo("See why", { job: id, tab: "failed" }),
       canAct && button("Retry them", () => retryFailed(job)),
-    );
-  }
-  const broken = isOverview && job.kind === "crawl" && !isWaiting && brokenLinks(job);
-  if (broken) {
-    const text = "Pages of the site link to pages that are not there.";
-    yield item(
-      "",
-      plural(broken, "broken link"),
-      text,
-      link("See where", { site: site.site_id, tab: "links" }),
     );
   }
   if (job.capped) {
@@ -88,16 +76,11 @@ function* itemsOf(job, site, isOverview) {
   }
   if (job.empty_shells && 2 * job.empty_shells >= job.pages_crawled && !job.pages_rendered) {
     const text = 'They had scripts and next to no text. "crawler_type": "auto" renders such pages.';
-    const title = `${count(job.empty_shells)} of ${plural(job.pages_crawled, "page")} need a browser`;
-    yield item(
-      "warn",
-      title,
-      text,
-      button("Edit the config", () => editConfig(site)),
-    );
+    const share = `${count(job.empty_shells)} of ${plural(job.pages_crawled, "page")}`;
+    yield item("warn", `A browser is needed for ${share}`, text, editButton(site));
   }
   for (const [field, [what, filter]] of Object.entries(INCOMPLETE)) {
-    const see = job.has_details && link("See which", { job: id, filter });
+    const see = job.has_details && buttonTo("See which", { job: id, filter });
     if (job[field]) yield item("", `${plural(job[field], "page")} ${what}`, null, see);
   }
   for (const notice of job.notices ?? []) {
@@ -105,19 +88,19 @@ function* itemsOf(job, site, isOverview) {
   }
 }
 
-function brokenLinks(job) {
-  const request = { query: { limit: 1, linked_from_limit: 1 }, version: job.completed_at };
-  return remote(`broken ${job.job_id}`, jobPath(job.job_id, "/broken-links"), request).data?.total;
+function brokenLinksItem({ checked: job, site_id: site }) {
+  // Until the pages that are held are confirmed, they may be an outage.
+  if (!job || job.pages_unconfirmed) return null;
+  const total = brokenLinks(job, "count", { limit: 1, linked_from_limit: 1 }).data?.total;
+  const text = "Pages of the site link to pages that are not there.";
+  const see = buttonTo("See where", { site, tab: "links" });
+  return total && item("", plural(total, "broken link"), text, see);
 }
 
 function item(tone, title, text, ...buttons) {
-  const words = [
-    title && element("h3", {}, title),
-    text && element("p.quiet", {}, capitalised(readable(text))),
-  ];
-  return element(
-    "li",
-    { "data-key": title },
+  const words = [title && element("h3", {}, title), text && quiet(sentence(text))];
+  return listItem(
+    title,
     element("span.dot", { "data-tone": tone }),
     element("div", {}, words),
     element("div.actions", {}, buttons),
@@ -127,8 +110,7 @@ function item(tone, title, text, ...buttons) {
 function tryHttp(site) {
   const urls = site.config.start_urls.map((url) => url.replace(/^https:/, "http:"));
   const config = { ...site.config, start_urls: urls };
-  if (site.saved_configs.length || JSON.stringify(config).includes('"***"'))
-    editConfig(site, config);
+  if (site.saved_configs.length || lacksSecrets(config)) editConfig(site, config);
   else act(async () => showCreated(await call("POST", "crawl", { body: config })));
 }
 
@@ -144,12 +126,11 @@ export function unconfirmedCard(job, site) {
   const { limit, more } = rowLimit(ROWS_A_PAGE, "held");
   const request = { query: { limit }, version: job.completed_at };
   const entry = remote(`unconfirmed ${job.job_id}`, jobPath(job.job_id, "/unconfirmed"), request);
-  const rows = entry.data?.pages.map(({ url, change, reason }) =>
-    element(
-      "li",
-      { "data-key": url },
+  const items = entry.data?.pages.map(({ url, change, reason }) =>
+    listItem(
+      url,
       urlLink(url, job),
-      element("span.quiet", {}, capitalised(readable(reason))),
+      element("span.quiet", {}, sentence(reason)),
       change === "remove" ? badge("Would be removed", "bad") : badge("Would be replaced", "warn"),
     ),
   );
@@ -162,8 +143,8 @@ export function unconfirmedCard(job, site) {
     "unconfirmed",
     title,
     isOpenToAction(job, site) && element("div.actions", {}, buttons),
-    element("p.quiet", {}, capitalised(readable(text))),
-    rows ? element("ul.rows", {}, rows) : placeholder(entry),
+    quiet(sentence(text)),
+    items ? rows(items) : placeholder(entry),
     entry.data?.next && more,
   );
 }

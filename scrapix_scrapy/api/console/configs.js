@@ -35,6 +35,9 @@ export function editSchedule(site, saved) {
   byId("schedule-dialog").showModal();
 }
 
+/** A job loses its secrets when it ends. */
+export const lacksSecrets = (config) => JSON.stringify(config).includes('"***"');
+
 export const scheduleName = (expression) =>
   [...preset.options].find(({ value }) => value === expression)?.text;
 
@@ -104,7 +107,7 @@ onSubmit(byId("schedule-form"), async () => {
   const isOn = preset.value !== "off";
   const fields = isOn ? { cron_expression: cron.value } : {};
   if (!isOn && !edited.saved_configs.length) return;
-  if (!edited.saved_configs.length && JSON.stringify(edited.config).includes('"***"')) {
+  if (!edited.saved_configs.length && lacksSecrets(edited.config)) {
     throw new Error("The server did not keep this site's secrets. Save them under Config first.");
   }
   showCreated(await save(edited, { ...fields, cron_enabled: isOn }));

@@ -1,32 +1,27 @@
 // A unified diff, with the words that differ marked within a changed line.
 
 import { element } from "./dom.js";
+import { quiet } from "./elements.js";
 
 const TAGS = { "+": "ins", "-": "del" };
 
 /** Past `maxLines` it shows `rest`. */
 export function diffView(diff, maxLines = Infinity, rest = null) {
-  if (!diff)
-    return element(
-      "p.quiet",
-      {},
-      "Its text is the same. Another field changed, such as its title.",
-    );
+  if (!diff) return quiet("Its text is the same. Another field changed, such as its title.");
   // The first three lines name the page and the first hunk.
   const lines = diff
     .split("\n")
     .slice(3)
     .filter((line) => line.length > 1);
-  if (!lines.some((line) => line[0] in TAGS))
-    return element("p.quiet", {}, "Only blank lines changed.");
+  if (!lines.some((line) => line[0] in TAGS)) return quiet("Only blank lines changed.");
   const shown = lines.slice(0, maxLines);
   const others = replacements(shown);
-  const rows = shown.map((line, at) => {
+  const items = shown.map((line, at) => {
     if (line.startsWith("@@")) return element("hr");
     const words = others.has(at) ? marked(line.slice(1), others.get(at).slice(1)) : line.slice(1);
     return element(TAGS[line[0]] ?? "div", {}, element("span", { dir: "auto" }, words));
   });
-  return element("div.diff", {}, rows, lines.length > maxLines && element("div", {}, rest));
+  return element("div.diff", {}, items, lines.length > maxLines && element("div", {}, rest));
 }
 
 /** Pairs each run of removed lines with the added ones after it: the other line, by position. */

@@ -8,6 +8,12 @@ const KINDS = {
   batch: "Batch",
   extract: "Extraction",
 };
+/** The server's messages are also the command's. Here a button stands for each flag. */
+const FLAGS = [
+  [/(run again|crawl) with --force(?! to)/, "confirm it on the job's page"],
+  [/(crawl with|use) --retry-failed/, "retry it from the job's page"],
+  [/go on with --resume/, "continue from the job's page"],
+];
 const UNITS = Object.entries({ day: 86_400, hour: 3600, minute: 60 });
 
 export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 1 });
@@ -50,6 +56,10 @@ export function readable(text) {
     }
   });
 }
+
+/** A message of the server's, as the console shows it. */
+export const sentence = (text) =>
+  capitalised(FLAGS.reduce((said, pair) => said.replace(...pair), readable(text)));
 
 /** Only the path, if the URL is on the host where the job began. */
 export function shortUrl(url, job) {

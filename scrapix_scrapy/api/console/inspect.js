@@ -1,20 +1,11 @@
 // Why a URL is in the index, or is not.
 
-import { go, here, href } from "./address.js";
+import { go, here, inspectHref } from "./address.js";
 import { diffView } from "./diff.js";
 import { element } from "./dom.js";
-import { capitalised, count, moment, readable } from "./format.js";
-import {
-  badge,
-  button,
-  card,
-  facts,
-  outcomeBadge,
-  placeholder,
-  rowLimit,
-  urlLink,
-  urlText,
-} from "./parts.js";
+import { badge, button, card, facts, link, listItem, plainCard, quiet, rows } from "./elements.js";
+import { count, moment, sentence } from "./format.js";
+import { idLink, outcomeBadge, placeholder, rowLimit, urlLink, urlText } from "./parts.js";
 import { forget, kept, redraw, remote } from "./remote.js";
 
 const LINKS_A_PAGE = 10;
@@ -25,33 +16,21 @@ export function inspectView(site, at) {
   function onsubmit(event) {
     event.preventDefault();
     forget(key);
-    go(href({ site: site.site_id, tab: "inspect", url: event.target.elements[0].value.trim() }));
+    go(inspectHref(site, event.target.elements[0].value.trim()));
     redraw();
   }
-  const attributes = {
-    value: at.url,
-    inputmode: "url",
-    autocapitalize: "off",
-    spellcheck: "false",
-  };
-  const field = element("input", {
-    "aria-label": "URL or path",
-    placeholder: "Paste a URL, or a path",
-    ...attributes,
-  });
-  const form = card(
-    "inspect",
-    "Why is a page in the index, or not?",
-    null,
-    element("form.inline", { onsubmit }, field, element("button.primary", {}, "Inspect")),
-  );
+  const label = { "aria-label": "URL or path", placeholder: "Paste a URL, or a path" };
+  const typing = { inputmode: "url", autocapitalize: "off", spellcheck: "false" };
+  const field = element("input", { value: at.url, ...label, ...typing });
+  const box = element("form.inline", { onsubmit }, field, element("button.primary", {}, "Inspect"));
+  const form = card("inspect", "Why is a page in the index, or not?", null, box);
   if (!url) return form;
   const { limit, more } = rowLimit(LINKS_A_PAGE);
   const query = { url, job_id: job.job_id, linked_from_limit: limit };
-  const entry = remote(key, "inspect", {
-    query,
-    version: site.history.map((it) => it.status).join(),
-  });
+  // An answer reads the whole ledger, so only a URL that waits its turn follows a job's progress.
+  const isQueued = kept(key).data?.outcome === "queued";
+  const version = isQueued ? site.version : site.history.map((it) => it.status).join();
+  const entry = remote(key, "inspect", { query, version });
   if (!entry.data) return [form, placeholder(entry)];
   const main = element("div.stack", {}, outcomeCard(entry.data, job), liveCard(entry.data, job));
   return [form, element("div.split", {}, main, linksCard(entry.data, job, more))];
@@ -62,39 +41,35 @@ function explanation(isGood, verdict, { reason, advice }) {
     "div.verdict",
     {},
     badge(verdict, isGood ? "good" : "warn"),
-    element("h3", {}, capitalised(readable(reason))),
-    advice && element("p.quiet", {}, readable(advice)),
+    element("h3", {}, sentence(reason)),
+    advice && quiet(sentence(advice)),
   );
 }
 
+const basics = ({ url, outcome, rule, http_status: status }, job) => ({
+  URL: urlLink(url, job),
+  Outcome: outcome && outcomeBadge(outcome),
+  Rule: rule && element("code", {}, rule),
+  "HTTP status": status && String(status),
+});
+
 function outcomeCard(found, job) {
   const { indexed, page, target, documents } = found;
-  const inspectLink = (url) =>
-    element("p", {}, element("a", { href: here({ url, rows: null }) }, urlText(url, job)));
+  const inspectLink = (url) => element("p", {}, link(urlText(url, job), inspectHref(job, url)));
   const values = {
-    URL: urlLink(found.url, job),
-    Outcome: outcomeBadge(found.outcome),
-    Rule: found.rule && element("code", {}, found.rule),
-    "HTTP status": found.http_status && String(found.http_status),
-    Job:
-      found.job_id && element("a", { href: href({ job: found.job_id }) }, found.job_id.slice(0, 8)),
+    ...basics(found, job),
+    Job: found.job_id && idLink(found.job_id),
     "Leads to": target && [
       inspectLink(target.url),
-      element("p.quiet", {}, target.indexed ? "Indexed" : capitalised(target.reason)),
+      quiet(target.indexed ? "Indexed" : sentence(target.reason)),
     ],
     "Similar and indexed": found.similar?.length && found.similar.map(inspectLink),
     Title: page?.metadata?.title && element("bdi", {}, page.metadata.title),
     Crawled: page?.crawled_at && moment(page.crawled_at),
   };
   const stored = indexed && storedPage(page?.url ?? found.url, documents);
-  return card(
-    "outcome",
-    null,
-    null,
-    explanation(indexed, indexed ? "In the index" : "Not in the index", found),
-    facts(values),
-    stored,
-  );
+  const verdict = indexed ? "In the index" : "Not in the index";
+  return plainCard("outcome", explanation(indexed, verdict, found), facts(values), stored);
 }
 
 function storedPage(url, documents) {
@@ -103,7 +78,7 @@ function storedPage(url, documents) {
     state.isOpen = !state.isOpen;
     redraw();
   }
-  const read = element("a.button", { href: here({ page: url }) }, "Read the stored page");
+  const read = link("Read the stored page", here({ page: url }), "a.button");
   const label = `${state.isOpen ? "Hide" : "Show"} the JSON`;
   return [
     element("div.actions", {}, read, button(label, toggle)),
@@ -124,34 +99,21 @@ function liveCard({ url }, job) {
   }
   const query = { url, job_id: job.job_id, fetch: true, linked_from_limit: 1 };
   const entry = state.isAsked && remote(key, "inspect", { query });
-  const intro = element(
-    "p.quiet",
-    {},
-    "See what a crawl would keep and drop today. Nothing is written.",
-  );
-  const content = !entry
-    ? intro
-    : entry.data
-      ? liveResult(entry.data.live, job)
-      : placeholder(entry);
-  return card("live", "On the site now", button("Fetch it now", fetchNow), content);
+  const intro = quiet("See what a crawl would keep and drop today. Nothing is written.");
+  const result = entry && (entry.data ? liveResult(entry.data.live, job) : placeholder(entry));
+  return card("live", "On the site now", button("Fetch it now", fetchNow), result || intro);
 }
 
 function liveResult(live, job) {
   const part = (title, content) => element("div", {}, element("h3", {}, title), content);
   const values = {
-    URL: urlLink(live.url, job),
-    Rule: live.rule && element("code", {}, live.rule),
-    "HTTP status": live.http_status && String(live.http_status),
+    ...basics(live, job),
     Title: live.title && element("bdi", {}, live.title),
     "Stored text": live.diff === "" && "The same",
   };
+  const verdict = live.would_index ? "Would be indexed" : "Would not be indexed";
   return [
-    explanation(
-      live.would_index,
-      live.would_index ? "Would be indexed" : "Would not be indexed",
-      live,
-    ),
+    explanation(live.would_index, verdict, live),
     live.warning && element("p.warning", {}, live.warning),
     facts(values),
     live.diff && part("Changed since it was stored", diffView(live.diff)),
@@ -165,18 +127,13 @@ function liveResult(live, job) {
 }
 
 function linksCard({ linked_from: urls, linked_from_total: total, sitemap }, job, more) {
+  const items = urls.map((url) => listItem(url, urlLink(url, job)));
   return card(
     "linked-from",
     "Linked from",
     element("span.quiet", {}, total && count(total)),
-    total
-      ? element(
-          "ul.rows",
-          {},
-          urls.map((url) => element("li", {}, urlLink(url, job))),
-        )
-      : element("p.quiet", {}, "No crawled page links to it."),
+    total ? rows(items) : quiet("No crawled page links to it."),
     total > urls.length && more,
-    sitemap && element("p.quiet", {}, "Listed in ", urlLink(sitemap, job)),
+    sitemap && quiet("Listed in ", urlLink(sitemap, job)),
   );
 }

@@ -6,9 +6,11 @@ import { isAtWork } from "./api.js";
 import { attentionCard, unconfirmedCard } from "./attention.js";
 import { chart } from "./chart.js";
 import { element } from "./dom.js";
-import { count, duration, jobName, moment, plural, size } from "./format.js";
-import { OUTCOMES, button, card, statusBadge } from "./parts.js";
-import { countOf, reportOf } from "./report.js";
+import { button, card, plainCard, quiet } from "./elements.js";
+import { count, duration, jobName, moment, plural, siteName, size } from "./format.js";
+import { OUTCOMES, idLink, jobLink, statusBadge } from "./parts.js";
+import { polled } from "./remote.js";
+import { countOf, diffs, reportOf } from "./report.js";
 
 const JOB_ID = /(?<=^job )([\w-]+)/;
 
@@ -18,26 +20,26 @@ export function jobView(job, site, at) {
   const withPages = Object.keys(OUTCOMES).filter((outcome) => countOf(job, outcome));
   const usual = withPages.includes("changed") ? "changed" : (withPages[0] ?? "new");
   const tab = Object.hasOwn(OUTCOMES, at.tab) ? at.tab : usual;
-  const speed = hasPages(job) && job.has_details && chart(job);
+  const speed = job.pages_crawled && job.has_details && chart(job);
   return [
-    card("job", null, null, summary(job, jobName(job)), isAtWork(job) && speed),
+    plainCard("job", summary(job, site, jobName(job)), isAtWork(job) && speed),
     unconfirmedCard(job, site),
     attentionCard(job, site),
-    hasPages(job) &&
-      card("pages", null, null, counts(job, !at.filter && tab), reportOf(job, tab, at)),
+    hasPages(job) && plainCard("pages", counts(job, !at.filter && tab), reportOf(job, tab, at)),
+    job.rolled_back && card("pages", "What it changed", null, diffs(job)),
     !isAtWork(job) && speed && card("speed", "Speed", null, speed),
   ];
 }
 
-export function latestJobCard(job) {
-  const title = element("a", { href: href({ job: job.job_id }) }, jobName(job));
-  return card("job", null, null, summary(job, title), hasPages(job) && counts(job));
-}
+export const latestJobCard = (job, site) =>
+  plainCard("job", summary(job, site, jobLink(job)), hasPages(job) && counts(job));
 
-function summary(job, title) {
+function summary(job, site, title) {
+  const rollback = site.undoneBy.get(job.job_id);
   const { new: added, changed, removed } = job.pages;
   const hasWritten = added || changed || removed || job.rolled_back;
-  const canRollBack = !isAtWork(job) && hasWritten && !["batch", "extract"].includes(job.kind);
+  const isInEffect = !isAtWork(job) && hasWritten && !rollback;
+  const canRollBack = isInEffect && !["batch", "extract"].includes(job.kind);
   const buttons = [
     job.status === "running" && button("Pause", () => pause(job)),
     job.status === "paused" && button("Resume", () => resume(job)),
@@ -45,33 +47,36 @@ function summary(job, title) {
     canRollBack && button("Roll back…", () => rollBack(job)),
   ];
   const status = element("span", { id: "job-status", role: "status" }, statusBadge(job));
+  const name = element("div.title", {}, element("h2", {}, title), status);
   return [
     element(
       "div.heading",
       {},
-      element(
-        "div",
-        {},
-        element("div.title", {}, element("h2", {}, title), status),
-        element("p.quiet", {}, facts(job)),
-      ),
+      element("div", {}, name, quiet(facts(job))),
       element("div.actions", {}, buttons),
     ),
     job.waiting_for &&
       element("p.note", { id: "job-wait" }, "Waiting for ", withJobLink(job.waiting_for), "."),
+    job.waiting_for?.includes("SCRAPIX_RUNNING_JOBS") && pausedJobs(),
     job.rolled_back && element("p.note", {}, undone(job.rolled_back)),
+    rollback && element("p.note", {}, jobLink(rollback), " has undone what this job changed."),
     isAtWork(job) && job.status !== "pending" && progress(job),
   ];
 }
 
-function withJobLink(text) {
-  const link = (job) => element("a", { href: href({ job }) }, job.slice(0, 8));
-  return text.split(JOB_ID).map((piece, at) => (at % 2 ? link(piece) : piece));
-}
+const withJobLink = (text) =>
+  text.split(JOB_ID).map((piece, at) => (at % 2 ? idLink(piece) : piece));
+
+/** No job need end by itself while these hold the places. */
+const pausedJobs = () =>
+  polled("jobs", { status: "paused", limit: 5 }).data?.map((job) =>
+    element("p.note", {}, jobLink(job), ` of ${siteName(job)} is paused, and keeps its place.`),
+  );
 
 function undone({ job_id: id, restored, removed }) {
   const done = `${plural(restored, "document")} restored, and ${count(removed)} removed.`;
-  return ["The index went back to how it was before ", withJobLink(`job ${id}`), `: ${done}`];
+  const next = "The next crawl brings it in step with the site again.";
+  return ["The index went back to how it was before job ", idLink(id), `: ${done} ${next}`];
 }
 
 function facts(job) {

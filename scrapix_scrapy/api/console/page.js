@@ -4,8 +4,9 @@ import { address, go, here } from "./address.js";
 import { jobPath } from "./api.js";
 import { diffView } from "./diff.js";
 import { byId, element, outsideLink, patch, setText } from "./dom.js";
+import { empty, tabs } from "./elements.js";
 import { readable } from "./format.js";
-import { empty, placeholder, tabs } from "./parts.js";
+import { placeholder } from "./parts.js";
 import { remote } from "./remote.js";
 
 const BLOCKS = "p h1 h2 h3 h4 h5 h6 ul ol li blockquote table th td".split(" ");
@@ -23,18 +24,11 @@ export function showPage(at, job) {
   const page = remote(`page ${at.page}`, "page", { query: { url: at.page, job_id: job.job_id } });
   const title = page.data?.metadata?.title || readable(at.page.replace(/^https?:\/\/[^/]*/, ""));
   const show = at.show ?? "";
-  const choices = [
-    ["Page", ""],
-    ["Markdown", "markdown"],
-    ...(at.job ? [["Changes", "changes"]] : []),
-  ];
-  const views = tabs(
-    "View",
-    ...choices.map(([name, value]) => [name, here({ show: value }), value === show]),
-  );
-  const link = element("p.quiet", { dir: "ltr" }, outsideLink(at.page, readable(at.page)));
+  const choices = Object.entries({ Page: "", Markdown: "markdown", Changes: "changes" });
+  const views = tabs("View", choices.slice(0, at.job ? 3 : 2), show, (it) => here({ show: it }));
+  const source = element("p.quiet", { dir: "ltr" }, outsideLink(at.page, readable(at.page)));
   setText(byId("page-title"), title);
-  patch(byId("page-about"), element("div", {}, link, views));
+  patch(byId("page-about"), element("div", {}, source, views));
   if (!dialog.open) dialog.showModal();
 
   const [entry, build] = show === "changes" ? changes(at, job) : text(page, at);
@@ -64,15 +58,8 @@ function text(page, at) {
   if (at.show) return [page, () => element("pre", {}, markdown)];
   const request = { body: { markdown, q: at.mark, language: page.data.language } };
   const tree = remote(`tree ${at.page}`, "console/markdown", request);
-  return [
-    tree,
-    (nodes) =>
-      element(
-        "div.markdown",
-        {},
-        nodes.map((node) => built(node, at.page)),
-      ),
-  ];
+  const build = (nodes) => nodes.map((node) => built(node, at.page));
+  return [tree, (nodes) => element("div.markdown", {}, build(nodes))];
 }
 
 /** Only listed tags are made, with none of the page's attributes. Images are never loaded. */
@@ -86,11 +73,8 @@ function built(node, base) {
   if (OTHERS.includes(node.tag)) return element(node.tag, {}, children);
   // A list takes its direction from its items, which it can only if they have none of their own.
   const dir = !["li", "th", "td"].includes(node.tag) && "auto";
-  return element(
-    BLOCKS.includes(node.tag) ? node.tag : "span",
-    { dir, start: node.start },
-    children,
-  );
+  const tag = BLOCKS.includes(node.tag) ? node.tag : "span";
+  return element(tag, { dir, start: node.start }, children);
 }
 
 /** The first match from the hit's heading on. A definition's term is a heading to the index. */

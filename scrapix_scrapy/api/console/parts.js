@@ -1,13 +1,14 @@
 // Pieces that several views have.
 
-import { address, go, here } from "./address.js";
+import { address, go, here, href } from "./address.js";
 import { isAtWork } from "./api.js";
 import { element, outsideLink } from "./dom.js";
-import { capitalised, count, readable, shortUrl } from "./format.js";
+import { badge, button, empty, link } from "./elements.js";
+import { capitalised, count, jobName, sentence, shortUrl } from "./format.js";
 
 const MANY_FAILURES = 0.1;
 const TYPING_MS = 150;
-export const MAX_ROWS = 1000;
+const MAX_ROWS = 1000;
 export const OUTCOMES = {
   new: { name: "Added", tone: "good" },
   changed: { name: "Changed", tone: "accent" },
@@ -18,14 +19,12 @@ export const OUTCOMES = {
 };
 const STATUS_TONES = { running: "accent", paused: "warn", completed: "good", failed: "bad" };
 
-export const badge = (text, tone) => element("span.badge", { "data-tone": tone }, text);
+export const jobLink = (job, kind) => link(jobName(job), href({ job: job.job_id }), kind);
 
-export const button = (text, onclick, kind = "button") => element(kind, { onclick }, text);
-
-export const empty = (...children) => element("p.empty", {}, children);
+export const idLink = (job) => link(job.slice(0, 8), href({ job }));
 
 export const errorOf = ({ error }) =>
-  error && element("p.error", { role: "alert" }, capitalised(readable(error.message)));
+  error && element("p.error", { role: "alert" }, sentence(error.message));
 
 /** What stands for data that has not come. */
 export const placeholder = (entry) => errorOf(entry) || element("p.empty.loading", {}, "Loading…");
@@ -36,11 +35,6 @@ export const urlLink = (url, job) => outsideLink(url, urlText(url, job));
 
 export const outcomeBadge = (outcome) =>
   badge(OUTCOMES[outcome]?.name ?? capitalised(outcome), OUTCOMES[outcome]?.tone);
-
-export function card(id, title, aside, ...children) {
-  const heading = title && element("div.heading", {}, element("h2", {}, title), aside);
-  return element("section.card", { id }, heading, children);
-}
 
 export function hasManyFailures({ errors, pages }) {
   return (
@@ -55,8 +49,8 @@ export function statusBadge(job) {
   return badge(capitalised(job.status), STATUS_TONES[job.status]);
 }
 
-/** What a job did, in a few words. Each count is a link if `linkTo` gives its address. */
-export function changes(job, linkTo) {
+/** What a job did, in a few words. Each count is a link to its pages. */
+export function changes(job) {
   if (job.rolled_back) {
     const { restored, removed } = job.rolled_back;
     return element("span.quiet", {}, `${count(restored)} restored, ${count(removed)} removed`);
@@ -66,7 +60,7 @@ export function changes(job, linkTo) {
   const shown = counts.map((outcome) => {
     const { name, tone } = OUTCOMES[outcome];
     const text = `${count(job.pages[outcome])} ${name.toLowerCase()}`;
-    return element("a", { href: linkTo(outcome), "data-tone": tone }, text);
+    return element("a", { href: href({ job: job.job_id, tab: outcome }), "data-tone": tone }, text);
   });
   return element("span.changes", {}, shown);
 }
@@ -103,18 +97,4 @@ export function searchField(name, label, onEnter) {
   const text = { "aria-label": label, placeholder: label, value: address()[name], dir: "auto" };
   const field = element("input", { type: "search", autocomplete: "off", oninput, ...text });
   return element("form.search", { role: "search", onsubmit }, field);
-}
-
-export function tabs(label, ...choices) {
-  const links = choices.map(([text, href, isCurrent]) =>
-    element("a", { href, "aria-current": isCurrent && "page" }, text),
-  );
-  return element("nav.tabs", { "aria-label": label }, links);
-}
-
-export function facts(values) {
-  const rows = Object.entries(values)
-    .filter(([, value]) => value)
-    .map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
-  return element("dl.facts", {}, rows);
 }

@@ -51,10 +51,11 @@ export function remote(key, path, { version, ...options } = {}) {
 
 /** Like `remote`, for sites and jobs: they are read again every few seconds. */
 export function polled(path, query = {}) {
-  const entry = Object.assign(kept(path + (query.site_id ?? "")), { isPolled: true });
+  const key = path + (query.site_id ?? "");
+  const entry = Object.assign(kept(key), { isPolled: true });
   const isBusy = [entry.data ?? []].flat().some((each) => isAtWork(each.last_job ?? each));
   const version = Math.floor(Date.now() / (isBusy ? BUSY_MS : IDLE_MS));
-  return remote(path + (query.site_id ?? ""), path, { query, version });
+  return remote(key, path, { query, version });
 }
 
 /** After a change, which answers that are on their way may not show. */

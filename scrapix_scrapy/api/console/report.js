@@ -1,13 +1,13 @@
 // What became of a job's URLs, and why.
 
-import { here, href } from "./address.js";
+import { here, inspectHref } from "./address.js";
 import { jobPath } from "./api.js";
 import { diffView } from "./diff.js";
 import { element } from "./dom.js";
-import { capitalised, count, plural, readable } from "./format.js";
+import { empty, link, listItem, quiet, rows } from "./elements.js";
+import { count, plural, sentence } from "./format.js";
 import {
   OUTCOMES,
-  empty,
   errorOf,
   outcomeBadge,
   placeholder,
@@ -51,20 +51,15 @@ function urls(job, tab, search = "") {
   const report = entry.data;
   if (!report) return placeholder(entry);
   if (search && !report.total) {
-    const link = element(
-      "a",
-      { href: href({ site: job.site_id, tab: "inspect", url: search }) },
-      "Inspect it",
-    );
-    return empty("This job met no such URL. ", link, " to see why.");
+    const inspect = link("Inspect it", inspectHref(job, search));
+    return empty("This job met no such URL. ", inspect, " to see why.");
   }
   const part = report.next ? `${count(report.urls.length)} of ` : "";
   return [
     errorOf(entry),
-    element(
-      "ul.rows.urls",
-      {},
+    rows(
       report.urls.map((each) => row(each, job, tab)),
+      ".urls",
     ),
     element("p.quiet.total", { role: "status" }, part + plural(report.total, "URL")),
     report.next && more,
@@ -73,35 +68,36 @@ function urls(job, tab, search = "") {
 
 function row({ url, outcome, reason, linked_from: source }, job, tab) {
   const target =
-    outcome in SHOWN
-      ? here({ page: url, show: SHOWN[outcome] })
-      : href({ site: job.site_id, tab: "inspect", url });
+    outcome in SHOWN ? here({ page: url, show: SHOWN[outcome] }) : inspectHref(job, url);
   const from = source && !(outcome in SHOWN) && [" · found on ", urlLink(source, job)];
-  return element(
-    "li",
-    { "data-key": url },
+  return listItem(
+    url,
     element(
       "div",
       {},
-      element("a.name", { href: target }, urlText(url, job)),
-      reason && element("p.quiet", {}, capitalised(readable(reason)), from),
+      link(urlText(url, job), target, "a.name"),
+      reason && quiet(sentence(reason), from),
     ),
     (!tab || tab === "skipped") && outcomeBadge(outcome),
   );
 }
 
-function diffs(job) {
+/** A rollback has no list of URLs, so its diffs have the pages that it added and removed too. */
+export function diffs(job) {
   const { limit, more } = rowLimit(DIFFS_A_PAGE);
-  const request = { query: { limit }, version: [job.status, job.pages.changed].join() };
+  const query = { limit, added_and_removed: Boolean(job.rolled_back) };
+  const request = { query, version: [job.status, job.pages.changed].join() };
   const entry = remote(`diffs ${job.job_id}`, jobPath(job.job_id, "/diff"), request);
   // With no earlier versions in the archive, the pages can still be listed.
-  if (entry.error || entry.data?.pages.length === 0) return [errorOf(entry), urls(job, "changed")];
+  if (entry.error || entry.data?.pages.length === 0) {
+    return [errorOf(entry), job.rolled_back ? empty("No pages to show.") : urls(job, "changed")];
+  }
   if (!entry.data) return placeholder(entry);
-  const rows = entry.data.pages.map(({ url, diff }) => {
+  const items = entry.data.pages.map(({ url, diff }) => {
     const whole = here({ page: url, show: "changes" });
-    const name = element("a.name", { href: whole }, urlText(url, job));
-    const rest = element("a", { href: whole }, "See the whole change");
-    return element("li", { "data-key": url }, name, diffView(diff, LINES_OF_A_DIFF, rest));
+    const name = link(urlText(url, job), whole, "a.name");
+    const rest = link("See the whole change", whole);
+    return listItem(url, name, diffView(diff, LINES_OF_A_DIFF, rest));
   });
-  return [element("ul.rows.diffs", {}, rows), entry.data.next && more];
+  return [rows(items, ".diffs"), entry.data.next && more];
 }

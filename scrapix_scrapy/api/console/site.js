@@ -6,11 +6,12 @@ import { isAtWork, jobPath } from "./api.js";
 import { attentionCard } from "./attention.js";
 import { editConfig, editSchedule, scheduleName } from "./configs.js";
 import { element, outsideLink } from "./dom.js";
+import { button, card, empty, facts, link, plainCard, quiet, rows, tabs } from "./elements.js";
 import { count, duration, fromNow, jobName, moment, readable, siteName } from "./format.js";
 import { inspectView } from "./inspect.js";
 import { jobView, latestJobCard } from "./job.js";
 import { linksView } from "./links.js";
-import { button, card, empty, facts, placeholder, rowLimit, tabs } from "./parts.js";
+import { placeholder, rowLimit } from "./parts.js";
 import { polled, serverTrouble } from "./remote.js";
 import { searchView } from "./search.js";
 import { jobRow, ownership } from "./sites.js";
@@ -22,8 +23,8 @@ const TABS = new Map([
   ["inspect", ["Inspect", inspectView]],
   ["links", ["Broken links", linksView]],
 ]);
-const notYet = () => card("", null, null, empty("This site has not been crawled yet."));
-const toSites = () => element("a.back", { href: "#" }, "Sites");
+const notYet = () => plainCard("", empty("This site has not been crawled yet."));
+const toSites = () => link("Sites", "#", "a.back");
 
 /** `job` names the index that an open page is read from. */
 export function siteView(at) {
@@ -35,13 +36,10 @@ export function siteView(at) {
   const job = opened?.data;
   const current = !job && TABS.has(at.tab) ? at.tab : "";
   const [title, view] = TABS.get(current);
-  const choices = [...TABS].map(([tab, [name]]) => [
-    name,
-    href({ site: site.site_id, tab }),
-    tab === current,
-  ]);
+  const choices = [...TABS].map(([tab, [name]]) => [name, tab]);
+  const nav = tabs("Site", choices, current, (tab) => href({ site: site.site_id, tab }));
   const content = [
-    element("header.site", {}, heading(site), tabs("Site", ...choices)),
+    element("header.site", {}, heading(site), nav),
     noticeView(`${(job ?? site.last_job)?.status} ${Boolean(serverTrouble())}`),
     job ? jobView(job, site, at) : current && !site.crawl ? notYet() : view(site, at),
   ];
@@ -53,15 +51,35 @@ export function siteView(at) {
   return { titles, content, job: job ?? site.crawl };
 }
 
-/** With its `history`, its latest `crawl`, and a `version` that changes when its index does. */
+/** `crawl` is its latest, `checked` the latest that tried its links. `version` follows its jobs. */
 function readSite(id) {
   const entry = polled(`sites/${encodeURIComponent(id)}`);
   const jobs = polled("jobs", { site_id: id, limit: rowLimit(JOBS_A_PAGE, "jobs").limit + 1 });
   if (!entry.data || !jobs.data) return { missing: entry.data ? jobs : entry };
   const [history, last] = [jobs.data, entry.data.last_job];
   const crawl = [last, ...history].find((job) => job?.kind === "crawl") ?? last;
-  const version = history.map((it) => [it.status, it.documents_sent, it.pages.removed]).join();
-  return { site: { ...entry.data, history, crawl, version } };
+  const version = JSON.stringify(history.map((it) => [it.status, it.documents_sent, it.pages]));
+  const checked = [crawl, ...history].find(hasCheckedLinks);
+  return { site: { ...entry.data, history, crawl, checked, version, undoneBy: undoneBy(history) } };
+}
+
+/** A crawl that was cancelled, or could not start, would say that no link is broken. */
+const hasCheckedLinks = (job) =>
+  job?.kind === "crawl" &&
+  job.has_details &&
+  job.pages_crawled &&
+  ["completed", "failed"].includes(job.status);
+
+/** By a job's id, the rollback that has undone it, unless that was undone in turn. */
+function undoneBy(history) {
+  const found = new Map();
+  let rollback = null;
+  for (const job of history) {
+    if (!rollback) rollback = job.rolled_back && job;
+    else found.set(job.job_id, rollback);
+    if (rollback?.rolled_back.job_id === job.job_id) rollback = null;
+  }
+  return found;
 }
 
 function heading(site) {
@@ -83,7 +101,7 @@ function overview(site) {
   const job = site.last_job;
   const main = [
     attentionCard(job, site, { isOverview: true }),
-    job ? latestJobCard(job) : notYet(),
+    job ? latestJobCard(job, site) : notYet(),
     job && historyCard(site),
   ];
   return element(
@@ -94,25 +112,13 @@ function overview(site) {
   );
 }
 
-function historyCard({ history }) {
+function historyCard({ history, undoneBy }) {
   const { limit, more } = rowLimit(JOBS_A_PAGE, "jobs");
-  let undoneTo = null;
-  const rows = history.slice(0, limit).map((job) => {
-    const details = [
-      moment(job.started_at),
-      undoneTo ? "rolled back" : duration(job.duration_seconds),
-    ];
-    if (undoneTo === job.job_id) undoneTo = null;
-    else undoneTo ??= job.rolled_back?.job_id;
-    return jobRow(job, details.join(" · "));
+  const items = history.slice(0, limit).map((job) => {
+    const detail = undoneBy.has(job.job_id) ? "rolled back" : duration(job.duration_seconds);
+    return jobRow(job, `${moment(job.started_at)} · ${detail}`);
   });
-  return card(
-    "history",
-    "History",
-    null,
-    element("ul.rows.jobs", {}, rows),
-    history[limit] && more,
-  );
+  return card("history", "History", null, rows(items, ".jobs"), history[limit] && more);
 }
 
 function scheduleCard(site) {
@@ -126,8 +132,8 @@ function scheduleCard(site) {
       {},
       configs[1] && element("p.quiet", { dir: "auto" }, saved.name),
       element("p.name", {}, cron ? scheduleName(cron) || element("code", {}, cron) : "No schedule"),
-      element("p.quiet", {}, isDue ? "Due now" : next || "It is crawled only when you ask."),
-      cron && element("p.quiet", {}, moment(saved.next_run_at)),
+      quiet(isDue ? "Due now" : next || "It is crawled only when you ask."),
+      cron && quiet(moment(saved.next_run_at)),
       button(cron ? "Change the schedule" : "Set a schedule", () => editSchedule(site, saved)),
     );
   });

@@ -3,11 +3,13 @@
 import { href } from "./address.js";
 import { addSite } from "./configs.js";
 import { element } from "./dom.js";
-import { fromNow, jobName, readable, siteName } from "./format.js";
-import { badge, button, card, changes, placeholder, rowLimit, statusBadge } from "./parts.js";
+import { badge, button, card, link, listItem, plainCard, quiet, rows } from "./elements.js";
+import { fromNow, readable, siteName } from "./format.js";
+import { changes, jobLink, placeholder, rowLimit, statusBadge } from "./parts.js";
 import { polled } from "./remote.js";
 
 const [SITES_A_PAGE, JOBS_A_PAGE] = [25, 5];
+const COLUMNS = ["Site", "Status", "Changes", "Last job", "Next run"];
 
 export function sitesView() {
   const { limit, more } = rowLimit(SITES_A_PAGE);
@@ -15,18 +17,14 @@ export function sitesView() {
   const jobs = latestJobs();
   const sites = entry.data;
   if (!sites) return { titles: ["Sites"], content: placeholder(entry) };
-  const columns = ["Site", "Status", "Changes", "Last job", "Next run"];
+  const columns = COLUMNS.map((it) => element("span", {}, it));
   const list = [
-    element(
-      "div.columns",
-      { "aria-hidden": "true" },
-      columns.map((it) => element("span", {}, it)),
-    ),
-    element("ul.rows", {}, sites.slice(0, limit).map(siteRow)),
+    element("div.columns", { "aria-hidden": "true" }, columns),
+    rows(sites.slice(0, limit).map(siteRow)),
     sites.length > limit && more,
   ];
   const content = sites.length
-    ? [element("h1", {}, "Sites"), card("sites", null, null, list)]
+    ? [element("h1", {}, "Sites"), plainCard("sites", list)]
     : element(
         "section.card.welcome",
         {},
@@ -39,18 +37,14 @@ export function sitesView() {
 
 function siteRow(site) {
   const job = site.last_job;
-  const [next] = site.saved_configs
-    .map((it) => it.next_run_at)
-    .filter(Boolean)
-    .sort();
+  const [next] = site.saved_configs.flatMap((it) => it.next_run_at ?? []).sort();
   const isBroken = site.saved_configs.some((it) => it.last_error);
-  const name = element("a.name", { href: href({ site: site.site_id }) }, siteName(site.config));
-  return element(
-    "li",
-    { "data-key": site.site_id },
-    element("div", {}, name, element("p.quiet", {}, ownership(site))),
+  const name = link(siteName(site.config), href({ site: site.site_id }), "a.name");
+  return listItem(
+    site.site_id,
+    element("div", {}, name, quiet(ownership(site))),
     isBroken ? badge("Cannot start", "bad") : job ? statusBadge(job) : badge("Not run yet"),
-    element("div", {}, job && changes(job, (tab) => href({ job: job.job_id, tab }))),
+    element("div", {}, job && changes(job)),
     element("span.quiet", {}, job && fromNow(job.started_at)),
     element("span.quiet", {}, next ? `Next ${fromNow(next)}` : "No schedule"),
   );
@@ -65,22 +59,16 @@ function latestJobs() {
   const { limit, more } = rowLimit(JOBS_A_PAGE, "jobs");
   const jobs = polled("jobs", { limit: limit + 1 }).data;
   if (!jobs?.length) return null;
-  const rows = jobs.slice(0, limit).map((job) => jobRow(job, siteName(job)));
-  return card("jobs", "Latest jobs", null, element("ul.rows.jobs", {}, rows), jobs[limit] && more);
+  const items = jobs.slice(0, limit).map((job) => jobRow(job, siteName(job)));
+  return card("jobs", "Latest jobs", null, rows(items, ".jobs"), jobs[limit] && more);
 }
 
 export function jobRow(job, detail) {
-  const name = element("a.name", { href: href({ job: job.job_id }) }, jobName(job));
-  return element(
-    "li",
-    { "data-key": job.job_id },
-    element("div", {}, name, element("p.quiet", {}, detail)),
+  return listItem(
+    job.job_id,
+    element("div", {}, jobLink(job, "a.name"), quiet(detail)),
     statusBadge(job),
-    element(
-      "div",
-      {},
-      changes(job, (tab) => href({ job: job.job_id, tab })),
-    ),
+    element("div", {}, changes(job)),
     element("span.quiet", {}, fromNow(job.started_at)),
   );
 }
