@@ -28,6 +28,8 @@ class Match:
     """If not, the page is judged alone."""
     trace: str
     """The paths and names that were looked up, and a digest of their rules."""
+    is_unusual: bool = False
+    """A region was kept since it has more text than in the sample, which may be out of date."""
 
 
 @dataclass(frozen=True)

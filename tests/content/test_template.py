@@ -127,3 +127,62 @@ def test_a_trace_tells_whether_another_template_would_change_the_page(template):
     assert learnt(map(themed, range(20, 30))).would_repeat(trace)
     assert not Template().would_repeat(trace)
     assert not template.would_repeat(read_with(Template(), themed(99)).match.trace)
+
+
+@pytest.mark.parametrize("is_in_sample", [False, True])
+def test_a_paragraph_that_one_page_adds_to_its_sidebar_stays(is_in_sample):
+    note = sentences("note", 1)
+    html = themed(99).replace("<h3>Latest</h3>", f"<h3>Latest</h3><p>{note}</p>")
+    page = read_with(learnt([*map(themed, range(12)), *[html] * is_in_sample]), html)
+    assert note in page.content and BANNER not in page.content
+
+
+def test_a_sample_page_with_content_in_its_sidebar_does_not_raise_the_limit():
+    html = themed(99).replace("<h3>Latest</h3>", long := sentences("sidebar", 20))
+    assert long in read_with(learnt([*map(themed, range(12)), html]), html).content
+
+
+@pytest.mark.parametrize(
+    "column", ["<h2>Fast</h2> Boats leave hourly", f"<p>{WARNING}</p><a href='/'>Read on</a>"]
+)
+def test_the_column_of_a_menu_stays_where_it_holds_text(column):
+    def page(number, left):
+        return (
+            f"<div class='row'><div class='col-3'>{left}</div><div class='col-9'>"
+            f"<h1>{title(number)}</h1>{article(number)}</div></div>"
+        )
+
+    menu = "".join(f"<a href='/{n}'>{title(n)}</a> " for n in range(20, 26))
+    template = learnt(page(number, menu) for number in range(8))
+    assert read_with(template, page(99, menu)).content == text(99)
+    content = read_with(template, page(99, column)).content
+    assert "Boats leave hourly" in content or WARNING in content
+
+
+def test_cards_go_after_an_article_and_stay_on_a_page_of_cards():
+    def cards(numbers):
+        each = "<div><a href='/{0}'><img src='/{0}.png'>{1}</a> By Ann</div>"
+        inside = "".join(each.format(n, title(n)) for n in numbers)
+        return f"<div class='related-cards'><h3>Read more</h3>{inside}</div>"
+
+    def post(number):
+        return themed(number, after=cards(range(200 + 3 * number, 203 + 3 * number)))
+
+    template = learnt(map(post, range(8)))
+    assert read_with(template, post(99)).content == text(99)
+    listing = read_with(template, themed(99, "<p>All our posts.</p>", after=cards(range(50, 70))))
+    assert all(title(n) in listing.content for n in range(50, 70))
+
+
+@pytest.mark.parametrize("name", ["Comments", "Pagination", "Cookies", "Feedback"])
+def test_a_section_whose_id_is_its_heading_stays(template, name):
+    section = f"<div id='{name.lower()}'><h2>{name}</h2><p>{WARNING}</p></div>"
+    assert WARNING in read_with(template, themed(99, article(99) + section)).content
+    assert WARNING in read_with(None, f"<main>{article(99)}{section}</main>").content
+
+
+def test_a_table_of_cookies_stays_and_readers_comments_go(template):
+    table = "<table id='cookies'><tr><th>Name<th>Kept for<tr><td>sid<td>A week</table>"
+    comments = f"<div id='comments'><h2>Comments</h2><p>{WARNING}</p><time>May</time></div>"
+    page = read_with(template, themed(99, article(99) + table + comments))
+    assert page.content == f"{text(99)} Name Kept for sid A week"

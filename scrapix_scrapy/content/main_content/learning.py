@@ -10,8 +10,8 @@ from itertools import chain
 
 import numpy as np
 
-from scrapix_scrapy.content.main_content.outline import Outline, Part
-from scrapix_scrapy.content.main_content.regions import ANY, WITH_LINKS
+from scrapix_scrapy.content.main_content.outline import MANY_PARAGRAPHS, Outline, Part
+from scrapix_scrapy.content.main_content.regions import ANY, PARAGRAPHS, WITH_LINKS
 from scrapix_scrapy.content.main_content.sightings import (
     LANDMARKS,
     TEXT_BLOCKS,
@@ -97,12 +97,25 @@ def _removal(variant: str, group: list[Sighting], limit: int) -> dict[str, int]:
     """A common tag is too little to go by: another page may use it for its content."""
     part = group[0].part
     is_named = part.tag in LANDMARKS or (part.has_class and part.tag not in _PARTS_OF_TEXT)
-    if is_named or limit == NO_LIMIT or variant.startswith(("id ", "text ")):
+    if limit == NO_LIMIT:
         return {variant: limit}
+    most = max(seen.part.paragraphs for seen in _without_content(group))
+    rule = {variant + PARAGRAPHS: most} if most < MANY_PARAGRAPHS else {}
+    if variant.startswith(("id ", "text ")):
+        return rule | {variant: limit}
+    if is_named:
+        # Another page may have the menu's column of a grid for its text.
+        is_menu = part.tag not in LANDMARKS and all(it.linked >= it.size / 2 for it in group)
+        return rule | {variant + WITH_LINKS * is_menu: limit}
     is_paragraph = part.tag == "p" and any(seen.kind is not Kind.AROUND for seen in group)
     if not is_paragraph and all(seen.linked >= 0.1 * seen.size for seen in group):
-        return {variant + WITH_LINKS: limit}
+        return rule | {variant + WITH_LINKS: limit}
     return {}
+
+
+def _without_content(group: list[Sighting]) -> list[Sighting]:
+    """The few that have text of the page's own must not raise a rule's limits."""
+    return [seen for seen in group if seen.kind is not Kind.CONTENT]
 
 
 def _is_cluttered(page: Outline, removed: set[int]) -> bool:
@@ -165,7 +178,7 @@ def _limit(group: list[Sighting], namesakes: list[Sighting], pages: int) -> int:
     if not is_around and (is_section or not is_widget):
         return 0
     # In coarse steps, so that another sample of the site gives the same rule.
-    limit, most = 256, max(seen.part.unlinked for seen in group)
+    limit, most = 256, max(seen.part.unlinked for seen in _without_content(group))
     while limit < 1.5 * most:
         limit *= 4
     return limit

@@ -11,12 +11,20 @@ from scrapix_scrapy.content.main_content.clutter import remove_never_shown, text
 from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import Layout, read_layout
 from scrapix_scrapy.content.main_content.model import shipped_model
-from scrapix_scrapy.content.main_content.regions import body_path, regions_in, unlinked_size
+from scrapix_scrapy.content.main_content.regions import (
+    body_path,
+    paragraphs_in,
+    regions_in,
+    unlinked_size,
+)
 from scrapix_scrapy.content.main_content.words import Floats, Ints
 from scrapix_scrapy.content.normalise import normalise
 from scrapix_scrapy.content.text import BLOCK_TAGS, HEADING_TAGS
 from scrapix_scrapy.content.tree import parse
 
+MANY_PARAGRAPHS = 3
+"""So many vary from page to page, as in a list of the latest posts."""
+_MAX_COUNTED = 2000
 _MAX_PARTS = 600
 _MAX_DEPTH = 14
 _NO_DIGITS = str.maketrans("", "", "0123456789")
@@ -47,6 +55,7 @@ class Part:
     counts: dict[str, int]
     """How many elements of each kind in `_MARKS` it has."""
     unlinked: int
+    paragraphs: int
 
 
 @dataclass
@@ -132,7 +141,8 @@ def _parts(body: LexborNode, url: str, layout: Layout) -> list[Part]:
                     end,
                     start > 0 and layout.tags[layout.runs[start - 1].box] in HEADING_TAGS,
                     {kind: each.get(key, 0) for kind, each in counts.items()},
-                    unlinked_size(node),
+                    unlinked := unlinked_size(node),
+                    paragraphs_in(node) if unlinked <= _MAX_COUNTED else MANY_PARAGRAPHS,
                 )
             )
     return parts

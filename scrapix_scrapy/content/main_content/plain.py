@@ -23,6 +23,7 @@ _BOILERPLATE_NAME = re.compile(
     re.IGNORECASE,
 )
 _NAVIGATION_NAME = re.compile(r"nav|menu", re.IGNORECASE)
+_WIDGET_PARTS = "form, textarea, input, time, [class*=comment]:not(pre *, code *)"
 _MIN_PROSE = 30
 _SITE_HEADERS = "header, [role=banner], div#header, div.header, .site-header"
 _HEADINGS = "h1, h2, h3, h4, h5, h6"
@@ -106,8 +107,27 @@ def _is_named_boilerplate(node: LexborNode) -> bool:
     if name and _NAVIGATION_NAME.search(name[0]):
         # A restaurant has a menu too.
         size = text_size(node)
-        return size < _MIN_PROSE or linked_size(node) > size / 4
-    return bool(name)
+        if size >= _MIN_PROSE and linked_size(node) <= size / 4:
+            return False
+    return bool(name) and not _is_about_its_name(node)
+
+
+def _is_about_its_name(node: LexborNode) -> bool:
+    """As a manual's section on "Pagination" is, or a privacy policy's table of cookies."""
+    if node.tag == "table":
+        return len(node.css("th")) > 1 and linked_size(node) < text_size(node) / 4
+    if _BOILERPLATE_NAME.search(node.attrs.sget("class")) or node.css_first(_WIDGET_PARTS):
+        return False
+    # Generators make a section's id from its heading.
+    heading = node.css_first(_HEADINGS)
+    if heading is None or _letters(heading.text()) != _letters(node.id or ""):
+        return False
+    prose = (each for each in node.iter() if each.tag in {"p", "pre", "dl"})
+    return sum(text_size(each) - linked_size(each) for each in prose) >= 2 * _MIN_PROSE
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, text.lower()))
 
 
 def _site_headers(body: LexborNode) -> list[LexborNode]:

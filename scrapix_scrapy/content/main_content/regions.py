@@ -15,10 +15,14 @@ ANY = "any"
 """The variant that every element of a name is."""
 WITH_LINKS = " with links"
 """After a variant in a rule: only if the region has links."""
+PARAGRAPHS = " paragraphs"
+"""After a variant in a rule: the most that the region may have."""
 
 _EDGE = 8
 """Only so many of an element's first and last children can be regions: the rest is content."""
 _MAX_REGIONS = 1000
+_PARAGRAPH_BYTES = 40
+_MIN_ARTICLE_BYTES = 200
 _TEXT_TAGS = HEADING_TAGS | {"a", "p", "pre", "code", "li", "dl", "blockquote", "svg", "select"}
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 
@@ -75,6 +79,17 @@ def unlinked_size(node: LexborNode) -> int:
     return text_size(node) - linked_size(node)
 
 
+def paragraphs_in(node: LexborNode) -> int:
+    """Those with more unlinked text than a label has."""
+    return sum(_unlinked_bytes(each) >= _PARAGRAPH_BYTES for each in node.css("p, pre"))
+
+
+def _unlinked_bytes(node: LexborNode) -> int:
+    """Bytes, since a character of Chinese says about as much as three of English."""
+    size, *links = (len(it.text(strip=True).encode()) for it in (node, *node.css("a[href]")))
+    return size - sum(links)
+
+
 def _hash(text: str, seed: int = 0) -> int:
     return xxh32_intdigest(text.encode(errors="replace"), seed)
 
@@ -86,32 +101,63 @@ def is_cluttered(template: Template, url: str) -> bool:
 def remove_template(template: Template, body: LexborNode, url: str) -> Match:
     """A page that the template does not fit, or would leave with no text, stays as it is."""
     rules, top = template.rules, body_path(url)
-    looked_up, found, fits = {top}, [], False
+    looked_up, found, appended = {top}, [], []
+    fits = is_unusual = False
     parents = [(body, top)] if top in rules else []
     for parent, path in parents:
         for region in regions_in(parent, path):
             looked_up.add(region.name)
             rule = rules.get(region.name, {})
             fits |= CONTENT in rule
-            if rule.keys() - {CONTENT} and _is_boilerplate(region, rule):
+            variants = _variants_to_remove(region, rule)
+            if any(rule.get(variant) == NO_LIMIT for variant in variants):
+                appended.append(region.node)
+                continue
+            if any(_is_as_in_sample(region.node, rule, variant) for variant in variants):
                 found.append(region.node)
-            elif region.path in rules and len(parents) < _MAX_REGIONS:
+                continue
+            is_unusual |= bool(variants)
+            if region.path in rules and len(parents) < _MAX_REGIONS:
                 parents.append((region.node, region.path))
             elif region.path not in rules:
                 looked_up.add(region.path)
-    if fits := (fits or bool(found)) and sum(map(text_size, found)) < text_size(body):
+    has_found = bool(found or appended)
+    if fits := (fits or has_found) and sum(map(text_size, found)) < text_size(body):
         for node in found:
             node.decompose()
-    return Match(fits, template.trace(looked_up, has_removed=bool(found)))
+        _remove_appended(body, appended)
+    return Match(fits, template.trace(looked_up, has_removed=has_found), is_unusual)
 
 
-def _is_boilerplate(region: Region, rule: Mapping[str, int]) -> bool:
-    """A region with much more text than it had in the sample may hold content on this page."""
-    for variant in region.variants():
-        if rule.get(variant) == NO_LIMIT:
-            return True
-        if limit := rule.get(variant) or rule.get(variant + WITH_LINKS):
-            size, linked = text_size(region.node), linked_size(region.node)
-            if size - linked <= limit and (variant in rule or linked >= size / 20):
-                return True
-    return False
+def _variants_to_remove(region: Region, rule: Mapping[str, int]) -> list[str]:
+    if not rule.keys() - {CONTENT}:
+        return []
+    return [
+        variant
+        for variant in region.variants()
+        if variant in rule or (variant + WITH_LINKS in rule and _has_links(region.node))
+    ]
+
+
+def _has_links(node: LexborNode) -> bool:
+    return linked_size(node) >= text_size(node) / 20
+
+
+def _is_as_in_sample(node: LexborNode, rule: Mapping[str, int], variant: str) -> bool:
+    """A region with more text than it had in the sample may hold content on this page."""
+    if unlinked_size(node) > (rule.get(variant) or rule[variant + WITH_LINKS]):
+        return False
+    most = rule.get(variant + PARAGRAPHS)
+    return most is None or paragraphs_in(node) <= most
+
+
+def _remove_appended(body: LexborNode, appended: list[LexborNode]) -> None:
+    """Cards that follow an article are teasers. With little else, they are the page's content."""
+    if not appended:
+        return
+    rest = _unlinked_bytes(body) - sum(map(_unlinked_bytes, appended))
+    for node in appended:
+        is_comments = node.css_first("textarea") is not None
+        least = _PARAGRAPH_BYTES if is_comments else max(_MIN_ARTICLE_BYTES, text_size(node) / 3)
+        if rest >= least:
+            node.decompose()
