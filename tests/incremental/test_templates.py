@@ -7,7 +7,7 @@ import pytest
 
 import scrapix_scrapy
 from tests.content.test_main_content import NEWS
-from tests.support.fleet import Fleet, hold, kill
+from tests.support.fleet import Fleet, exit_code, hold, kill
 from tests.support.running import (
     Crawled,
     config_for,
@@ -87,6 +87,21 @@ def test_a_crawl_that_a_limit_ends_indexes_its_deferred_pages(site):
     assert len(found) == len(site.page_hits) == 10 and found.items() <= texts(30).items()
 
 
+def test_deferred_pages_are_indexed_before_the_job_ends(site, back_end, tmp_path):
+    site.pages = blog(80)
+    config = config_for(site, concurrency={"max_concurrent_requests": 2})
+    for number in range(40, 79):
+        site.pages[f"/{number}"] = Reply(themed(number), wait=0.05)
+    last = hold(site, "/79")
+    with Fleet(tmp_path) as fleet:
+        worker = fleet.scrapy(config, {"SCRAPIX_FLUSH_SECONDS": 0.1})
+        last.wait_until_asked()
+        wait_until(lambda: len(indexed(config)) == 79)
+        last.release()
+        assert exit_code(worker) == 0
+    assert contents(indexed(config)) == texts(80) and len(site.page_hits) == 80
+
+
 def test_a_deferred_page_keeps_its_headers(site):
     site.pages = blog(12)
     site.pages["/3"] = Reply(themed(4), headers={"Link": '</4>; rel="canonical"'})
@@ -118,6 +133,14 @@ def test_a_wall_is_not_learnt_and_a_redesign_is(site):
     site.pages = blog(20, theme="z", banner=sentences("banner", 2))
     redesigned = crawl(config)
     assert contents(redesigned.documents) == texts(20) and "removed" not in redesigned.counts
+
+
+def test_a_notice_that_every_page_gains_writes_nothing(site):
+    site.pages, config = blog(45), config_for(site)
+    crawl(config)
+    site.pages = blog(45, banner=f"{BANNER}</p><p>{WARNING}")
+    again = crawl(config)
+    assert contents(again.documents) == texts(45) and again.status["documents_sent"] == 0
 
 
 def test_an_adaptive_recrawl_notices_a_redesign(site, monkeypatch):

@@ -9,7 +9,7 @@ from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, Learnt, led
 from scrapix_scrapy.urls.identity import short_hash
 from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
-from scrapix_scrapy.worker.page.templates import MISFIT, TemplateLearner
+from scrapix_scrapy.worker.page.templates import MISFIT, TemplateLearner, task_to_reread
 
 _READ_AGAIN = ("new", "changed", "unchanged", "duplicate")
 
@@ -89,14 +89,4 @@ def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
             if outcome.unchecked and context.skips_pages and entry.job != context.job.id:
                 yield _fetch(outcome)  # Its capture may have the former design.
             elif outcome.status == "waiting" or (outcome.status in _READ_AGAIN and not is_suspect):
-                yield Task(
-                    key,
-                    entry.url,
-                    outcome.depth,
-                    referrer=outcome.referrer,
-                    request=entry.request,
-                    probe=outcome.probed,
-                    recheck=True,
-                    new_template=True,
-                    capture=entry.capture if context.archive else None,
-                )
+                yield task_to_reread(context, entry, outcome)

@@ -2,7 +2,7 @@
 
 The final template is learnt from the pages with the lowest keys, so it does not depend on the
 order in which pages arrive, and is known only when the job ends. Until then a provisional one,
-from the first pages, serves. Those first pages are deferred, so that they give their items once.
+from the first pages, serves. Those pages wait for it, so that they give their items once.
 """
 
 import asyncio
@@ -15,8 +15,10 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapix_scrapy.content.template import Template
 from scrapix_scrapy.errors import PageRefusedError
+from scrapix_scrapy.frontier.messages import Outcome, Task
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, SavedPage, sample_key
 from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.frontier_client import FrontierClient
@@ -32,6 +34,7 @@ MISFIT = "template_has_misfit"
 _PROVISIONAL = "template_is_provisional"
 _LEARNT_AGAIN_AT = (8 * SAMPLE_SIZE, 64 * SAMPLE_SIZE)
 """Numbers of pages. A crawl's first pages are often lists, unlike those that they lead to."""
+_PAGES_BETWEEN_CHECKS = 8
 _MAX_SAVED_BYTES = 2 * 2**20
 _BYTES_WITHOUT_ARCHIVE = 64 * 2**20
 """Of the pages that a worker saves until the job ends, in case they must be read again."""
@@ -48,6 +51,8 @@ class TemplateLearner:
         self._outlines: LocalCache[tuple[str, str], bytes] = LocalCache(4 * SAMPLE_SIZE)
         self._learning = asyncio.Lock()
         self._read = self._deferred = self._unarchived_bytes = 0
+        self._waiting: set[str] = set()
+        """The keys of the pages that this worker has deferred, and not yet queued again."""
         self._stored: Template | None = None
         """What the job began with, once this worker has added a provisional template to it."""
 
@@ -71,7 +76,7 @@ class TemplateLearner:
         if len(response.body) > _MAX_SAVED_BYTES:
             return False
         is_known = previous.template and previous.text_hash == text_hash
-        is_misfit = not (parsed.match.fits or is_known)
+        is_misfit = (parsed.match.is_unusual or not parsed.match.fits) and not is_known
         is_deferred = is_misfit and not (task.recheck or _PROVISIONAL in context.metadata)
         if is_misfit and MISFIT not in context.metadata:
             self._client.pending.metadata[MISFIT] = "1"
@@ -87,7 +92,26 @@ class TemplateLearner:
                 await self._learn_provisional()
             if await self._is_new_to_sample(key, saved) or is_deferred or self._is_only_copy(saved):
                 await context.on_state(lambda: context.templates.save(key, saved))
+            if is_deferred:
+                self._waiting.add(task.key)
+            elif _PROVISIONAL in context.metadata and not self._read % _PAGES_BETWEEN_CHECKS:
+                await self._queue_deferred()
         return is_deferred
+
+    async def _queue_deferred(self) -> None:
+        """A job that is cancelled never reaches its end, and its first pages matter most."""
+        context, keys = self._context, list(self._waiting)
+        if not keys:
+            return
+
+        def committed() -> tuple[dict[str, Outcome], dict[str, Entry]]:
+            return context.job.frontier.visited(keys), context.ledger.get_many(keys)
+
+        outcomes, entries = await context.on_state(committed)
+        for key in filter(self._waiting.__contains__, outcomes):
+            self._waiting.remove(key)
+            if outcomes[key].status == "waiting" and (entry := entries.get(key)) and not entry.held:
+                self._client.pending.readmit.append(task_to_reread(context, entry, outcomes[key]))
 
     def _is_only_copy(self, page: SavedPage) -> bool:
         """Whether it may be needed again, is not archived, and is within the limit for those."""
@@ -132,6 +156,21 @@ class TemplateLearner:
                 outline = b""
             self._outlines[key] = outline
         return outline
+
+
+def task_to_reread(context: JobContext, entry: Entry, outcome: Outcome) -> Task:
+    """From the archive or a saved copy, with the template that the job has by then."""
+    return Task(
+        outcome.key,
+        entry.url,
+        outcome.depth,
+        referrer=outcome.referrer,
+        request=entry.request,
+        probe=outcome.probed,
+        recheck=True,
+        new_template=True,
+        capture=entry.capture if context.archive else None,
+    )
 
 
 def _saved(page: PageContext, response: Response, job: str) -> SavedPage:
