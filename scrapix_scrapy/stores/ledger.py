@@ -103,6 +103,10 @@ class Entry:
         """The next crawl must fetch and read the page, and not accept a 304."""
         self.extraction_hash = ""
 
+    def disown_documents(self) -> None:
+        """For a page that this job indexed by mistake. They are deleted when the job ends."""
+        self.leftovers, self.documents = sorted({*self.leftovers, *self.documents}), {}
+
     @property
     def links(self) -> list[str] | None:
         return zlib.decompress(self.packed_links).decode().split() if self.packed_links else None

@@ -235,7 +235,8 @@ def test_the_shortest_url_is_kept_whichever_comes_first(site, back_end):
     site.pages = long | middle | short
     site.pages |= {"/": html("Home", *long, "/old"), "/old": html("Old", *middle)}
     config = config_for(site)
-    assert crawl(config).paths == {"/", "/old", *middle}
+    first = crawl(config)
+    assert (first.paths, first.counts) == ({"/", "/old", *middle}, {"new": 14, "duplicate": 12})
     site.pages["/old"] = html("Old", *middle, *short)
     assert crawl(config).paths == {"/", "/old", *short}
     crawled = crawl(config)

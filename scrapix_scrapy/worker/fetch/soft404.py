@@ -195,9 +195,9 @@ class Soft404s:
     async def _gone(self, page: PageContext, parsed: "ParsedPage", *, is_new: bool) -> Result:
         context, task, previous = self._context, page.task, page.previous
         if is_new:
-            # This job indexed it by mistake, so the removal guard has nothing to protect.
-            leftovers = sorted({*previous.leftovers, *previous.documents})
-            page.previous = replace(previous, documents={}, leftovers=leftovers)
+            # The removal guard has nothing to protect.
+            page.previous = replace(previous)
+            page.previous.disown_documents()
             await context.on_state(lambda: context.duplicates.forget([task.key]))
         reason = "it shows what a made-up URL shows"
         if self_repeating_links(parsed.links, task.url):

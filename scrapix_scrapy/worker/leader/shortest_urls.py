@@ -49,8 +49,11 @@ class ShortestUrls:
         for keys in batches(self._shortest):
             entries = context.ledger.get_many(keys)
             for key, entry in entries.items():
-                entry.superseded_by = self._shortest[key].key
+                shorter = self._shortest[key]
+                entry.superseded_by = shorter.key
                 entry.require_rereading()
+                if _is_new(shorter.original):
+                    entry.disown_documents()
             context.ledger.put_many(entries)
             context.duplicates.forget(keys)
         return list(self._shortest.values())
@@ -68,6 +71,11 @@ def _holds_text_of(original: PageStatus, page: PageStatus) -> bool:
     is_indexed = entry.documents and not (entry.gone or entry.held or entry.request)
     is_alike = page.entry.duplicate_of == [original.key, entry.text_hash]
     return bool(is_good and is_indexed and is_alike)
+
+
+def _is_new(page: PageStatus | None) -> bool:
+    """Such a page ends as a duplicate, not as removed, as if it had come second."""
+    return bool(page and page.outcome and page.outcome.status == "new")
 
 
 def _can_be_kept(page: PageStatus) -> bool:
