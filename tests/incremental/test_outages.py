@@ -57,6 +57,17 @@ def test_a_wall_on_some_pages_is_reported_and_the_rest_goes_on(site, config, tmp
     assert {it["url"] for it in before if it not in indexed(config)} == {site / "p4", site / "p5"}
 
 
+def test_the_links_of_a_wall_at_a_new_url_are_not_followed_later(site):
+    good, config = tree(12, fan_out=12), config_for(site)
+    site.pages = good
+    crawl(config)
+    home = {"/": html("Page 0", *good, "/new"), "/help": html("Help")}
+    site.pages = good | home | on("/p1 /p2 /p3 /new", sign_in)
+    assert crawl(config).paths == good.keys()
+    site.pages = good | home | {"/new": Reply(status=503)}
+    assert crawl(config).paths == good.keys()
+
+
 def test_a_wall_below_the_first_lines_of_each_page_is_held_back_night_after_night(site):
     site.pages, config = tree(8, fan_out=8), config_for(site)
     before = crawl(config).documents

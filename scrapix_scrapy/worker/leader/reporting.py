@@ -41,6 +41,12 @@ def record_held_back(context: JobContext, plan: RemovalPlan, rules: RemovalRules
         failed = [_as_failed(symptom.page, _shows(symptom, group)) for symptom, group in batch]
         update_as_leader(context, LeaderUpdate(amend=failed))
     for pages in batches(page.outcome for page in plan.leave_out if page.outcome):
+        # A later crawl follows the stored links of a page that fails, and these are the wall's.
+        entries = context.ledger.get_many([each.key for each in pages])
+        for entry in entries.values():
+            entry.packed_links = entry.pack_links([])
+        confirm_leadership(context)
+        context.ledger.put_many(entries)
         outcomes = [replace(each, status="skipped", reason=_LEFT_OUT) for each in pages]
         update_as_leader(context, LeaderUpdate(amend=outcomes))
 
