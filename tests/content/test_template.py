@@ -148,15 +148,16 @@ def test_a_sample_page_with_content_in_its_sidebar_does_not_raise_the_limit():
 def test_the_column_of_a_menu_stays_where_it_holds_text(column):
     def page(number, left):
         return (
-            f"<div class='row'><div class='col-3'>{left}</div><div class='col-9'>"
+            f"<div class='row'><div class='third'>{left}</div><div class='rest'>"
             f"<h1>{title(number)}</h1>{article(number)}</div></div>"
         )
 
     menu = "".join(f"<a href='/{n}'>{title(n)}</a> " for n in range(20, 26))
     template = learnt(page(number, menu) for number in range(8))
     assert read_with(template, page(99, menu)).content == text(99)
-    content = read_with(template, page(99, column)).content
-    assert "Boats leave hourly" in content or WARNING in content
+    unusual = read_with(template, page(99, column))
+    assert "Boats leave hourly" in unusual.content or WARNING in unusual.content
+    assert unusual.match.is_unusual  # So it waits, in case the design is new.
 
 
 def test_cards_go_after_an_article_and_stay_on_a_page_of_cards():

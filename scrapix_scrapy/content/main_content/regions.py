@@ -116,7 +116,8 @@ def remove_template(template: Template, body: LexborNode, url: str) -> Match:
             if any(_is_as_in_sample(region.node, rule, variant) for variant in variants):
                 found.append(region.node)
                 continue
-            is_unusual |= bool(variants)
+            # A region with no class often shares its name with a part of the content.
+            is_unusual |= bool(variants) and (region.has_class or variants[0] in rule)
             if region.path in rules and len(parents) < _MAX_REGIONS:
                 parents.append((region.node, region.path))
             elif region.path not in rules:
@@ -132,20 +133,15 @@ def remove_template(template: Template, body: LexborNode, url: str) -> Match:
 def _variants_to_remove(region: Region, rule: Mapping[str, int]) -> list[str]:
     if not rule.keys() - {CONTENT}:
         return []
-    return [
-        variant
-        for variant in region.variants()
-        if variant in rule or (variant + WITH_LINKS in rule and _has_links(region.node))
-    ]
-
-
-def _has_links(node: LexborNode) -> bool:
-    return linked_size(node) >= text_size(node) / 20
+    return [it for it in region.variants() if it in rule or it + WITH_LINKS in rule]
 
 
 def _is_as_in_sample(node: LexborNode, rule: Mapping[str, int], variant: str) -> bool:
     """A region with more text than it had in the sample may hold content on this page."""
-    if unlinked_size(node) > (rule.get(variant) or rule[variant + WITH_LINKS]):
+    size, linked = text_size(node), linked_size(node)
+    if size - linked > (rule.get(variant) or rule[variant + WITH_LINKS]):
+        return False
+    if variant not in rule and linked < size / 20:
         return False
     most = rule.get(variant + PARAGRAPHS)
     return most is None or paragraphs_in(node) <= most
