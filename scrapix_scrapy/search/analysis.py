@@ -104,19 +104,40 @@ class Analyser(dict[bytes, bytes]):
     """For one language: each token's keys, packed. Most tokens of a site have been seen before."""
 
     def __init__(self, language: str) -> None:
-        self._language = language
+        self._language, self._stemmer = language, _stemmer(language)
+        self._words: dict[bytes, Sequence[tuple[str, int]]] = {}
 
     def __missing__(self, token: bytes) -> bytes:
-        keys = [key_of(stemmed) for _, stemmed in _stems(token, self._language)]
-        if len(self) > _MAX_CACHED_TOKENS:
-            self.clear()
-        packed = pack(keys)
-        if len(token) <= MAX_WORD_LENGTH:
-            self[token] = packed
-        return packed
+        return self._analyse(token)[0]
 
     def keys_of(self, text: str) -> bytes:
-        return b"".join(map(self.__getitem__, tokens(text)))
+        return self.keys_of_tokens(tokens(text))
+
+    def keys_of_tokens(self, found: list[bytes]) -> bytes:
+        return b"".join(map(self.__getitem__, found))
+
+    def words_of(self, token: bytes) -> Sequence[tuple[str, int]]:
+        """As `words_in`, with keys in place of stems."""
+        words = self._words.get(token)
+        return self._analyse(token)[1] if words is None else words
+
+    def _analyse(self, token: bytes) -> tuple[bytes, Sequence[tuple[str, int]]]:
+        is_short = len(token) <= MAX_WORD_LENGTH
+        if self._stemmer and is_short and token.isalpha() and token[1:].islower():
+            # A plain word, as most are, needs none of the tests that `_stems` makes.
+            word = token.decode().lower()
+            key = key_of(fold(self._stemmer.stemWord(word)))
+            keys = key.to_bytes(4, "little")
+            words: Sequence[tuple[str, int]] = ((word, key),)
+        else:
+            found = [(word, key_of(it)) for word, it in _stems(token, self._language)]
+            keys, words = pack([key for _, key in found]), tuple(it for it in found if it[0])
+        if len(self) > _MAX_CACHED_TOKENS:
+            self.clear()
+            self._words.clear()
+        if is_short:
+            self[token], self._words[token] = keys, words
+        return keys, words
 
 
 @cache

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from scrapix_scrapy.search.analysis import language_code
 from scrapix_scrapy.search.features import Features, features_of
 from scrapix_scrapy.search.hits import Hit
+from scrapix_scrapy.search.literals import Phrases
 from scrapix_scrapy.search.passages import passages
 from scrapix_scrapy.search.query import Query, read_query
 from scrapix_scrapy.search.ranking import Score, rank
@@ -36,7 +37,7 @@ def hit_for(document: dict[str, Any], query: Query, score: Score | None = None) 
     score = score or rank(query, [features_of(document)])[0]
     found = passages(document)
     # The document may have been replaced since it was scored.
-    at = min(score.passage, len(found) - 1)
+    at = Phrases(query.text).section(document, min(score.passage, len(found) - 1))
     # A heading may have no text of its own before the next.
     texts = (each.text.removeprefix(each.heading).strip() for each in found[at:])
     text = next(filter(None, texts), found[at].text)

@@ -15,7 +15,6 @@ from scrapix_scrapy.search.passages import (
     HEADING_FIELDS,
     Document,
     Passage,
-    other_text,
     page_url,
     passages,
     text_in,
@@ -74,10 +73,18 @@ def keys_in(packed: bytes) -> NDArray[np.uint32]:
     return np.frombuffer(packed, KEY)
 
 
-def features_of(document: Document) -> Features:
+def features_of(document: Document, distinct: set[bytes] | None = None) -> Features:
+    """`distinct` is given the document's `distinct_tokens`, which saves splitting it twice."""
     language = language_code(document.get("language"))
     keys_of = analyser(language).keys_of
     found, url = passages(document), page_url(document)
+    bodies = []
+    for each in found:
+        bodies.append(analyser(language).keys_of_tokens(split := tokens(each.text)))
+        if distinct is not None:
+            distinct.update(split)
+    if distinct is not None:
+        distinct.update(_tokens_of_titles(document))
     headings = {it: keys_of(without_numbering(it)) for it in {h for x in found for h in x.path}}
     own = ["" if each.is_continued else each.heading for each in found]
     titles = titles_of(document, found)
@@ -93,7 +100,7 @@ def features_of(document: Document) -> Features:
     links = [_link(text, target, language) for text, target in distinct_links]
     page, plain_url = _page_key(url), unquote(url)
     return Features(
-        *_texts([keys_of(each.text) for each in found]),
+        *_texts(bodies),
         *_texts([headings.get(it, b"") for it in own]),
         *_texts([b"".join(headings[it] for it in each.path[:-1]) for each in found]),
         *_texts([pack(sorted(defined_keys(each))) for each in found]),
@@ -124,8 +131,12 @@ def titles_of(document: Document, found: list[Passage]) -> tuple[str, str]:
 
 
 def distinct_tokens(document: Document) -> set[bytes]:
-    names = ("title", *HEADING_FIELDS, "content" if "content" in document else "markdown")
-    return set(tokens(f"{text_in([*map(document.get, names)])} {other_text(document)}"))
+    text = " ".join(each.text for each in passages(document))
+    return {*tokens(text), *_tokens_of_titles(document)}
+
+
+def _tokens_of_titles(document: Document) -> list[bytes]:
+    return tokens(text_in([*map(document.get, ("title", *HEADING_FIELDS))]))
 
 
 def _texts(texts: list[bytes]) -> tuple[bytes, bytes]:

@@ -24,12 +24,23 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 
 def parse_filter(given: Filter | None, unfilterable: Container[str] = ()) -> Predicate:
     """Raises ConfigError for a wrong expression. An empty one lets every document through."""
+    return _parsed(given, unfilterable, set())
+
+
+def fields_in(given: Filter | None) -> set[str]:
+    fields: set[str] = set()
+    _parsed(given, (), fields)
+    return fields
+
+
+def _parsed(given: Filter | None, unfilterable: Container[str], fields: set[str]) -> Predicate:
     parts = [given] if isinstance(given, str) else given or []
     groups = [[part] if isinstance(part, str) else part for part in parts]
     if sum(len(text) for group in groups for text in group) > MAX_FILTER_CHARACTERS:
         raise ConfigError(f"filter: it is longer than {MAX_FILTER_CHARACTERS:,} characters")
     parsed = [
-        [_Parser(text, unfilterable).parse() for text in group if text.strip()] for group in groups
+        [_Parser(text, unfilterable, fields).parse() for text in group if text.strip()]
+        for group in groups
     ]
     return _joined(all, [_joined(any, group) for group in parsed if group])
 
@@ -66,8 +77,8 @@ def comparable(text: str) -> str:
 
 
 class _Parser:
-    def __init__(self, text: str, unfilterable: Container[str]) -> None:
-        self._unfilterable = unfilterable
+    def __init__(self, text: str, unfilterable: Container[str], fields: set[str]) -> None:
+        self._unfilterable, self._fields = unfilterable, fields
         self._tokens = list(_TOKEN.finditer(text))
         self._next = 0
 
@@ -99,6 +110,7 @@ class _Parser:
             raise ConfigError(f"filter: only Meilisearch has {field}")
         if field in self._unfilterable:
             raise ConfigError(f"filter: {field} is not filterable")
+        self._fields.add(field)
         return self._condition(field)
 
     def _condition(self, field: str) -> Predicate:

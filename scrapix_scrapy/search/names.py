@@ -20,7 +20,11 @@ def without_numbering(heading: str) -> str:
 
 def name_keys(name: str) -> tuple[int, int, int]:
     """For a name that ends so in any case, one that ends just so, and one that is all of it."""
-    return key_of(f"~ {fold(name)}"), key_of(f"= {name}"), key_of(f"^ {name}")
+    return *_ending_keys(name), key_of(f"^ {name}")
+
+
+def _ending_keys(name: str) -> tuple[int, int]:
+    return key_of(f"~ {fold(name)}"), key_of(f"= {name}")
 
 
 def defined_keys(passage: Passage) -> set[int]:
@@ -29,7 +33,7 @@ def defined_keys(passage: Passage) -> set[int]:
         parts = name.split(".")[-_MAX_QUALIFIERS:]
         keys.update(name_keys(name))
         for start in range(1, len(parts)):
-            keys.update(name_keys(".".join(parts[start:]))[:2])
+            keys.update(_ending_keys(".".join(parts[start:])))
     return keys
 
 
@@ -52,4 +56,4 @@ def _defined(passage: Passage) -> Iterator[str]:
 
 
 def _letters(text: str) -> str:
-    return _NOT_ALPHANUMERIC.sub("", text).lower()
+    return (text if text.isalnum() else _NOT_ALPHANUMERIC.sub("", text)).lower()

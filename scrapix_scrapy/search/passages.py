@@ -77,6 +77,8 @@ def other_text(document: Document) -> str:
 
 
 def text_in(value: Any) -> str:
+    if value is None or type(value) is str:
+        return value or ""
     if isinstance(value, dict | list | tuple):
         children = value.values() if isinstance(value, dict) else value
         return "\n".join(filter(None, map(text_in, children)))

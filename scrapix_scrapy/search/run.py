@@ -59,11 +59,9 @@ def search(
 
 def _shown(hit: Hit, snippets: bool, fields: Sequence[str] | None) -> Document:
     document = hit.document
-    shown = {
-        name: value
-        for name, value in document.items()
-        if name not in _NOT_SHOWN and (fields is None or name in fields)
-    }
+    shown = {name: value for name, value in document.items() if name not in _NOT_SHOWN}
+    if fields is not None and "*" not in fields:
+        shown = _selected(shown, fields)
     shown["_section"] = {
         "title": _page_title(document),
         "heading": hit.heading,
@@ -73,6 +71,20 @@ def _shown(hit: Hit, snippets: bool, fields: Sequence[str] | None) -> Document:
     if snippets:
         shown["_snippet"] = [{"text": text, "match": match} for text, match in hit.snippet]
     return shown
+
+
+def _selected(values: Document, fields: Sequence[str]) -> Document:
+    """A dotted name, such as `custom.price`, keeps that part of its field."""
+    kept = {}
+    for name, value in values.items():
+        if name in fields:
+            kept[name] = value
+        elif inner := [it[len(name) + 1 :] for it in fields if it.startswith(f"{name}.")]:
+            if isinstance(value, dict) and (part := _selected(value, inner)):
+                kept[name] = part
+            elif isinstance(value, list):
+                kept[name] = [_selected(it, inner) for it in value if isinstance(it, dict)]
+    return kept
 
 
 def _page_title(document: Document) -> str:

@@ -36,14 +36,12 @@ def _matching_words(text: str, query: Query, language: str) -> set[str]:
     keys = {pack([key]) for it in query.keywords if not it.is_unspaced for key in it.forms}
 
     def has_key(packed: bytes) -> bool:
-        if len(packed) == 4:
-            return packed in keys
         return any(packed[at : at + 4] in keys for at in range(0, len(packed), 4))
 
     return {
         word
         for token in (set(tokens(text)) if keys else ())
-        if has_key(analysed[token])
+        if (packed := analysed[token]) in keys or (len(packed) > 4 and has_key(packed))
         for word in split_words(token.decode())
         if has_key(analysed.keys_of(word))
     }

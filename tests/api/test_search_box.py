@@ -1,12 +1,15 @@
 """Search keys, and the search box, the Pagefind bundle and `/docs` in a real Chromium."""
 
 import mimetypes
+from contextlib import closing
 
 import pytest
 
 from scrapix_scrapy.api.settings import Settings
 from scrapix_scrapy.cli import main
+from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.stores.index import open_index
 from tests.support.api import ApiServer
 from tests.support.servers import find_program
 from tests.support.site import Reply, Site
@@ -192,3 +195,16 @@ def test_the_apis_docs_need_no_other_host(tab, server):
     tab.goto(f"{server.url}/docs")
     expect(tab.get_by_text("/crawl/sync", exact=True)).to_be_visible()
     assert [url for url in tab.asked if not url.startswith((server.url, "data:"))] == []
+
+
+def test_a_search_key_is_not_told_where_meilisearch_is(meilisearch_server, tmp_path):
+    backend = {"url": meilisearch_server.url, "api_key": meilisearch_server.key}
+    config = CrawlConfig(start_urls=["https://example.com/"], index_uid="box", meilisearch=backend)
+    with closing(open_index(config, tmp_path)) as index:
+        index.write([{"uid": "a", "content": "water"}])
+    settings = {"MEILISEARCH_URL": backend["url"], "MEILISEARCH_API_KEY": backend["api_key"]}
+    with ApiServer(tmp_path, SCRAPIX_SEARCH_KEYS="open=box", **settings) as api:
+        asked = {"q": "water", "index_uid": "box", "filter": "colour = red"}
+        reply = api.request("POST", "/search", asked, headers={"X-API-Key": "open"})
+    assert reply.status_code == 400
+    assert reply.json()["error"].startswith("Attribute `colour` is not filterable")

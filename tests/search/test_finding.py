@@ -47,6 +47,12 @@ PAGES = {
     "vi": '<html lang="vi"><h1>Tiếng Việt</h1><p>Đường phố.</p>',
     "hi": '<html lang="hi"><h1>हिन्दी</h1><p>किताबें</p>',
     "ja": '<html lang="ja"><h1>データベース</h1><p>ファイルを削除する。</p>',
+    "pool": "<h1>Pool connection</h1><p>The pool has a connection to the sea.</p>",
+    "sockets": '<h1>Sockets</h1><h2 id="a">Connection or pool</h2><p>A pool, a connection.</p>'
+    '<h2 id="b">Reuse</h2><p>They wait in the Connection-Pool until they are needed.</p>',
+    "c": "<h1>Using C</h1><p>The C compiler builds C.</p>",
+    "cpp": "<h1>Using C++</h1><p>The compiler builds templates and more.</p>",
+    "cs": "<h1>Using C#</h1><p>The compiler builds generics and more.</p>",
     "cli": f"<h1>Options</h1><p>A dry run prints UTF-8. Its digest is {DIGEST}.</p>",
 }
 
@@ -122,6 +128,10 @@ def test_the_right_place_is_first(manual):
         "किताब": "hi",
         "ﾃﾞｰﾀﾍﾞｰｽ": "ja",
         "dryrun": "cli",
+        "C++": "cpp",
+        "c# compiler": "cs",
+        "C compiler": "c",
+        'no attachments in "mine"': "email#files",
         DIGEST: "cli",
     }
     assert {query: places(manual, query)[:1] for query in wanted} == {
@@ -132,6 +142,30 @@ def test_the_right_place_is_first(manual):
 def test_each_page_is_one_hit_and_notes_and_contents_come_after_the_guide(manual):
     assert places(manual, "ends") in (["api#db.Query.close"], ["api#db.Cursor.close"])
     assert places(manual, "tuning")[0] == "speed"
+
+
+def test_a_phrase_in_quotes_must_be_there_and_gives_the_section(manual):
+    for query in ('"connection pool"', "“Connection pool”"):
+        assert places(manual, query) == ["sockets#b"]
+    assert places(manual, '"sea pool"') == []
+    assert places(manual, '"介绍配置"') == ["zh"]
+
+
+def test_a_star_or_a_dotted_name_selects_fields_and_a_misspelt_one_is_refused(empty):
+    empty.write([page("a", "walrus", source="x", custom={"price": 1, "size": 2})])
+
+    def shown(*fields):
+        return run.search(empty, SearchRequest("walrus"), fields=fields)["hits"][0]
+
+    assert shown("*") == reply(empty, "walrus")["hits"][0]
+    assert shown("custom.price")["custom"] == {"price": 1}
+    counted = reply(empty, "walrus", facets=["*"])["facetDistribution"]
+    assert (counted["source"], "*" in counted) == ({"x": 1}, False)
+    assert places(empty, "walrus", filter="language = de") == []
+    for options in ({"filter": "sorce != x"}, {"facets": ["sorce"]}):
+        with pytest.raises(ScrapixError, match="`sorce`") as refusal:
+            reply(empty, "walrus", **options)
+        assert "queries" not in str(refusal.value)
 
 
 def test_a_hit_has_its_section_and_a_snippet_of_plain_text(manual):

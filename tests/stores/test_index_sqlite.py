@@ -133,9 +133,9 @@ def test_a_deleted_file_is_noticed(index, state_dir):
 def test_a_newer_format_is_refused(index):
     index.prepare()
     with closing(sqlite3.connect(index.location)) as db:
-        db.execute("PRAGMA user_version = 3")
+        db.execute("PRAGMA user_version = 4")
     for action in (index.check, index.prepare, lambda: index.write([{"uid": "a"}])):
-        with pytest.raises(ScrapixError, match=r"format 3.*upgrade"):
+        with pytest.raises(ScrapixError, match=r"format 4.*upgrade"):
             action()
 
 

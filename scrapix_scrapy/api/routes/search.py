@@ -8,7 +8,7 @@ from fastapi import Query, Request
 from pydantic import Field, model_validator
 
 from scrapix_scrapy.api import models
-from scrapix_scrapy.api.errors import ApiError, reply_to
+from scrapix_scrapy.api.errors import ApiError
 from scrapix_scrapy.api.routing import new_router
 from scrapix_scrapy.api.service import Served, Service
 from scrapix_scrapy.config.crawl import CrawlConfig
@@ -19,6 +19,7 @@ from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.jobs.pages import indexed_page
 from scrapix_scrapy.search import hits, run
 from scrapix_scrapy.stores.index import Index
+from scrapix_scrapy.stores.index.meilisearch.server import RefusalError
 
 logger = logging.getLogger(__name__)
 router = new_router("search")
@@ -78,10 +79,12 @@ def search(service: Served, asked: SearchRequest, request: Request) -> dict[str,
     _check_search_key(asked, indexes)
     try:
         return _search(service, asked)
+    except ConfigError:
+        raise
     except ScrapixError as error:
-        if reply_to(error).status_code < 500:
-            raise
         # Its text may name the index's server, and this caller may be anyone.
+        if isinstance(error, RefusalError) and error.code.startswith("invalid_search_"):
+            raise ApiError(400, error.reason) from None
         logger.warning("A search of %s failed: %s", asked.index_uid, error)
         raise ApiError(503, "the index is not available", "queue_error") from None
 

@@ -14,6 +14,7 @@ MAX_DEPTH = 100
 MAX_FIELDS = 10_000
 """A Meilisearch index has room for 65,535 field names, and one page must not use them up."""
 
+_CONTAINERS = (dict, list, tuple)
 _UID = re.compile(r"[A-Za-z0-9_-]{1,511}")
 
 
@@ -65,7 +66,7 @@ def _check_shape(value: Any, field: int, depth: int, fields: dict[tuple[int, Any
     if len(fields) > MAX_FIELDS:
         raise ValueError(f"it has more than {MAX_FIELDS:,} different fields")
     for number, child in children:
-        if isinstance(child, dict | list | tuple):
+        if isinstance(child, _CONTAINERS):
             _check_shape(child, number, depth + 1, fields)
 
 

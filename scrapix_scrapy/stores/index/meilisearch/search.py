@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import orjson
@@ -21,8 +22,9 @@ from scrapix_scrapy.search.candidates import (
     hit_for,
 )
 from scrapix_scrapy.search.facets import count_facets
-from scrapix_scrapy.search.features import Features, distinct_tokens, features_of, keys_in
+from scrapix_scrapy.search.features import Features, features_of, keys_in
 from scrapix_scrapy.search.hits import Results, SearchRequest
+from scrapix_scrapy.search.literals import Phrases, signed_first, signed_names, with_plain_quotes
 from scrapix_scrapy.search.passages import page_of
 from scrapix_scrapy.search.query import Query, Term, Word, expand, query_words, read_query
 from scrapix_scrapy.search.ranking import Score
@@ -36,7 +38,7 @@ from scrapix_scrapy.stores.index.text import group
 _HITS_OF_THE_QUERY, _HITS_OF_A_PART = 25, 6
 _MAX_WORDS = 10
 """The server reads no more of a query."""
-_OPERATOR = re.compile(r'".*\w.*"|\w\s+-\w{3}')
+_EXCLUSION = re.compile(r"\w\s+-\w{3}")
 _VERSION_FIELDS = ("_crawl_job_id", "crawled_at")
 _IDENTITY = ["uid", "url", "parent_document_id", "hierarchy_lvl0", *_VERSION_FIELDS]
 _MAX_CACHED_BYTES = 100_000_000
@@ -95,9 +97,15 @@ class Search:
 
     def run(self, *, by_section: bool = False) -> Results:
         request = self._request
-        has_operator = not query_words(request.query) or _OPERATOR.search(request.query[:1000])
-        if request.sort or has_operator or self._has_own_ranking():
-            return find_natively(self._index, request) or Results()
+        has_operator = Phrases(request.query) or _EXCLUSION.search(request.query[:1000])
+        if (
+            request.sort
+            or has_operator
+            or not query_words(request.query)
+            or self._has_own_ranking()
+        ):
+            plain = replace(request, query=with_plain_quotes(request.query))
+            return find_natively(self._index, plain) or Results()
         languages, documents = self._languages()
         query = read_query(request.query, languages)
         counts, of_parts = self._ask_each_word(query)
@@ -113,6 +121,9 @@ class Search:
             for each, score in ranked
             if (score.coverage >= least if score.coverage else each.group in of_main)
         ]
+        if signed_names(request.query):
+            self._fetch([uid for uid, _ in order])
+            order = signed_first(request.query, order, lambda it: self._fetched.get(it[0], {}))
         is_whole = main["estimatedTotalHits"] <= _HITS_OF_THE_QUERY
         groups = {each.group for each, _ in ranked}
         for hit in main["hits"]:
@@ -125,7 +136,10 @@ class Search:
         facets = main.get("facetDistribution", {})
         if is_whole:
             fetched = (self._fetched[uid] for uid, _ in order if uid in self._fetched)
-            facets = count_facets(fetched, request.facets)
+            # The server has said which fields `*` stands for.
+            facets = count_facets(
+                fetched, list(facets if "*" in request.facets else request.facets)
+            )
         unread = max(main["estimatedTotalHits"] - len(main["hits"]), 0)
         return Results(hits, len(order) + unread, facets)
 
@@ -216,9 +230,11 @@ class Search:
         self._fetch([uid for uid, analysed in known.items() if analysed is None])
         for uid, document in self._fetched.items():
             language = language_code(document.get("language"))
-            words = {it for token in distinct_tokens(document) for it in words_in(token, language)}
+            tokens: set[bytes] = set()
+            features = features_of(document, tokens)
+            words = {it for token in tokens for it in words_in(token, language)}
             lines = "".join(f"\n{word}\t{stem}" for word, stem in sorted(words))
-            known[uid] = analysed = _Analysed(features_of(document), lines)
+            known[uid] = analysed = _Analysed(features, lines)
             if all(map(document.get, _VERSION_FIELDS)):
                 _cache.put(self._cache_key(document), analysed)
         return {uid: analysed for uid, analysed in known.items() if analysed}

@@ -1,5 +1,6 @@
 """Calls to one Meilisearch server, with its failures raised as Scrapix errors."""
 
+import re
 import time
 from typing import Any, Literal
 
@@ -96,7 +97,9 @@ class Server:
             return RefusalError(self.url, reason, "payload_too_large")
         if not error.code:
             return self._not_meilisearch(f"it answers HTTP {status} to {request}")
-        return RefusalError(self.url, str(error.message), str(error.code))
+        # The place of a query in a request that we made up means nothing to whoever searched.
+        reason = re.sub(r"^Inside `\.queries\[\d+\]`: ", "", str(error.message))
+        return RefusalError(self.url, reason, str(error.code))
 
     def _not_meilisearch(self, reason: str) -> ScrapixError:
         return ScrapixError(f"{self.url} does not seem to be Meilisearch: {reason}")

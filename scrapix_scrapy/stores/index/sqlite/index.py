@@ -22,7 +22,7 @@ from scrapix_scrapy.stores.index.sqlite.search import find
 from scrapix_scrapy.stores.index.text import group
 from scrapix_scrapy.stores.index.vectors import nearest_by_scan
 
-FORMAT = 2
+FORMAT = 3
 
 _BUSY_SECONDS = 30
 _SCAN_ROWS = 100
@@ -69,12 +69,11 @@ class SqliteIndex(Index):
         if not accepted:
             return refused
         # As they are stored, so that a removal subtracts the very words that were added.
-        stored, words = [orjson.loads(each.json) for each in accepted], WordCounts()
-        analysed, uids = list(map(tables.analyse, stored)), [each.uid for each in accepted]
-        words.add(stored)
+        words, uids = WordCounts(), [each.uid for each in accepted]
+        analysed = [tables.analyse(orjson.loads(each.json), words) for each in accepted]
         with self._locked(), self._created() as db:
             db.execute("BEGIN IMMEDIATE")
-            words.add(_documents(db, uids), -1)
+            words.subtract(_documents(db, uids))
             db.executemany(
                 _UPSERT,
                 (
@@ -93,7 +92,7 @@ class SqliteIndex(Index):
                 return
             with self._created() as db:
                 db.execute("BEGIN IMMEDIATE")
-                words.add(_documents(db, uids), -1)
+                words.subtract(_documents(db, uids))
                 tables.delete_rows(db, [_row_id(db, uid) for uid in uids])
                 words.store(db)
 
@@ -189,8 +188,8 @@ class SqliteIndex(Index):
         with db:
             db.execute("BEGIN IMMEDIATE")
             # Another process may have been first.
-            if _format(db) < FORMAT:
-                tables.create_tables(db)
+            if (version := _format(db)) < FORMAT:
+                tables.create_tables(db, version)
                 db.execute(f"PRAGMA user_version = {FORMAT}")
         return db
 

@@ -6,30 +6,31 @@ search adds those up in arrays.
 """
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from scrapix_scrapy.search.analysis import key_of, language_code, words_in
+from scrapix_scrapy.search.analysis import analyser, language_code
 from scrapix_scrapy.search.features import Features, distinct_tokens, keys_in
 from scrapix_scrapy.search.matches import saturated
 from scrapix_scrapy.search.names import name_keys
 from scrapix_scrapy.search.query import Query, Word
 from scrapix_scrapy.stores.index.base import Document
+from scrapix_scrapy.stores.index.sqlite import common_keys
 
 Array = NDArray[Any]
 
 # What each digit stands for. They are part of the stored format.
-_IMPACTS = 0.1 * 1.6 ** np.arange(10)
+_IMPACTS = 0.1 * 1.6 ** np.arange(common_keys.DIGITS)
 _MATCHED = 0.5
 """What a word counts for by being there at all."""
 _NAME_WEIGHT = 0.4
 
-_LIST = "SELECT group_concat(rowid) FROM postings(?)"
 _COUNT_WORD = """
 INSERT INTO vocabulary VALUES (?, ?, ?)
 ON CONFLICT DO UPDATE SET documents = documents + excluded.documents
@@ -73,21 +74,26 @@ class WordCounts:
 
     def __init__(self) -> None:
         self._languages: Counter[str] = Counter()
-        self._tokens: dict[tuple[str, int], Counter[bytes]] = {}
+        self._tokens: dict[tuple[str, int], Counter[bytes]] = defaultdict(Counter)
 
-    def add(self, documents: Iterable[Document], sign: int = 1) -> None:
+    def add(self, document: Document, tokens: set[bytes], sign: int = 1) -> None:
+        language = language_code(document.get("language"))
+        self._languages[language] += sign
+        self._tokens[language, sign].update(tokens)
+
+    def subtract(self, documents: Iterable[Document]) -> None:
         for document in documents:
-            language = language_code(document.get("language"))
-            self._languages[language] += sign
-            self._tokens.setdefault((language, sign), Counter()).update(distinct_tokens(document))
+            self.add(document, distinct_tokens(document), -1)
 
     def store(self, db: sqlite3.Connection) -> None:
-        words: Counter[tuple[str, str]] = Counter()
+        words: dict[tuple[str, int], int] = {}
         for (language, sign), tokens in self._tokens.items():
+            words_of = analyser(language).words_of
             for token, count in tokens.items():
-                for word in words_in(token, language):
-                    words[word] += sign * count
-        rows = sorted((word, key_of(stem), count) for (word, stem), count in words.items() if count)
+                for word in words_of(token):
+                    words[word] = words.get(word, 0) + sign * count
+        rows = [(word, key, count) for (word, key), count in words.items() if count]
+        rows.sort(key=itemgetter(0))
         db.executemany(_COUNT_WORD, rows)
         db.executemany(
             "DELETE FROM vocabulary WHERE word = ? AND key = ? AND documents <= 0",
@@ -103,7 +109,7 @@ class Postings:
         self._db = db
         self._has: dict[int, bool] = {}
         self.languages = dict(db.execute("SELECT * FROM languages WHERE documents > 0"))
-        self._size = 1 + db.execute("SELECT coalesce(max(id), 0) FROM summaries").fetchone()[0]
+        self._size = common_keys.size_of(db)
 
     def has(self, key: int) -> bool:
         if key not in self._has:
@@ -116,7 +122,9 @@ class Postings:
         order = "" if limit < 0 else "ORDER BY documents DESC, word LIMIT :limit"
         values = _bounds(prefix, lengths) | {"limit": limit}
         rows = self._db.execute(f"SELECT word, key, documents {_WORDS} {order}", values)
-        return list(map(Word._make, rows))
+        words = list(map(Word._make, rows))
+        self._has |= {word.key: True for word in words}
+        return words
 
     def spellings(self, prefix: str, lengths: range) -> list[str]:
         query = f"SELECT group_concat(word, char(10)) {_WORDS}"
@@ -142,11 +150,14 @@ class Postings:
     def _impacts(self, forms: dict[int, float]) -> tuple[Array, Array]:
         impacts, strengths = np.zeros((2, self._size), np.float32)
         for key, strength in sorted(forms.items(), key=lambda form: form[1]):
-            for digit, impact in enumerate(_IMPACTS.tolist()):
-                if listed := self._db.execute(_LIST, (str(key * 10 + digit),)).fetchone()[0]:
-                    rows = np.fromstring(listed, np.int64, sep=",")
-                    impacts[rows] = np.maximum(impacts[rows], strength * impact)
-                    strengths[rows] = strength
+            worth = np.array([0, *(strength * _IMPACTS)], np.float32)
+            if (digits := common_keys.array_of(self._db, key, self._size)) is not None:
+                np.maximum(impacts, worth.take(digits), out=impacts)
+                np.maximum(strengths, (digits > 0) * np.float32(strength), out=strengths)
+                continue
+            for digit, rows in common_keys.listed(self._db, key):
+                impacts[rows] = np.maximum(impacts[rows], worth[digit + 1])
+                strengths[rows] = strength
         return impacts, strengths
 
 

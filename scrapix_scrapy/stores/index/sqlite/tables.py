@@ -10,6 +10,7 @@ import orjson
 from scrapix_scrapy.search.features import features_of
 from scrapix_scrapy.search.passages import page_of
 from scrapix_scrapy.stores.index.base import Document
+from scrapix_scrapy.stores.index.sqlite import common_keys
 from scrapix_scrapy.stores.index.sqlite.postings import WordCounts, postings_of
 
 logger = logging.getLogger(__name__)
@@ -48,14 +49,21 @@ class Analysed(NamedTuple):
     postings: str
 
 
-def analyse(document: Document) -> Analysed:
-    features = features_of(document)
+def analyse(document: Document, words: WordCounts) -> Analysed:
+    """Also adds its words to `words`."""
+    tokens: set[bytes] = set()
+    features = features_of(document, tokens)
+    words.add(document, tokens)
     summary = orjson.dumps({k: v for k, v in document.items() if k not in LONG_FIELDS})
     return Analysed(page_of(document), summary, features.to_bytes(), postings_of(features))
 
 
-def create_tables(db: sqlite3.Connection) -> None:
-    """In a new file or one of format 1, within the caller's transaction."""
+def create_tables(db: sqlite3.Connection, version: int) -> None:
+    """In a new file or one of an older format, within the caller's transaction."""
+    common_keys.create_tables(db)
+    if version == 2:
+        common_keys.review(db)
+        return
     for statement in _TABLES.split(";"):
         db.execute(statement)
     if count := db.execute("SELECT count(*) FROM documents").fetchone()[0]:
@@ -63,8 +71,7 @@ def create_tables(db: sqlite3.Connection) -> None:
     stored = db.execute("SELECT id, json FROM documents ORDER BY id")
     while rows := stored.fetchmany(_UPGRADE_ROWS):
         documents, words = [orjson.loads(json) for _, json in rows], WordCounts()
-        put_rows(db, [row_id for row_id, _ in rows], list(map(analyse, documents)))
-        words.add(documents)
+        put_rows(db, [row_id for row_id, _ in rows], [analyse(it, words) for it in documents])
         words.store(db)
 
 
@@ -73,11 +80,14 @@ def put_rows(db: sqlite3.Connection, ids: Sequence[int], analysed: Sequence[Anal
     rows = sorted(zip(ids, analysed, strict=True))
     db.executemany("REPLACE INTO summaries VALUES (?, ?, ?)", ((n, *it[:2]) for n, it in rows))
     db.executemany("REPLACE INTO features VALUES (?, ?)", ((n, it.features) for n, it in rows))
-    db.executemany(
-        "REPLACE INTO postings (rowid, keys) VALUES (?, ?)", ((n, it.postings) for n, it in rows)
-    )
+    postings = [(n, it.postings) for n, it in rows]
+    db.executemany("REPLACE INTO postings (rowid, keys) VALUES (?, ?)", postings)
+    common_keys.update(db, postings)
+    if any(n % common_keys.REVIEW_EVERY == 0 for n in ids):
+        common_keys.review(db)
 
 
 def delete_rows(db: sqlite3.Connection, ids: Sequence[int]) -> None:
     for table in ("postings", "features", "summaries", "documents"):
         db.executemany(f"DELETE FROM {table} WHERE rowid = ?", zip(sorted(ids)))
+    common_keys.update(db, ((n, "[]") for n in sorted(ids)))
