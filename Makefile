@@ -28,7 +28,7 @@ check: lint
 	$(BIN)/pytest -n 2 -m quick
 
 test: servers model sdk lint
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 lint: .venv/.installed
 	$(BIN)/ruff check

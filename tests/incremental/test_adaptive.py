@@ -161,9 +161,12 @@ def test_a_duplicate_is_fetched_before_it_could_take_its_originals_place(site, e
 
 def test_max_pages_leaves_no_change_unfetched(site):
     config = config_for(site, **ADAPTIVE, max_pages=20)
-    _, dates = first_crawl(site, config)
-    site.pages["/p6"] = edited(site.pages["/p6"])
-    publish(site, dates | {"/p6": AFTER})
+    site.pages = tree(30)
+    # So /p1 is within the limit, whether the sitemap or the home page is read first.
+    publish(site, dates := dict.fromkeys(list(site.pages)[:20], BEFORE))
+    assert len(crawl(config).documents) == 20
+    site.pages["/p1"] = edited(site.pages["/p1"])
+    publish(site, dates | {"/p1": AFTER})
     assert crawl(config).counts["changed"] == 1
 
 
