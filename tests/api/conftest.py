@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.api import FENCED_PATH, ApiServer
 from tests.support.scrapyd import ScrapydServer, copy_project, deploy
-from tests.support.servers import RedisServer
+from tests.support.servers import RedisServer, find_program
 from tests.support.site import Reply, Site, html
 
 NAMES = {
@@ -120,3 +120,12 @@ def crawled(api, shop):
     """The status of a finished crawl of the shop."""
     config = {"start_urls": [shop / "/"], "auth": {"bearer": "a-callers-token"}}
     return api.post("/crawl/sync", config)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    program = find_program("chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program, args=[loopback_only])

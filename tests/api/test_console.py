@@ -11,7 +11,7 @@ from tests.content.test_main_content import NEWS
 from tests.support.api import ApiServer
 from tests.support.files import sample
 from tests.support.running import config_for, wait_until
-from tests.support.servers import find_program, make_certificate
+from tests.support.servers import make_certificate
 from tests.support.site import Reply, Site, html, prose, redirect
 from tests.support.themes import sentences
 
@@ -23,14 +23,6 @@ MARKUP = "<img src=/planted onerror=alert(1)><b>Kettle</b>"
 ESCAPED = MARKUP.replace("<", "&lt;")
 FEATURES = {"pdf": {}, "markdown": {}, "metadata": {}}
 ARABIC_PATH, ARABIC = "/دليل", "هذا دليل الاستخدام الكامل لغلاية الماء الكهربائية."
-
-
-@pytest.fixture(scope="module")
-def browser():
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    program = find_program("chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=[loopback_only])
 
 
 @pytest.fixture

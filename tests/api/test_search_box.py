@@ -11,7 +11,6 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.stores.index import open_index
 from tests.support.api import ApiServer
-from tests.support.servers import find_program
 from tests.support.site import Reply, Site
 
 playwright = pytest.importorskip("playwright.sync_api")
@@ -56,14 +55,6 @@ def manual(server):
         config = {"start_urls": [site / "/"], "index_uid": "docs", "sections": sections}
         site.job = server.post("/crawl/sync", config)["job_id"]
         yield site
-
-
-@pytest.fixture(scope="module")
-def browser():
-    loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    program = find_program("chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=[loopback_only])
 
 
 @pytest.fixture

@@ -164,11 +164,11 @@ def test_a_bad_night_leaves_the_index_as_it_was(site, strategy, night):
 def test_a_site_that_is_rewritten_whole_is_no_bad_night(site):
     site.pages = flat(14)
     crawl(config_for(site))
-    site.pages = {path: html(f"New {path}", *site.pages) for path in site.pages}
+    # Not named by their paths, which is a sign of a "not found" page and costs a probe.
+    site.pages = {path: html(f"New {n}", *site.pages) for n, path in enumerate(site.pages)}
     site.hits = []
     assert crawl(config_for(site)).counts == {"changed": 14}
-    # A new title that names the path may be a "not found" page, so one made-up URL is asked for.
-    assert len(site.asked) == 15 and site.pages.keys() < set(site.asked)
+    assert len(site.asked) == 14
 
 
 def test_with_its_state_gone_a_crawl_finds_stale_pages_in_the_index(
