@@ -49,6 +49,9 @@ have minio || from_conda_forge minio-server minio || missing+=("minio ($needs_co
 have redis-server || service_from_debian redis-server ||
     from_conda_forge redis-server redis-server ||
     missing+=("redis-server ($needs_apt, or conda-forge)")
+have valkey-server || from_conda_forge valkey-server valkey-server ||
+    missing+=("valkey-server ($needs_conda)")
+have kvrocks || from_conda_forge kvrocks kvrocks || missing+=("kvrocks ($needs_conda)")
 have postgres || compgen -G "/usr/lib/postgresql/*/bin/postgres" >/dev/null ||
     service_from_debian postgresql || from_conda_forge postgresql postgres ||
     missing+=("postgresql ($needs_apt, or conda-forge)")

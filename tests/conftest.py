@@ -1,7 +1,7 @@
 import os
 import re
 import secrets
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 
 import pytest
 import redis
@@ -10,10 +10,12 @@ from tests.support import quick_tier
 from tests.support.ai import KEY, OpenAi
 from tests.support.servers import (
     DJANGO_MANUAL,
+    KvrocksServer,
     MeilisearchServer,
     MinioServer,
     MissingProgramError,
     RedisServer,
+    ValkeyServer,
 )
 from tests.support.site import Site
 
@@ -54,6 +56,18 @@ def state_dir(tmp_path_factory, monkeypatch):
 @pytest.fixture(scope="session")
 def redis_server(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def valkey_server(tmp_path_factory):
+    with ValkeyServer(tmp_path_factory.mktemp("valkey")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kvrocks_server(tmp_path_factory):
+    with KvrocksServer(tmp_path_factory.mktemp("kvrocks")) as server:
         yield server
 
 
@@ -105,20 +119,38 @@ def openai(monkeypatch):
         yield served
 
 
+@contextmanager
+def state_in(server, monkeypatch):
+    monkeypatch.setenv("REDIS_URL", server.url)
+    with redis.Redis.from_url(server.url) as client:
+        client.flushdb()
+        yield client
+
+
 @pytest.fixture
 def on_redis(redis_server, monkeypatch):
     """Keeps the test's jobs in an empty Redis database, and returns a client for it."""
-    monkeypatch.setenv("REDIS_URL", redis_server.url)
-    with redis.Redis.from_url(redis_server.url) as client:
-        client.flushdb()
+    with state_in(redis_server, monkeypatch) as client:
+        yield client
+
+
+@pytest.fixture
+def on_valkey(valkey_server, monkeypatch):
+    with state_in(valkey_server, monkeypatch) as client:
+        yield client
+
+
+@pytest.fixture
+def on_kvrocks(kvrocks_server, monkeypatch):
+    with state_in(kvrocks_server, monkeypatch) as client:
         yield client
 
 
 @pytest.fixture(params=["sqlite", "redis"])
 def back_end(request):
     """Runs the test with its state in each back end."""
-    if request.param == "redis":
-        request.getfixturevalue("on_redis")
+    if request.param != "sqlite":
+        request.getfixturevalue(f"on_{request.param}")
     return request.param
 
 

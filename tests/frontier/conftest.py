@@ -6,6 +6,13 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.jobs.state import State
 
 
+@pytest.fixture(params=["sqlite", "redis", "valkey", "kvrocks"])
+def back_end(request):
+    if request.param != "sqlite":
+        request.getfixturevalue(f"on_{request.param}")
+    return request.param
+
+
 @pytest.fixture
 def connect(back_end):
     """Opens the state anew, as another worker would."""

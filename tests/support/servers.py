@@ -145,8 +145,9 @@ class RedisServer(Server):
 
     program = "redis-server"
 
-    def __init__(self, folder, *, password=None, tls=False, durable=False):
+    def __init__(self, folder, *, password=None, tls=False, durable=False, options=()):
         super().__init__(folder)
+        self.options = options
         self.password = password
         self.durable = durable
         self.certificate, self._key = make_certificate(self.folder) if tls else (None, None)
@@ -169,6 +170,7 @@ class RedisServer(Server):
             yield from ("--tls-cert-file", self.certificate, "--tls-key-file", self._key)
         else:
             yield from ("--port", self.port)
+        yield from self.options
 
     def _is_ready(self):
         connection = socket.create_connection((HOST, self.port), timeout=2)
@@ -182,6 +184,23 @@ class RedisServer(Server):
                 connection.sendall(f"*{len(words)}\r\n{parts}".encode())
                 reply = replies.readline()
         return reply == b"+PONG\r\n"
+
+
+class ValkeyServer(RedisServer):
+    program = "valkey-server"
+
+
+class KvrocksServer(RedisServer):
+    """Its writes survive `kill()` even without `durable`."""
+
+    program = "kvrocks"
+
+    def _arguments(self):
+        yield from ("--bind", HOST, "--port", self.port, "--dir", self.folder)
+        yield from ("--log-dir", "stdout", "--workers", 2)
+        yield from ("--rocksdb.write_options.sync", "yes" if self.durable else "no")
+        yield from ("--requirepass", self.password) if self.password else ()
+        yield from self.options
 
 
 class MeilisearchServer(Server):

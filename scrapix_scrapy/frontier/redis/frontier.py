@@ -70,7 +70,7 @@ class RedisFrontier(Frontier):
         self._urls = site_key(site, f"{job_id}:urls")
         self._keys = [site_key(site, f"{job_id}:{name}") for name in _JOB_KEYS]
         self._keys += [site_key(site, name) for name in (_WORKERS + lock, LEDGER_TABLE)]
-        self._script = store.client.register_script(_script_text())
+        self._script = store.script(_script_text())
 
     def _call_if_exists(self, command: str, **arguments: object) -> Any:
         with self._store.plain_errors():

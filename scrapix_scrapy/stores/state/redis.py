@@ -1,7 +1,8 @@
 """State in Redis, which any number of nodes share."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from hashlib import sha1
 from importlib.resources import files
 from typing import Any
 
@@ -51,7 +52,8 @@ class RedisStore(StateStore):
         """Connect as scrapy-redis does: by REDIS_URL or REDIS_HOST, and REDIS_PARAMS."""
         # A script whose reply was lost may have run, so only the caller can repeat it safely.
         ours = {"retry": Retry(NoBackoff(), 0), "retry_on_timeout": False}
-        timeouts = {"socket_connect_timeout": 5, "socket_timeout": 15}
+        # Under RESP3, Kvrocks does not answer a script that returns nil.
+        timeouts = {"socket_connect_timeout": 5, "socket_timeout": 15, "protocol": 2}
         settings["REDIS_PARAMS"] = timeouts | settings.getdict("REDIS_PARAMS") | ours
         settings["REDIS_DECODE_RESPONSES"] = False
         self.location = "Redis"
@@ -68,13 +70,35 @@ class RedisStore(StateStore):
             address = self.client.get_connection_kwargs()
             place = address.get("path") or f"{address.get('host')}:{address.get('port', 6379)}"
             self.location = f"Redis at {place}"
+            self._is_kvrocks = False
+            with suppress(exceptions.ResponseError):
+                self._is_kvrocks = "kvrocks_version" in self.client.info("server")
             self.client.set("scrapix:format", FORMAT_VERSION, nx=True)
             require_known_format(int(self.client.get("scrapix:format")), self.location)
-        self._swap = self.client.register_script(_SWAP)
-        self.swap_many = self.client.register_script(_SWAP_MANY)
-        self._buckets = self.client.register_script(
-            files(__package__).joinpath("buckets.lua").read_text()
-        )
+        self._swap = self.script(_SWAP)
+        self.swap_many = self.script(_SWAP_MANY)
+        self._buckets = self.script(files(__package__).joinpath("buckets.lua").read_text())
+
+    def script(self, text: str) -> Callable[[Sequence[str], Sequence[Any]], Any]:
+        digest = sha1(text.encode(), usedforsecurity=False).hexdigest()
+
+        def run(keys: Sequence[str], arguments: Sequence[Any]) -> Any:
+            try:
+                return self._atomically("EVALSHA", digest, len(keys), *keys, *arguments)
+            except exceptions.NoScriptError:
+                return self._atomically("EVAL", text, len(keys), *keys, *arguments)
+
+        return run
+
+    def _atomically(self, *command: Any) -> Any:
+        """Kvrocks stores a script's writes one by one, unless it runs in a transaction."""
+        if not self._is_kvrocks:
+            return self.client.execute_command(*command)
+        with self.client.pipeline(transaction=True) as transaction:
+            [reply] = transaction.execute_command(*command).execute(raise_on_error=False)
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
 
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
