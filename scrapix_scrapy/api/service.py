@@ -17,7 +17,7 @@ from scrapix_scrapy.api.schedules import Schedules
 from scrapix_scrapy.api.settings import Settings, listed
 from scrapix_scrapy.config.indexes import backend_of, default_backend, recorded_backend
 from scrapix_scrapy.config.services import IndexBackend
-from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.errors import ConfigError, NotAuthorisedError
 from scrapix_scrapy.jobs.diagnostics import Diagnostics
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
@@ -29,6 +29,7 @@ from scrapix_scrapy.jobs.submitted import SubmittedJob
 from scrapix_scrapy.jobs.supervisor import Supervisor
 from scrapix_scrapy.scrape.scraper import Scraper
 from scrapix_scrapy.stores.index import Index, open_index_by_uid
+from scrapix_scrapy.stores.index.meilisearch.index import MeilisearchIndex
 
 logger = logging.getLogger(__name__)
 
@@ -119,7 +120,12 @@ class Service:
 
     def check_index(self) -> None:
         with closing(self.index(_PROBE_UID)) as index:
-            index.check()
+            try:
+                index.check()
+            except NotAuthorisedError:
+                # A server that only searches needs no more than a search-only key.
+                if not (isinstance(index, MeilisearchIndex) and index.has_search_key()):
+                    raise
 
     def index(self, uid: str, job: Job | None = None) -> Index:
         """On the server's own back end, or on the one that the job writes to."""

@@ -8,12 +8,15 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import meilisearch
 import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
 from scrapix_scrapy.cli import main
+from scrapix_scrapy.config.loading import load_config
 from scrapix_scrapy.mcp.text import PIECE_CHARACTERS
+from scrapix_scrapy.stores.index import open_index
 from tests.support.api import FENCED_PATH, ApiServer
 from tests.support.running import ask, config_for, crawl, wait_until
 from tests.support.servers import free_port
@@ -305,3 +308,19 @@ def test_help_does_not_import_the_sdk():
     shown = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "coding agent" in shown.stdout
     assert "mcp" not in shown.stderr
+
+
+def test_a_search_only_key_of_meilisearch_searches(in_meilisearch, state_dir, monkeypatch):
+    """MCP starts the API, so this covers both."""
+    server, uid = in_meilisearch["meilisearch"], in_meilisearch["index_uid"]
+    config = load_config({"start_urls": ["https://example.com/"], **in_meilisearch}).config
+    page = {"uid": "a", "url": "https://example.com/walrus", "content": "A walrus has tusks."}
+    open_index(config, state_dir).write([page])
+    rights = {"actions": ["search"], "indexes": [uid], "expiresAt": None}
+    key = meilisearch.Client(server["url"], server["api_key"]).create_key(rights).key
+    variables = {"MEILISEARCH_URL": server["url"], "MEILISEARCH_API_KEY": key}
+    with agent_of(state_dir, **variables) as agent:
+        assert page["url"] in agent("search", query="tusks", index_uid=uid)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert [hit["uid"] for hit in ask("search", "tusks", "--index-uid", uid)["hits"]] == ["a"]

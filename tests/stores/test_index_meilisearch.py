@@ -1,16 +1,20 @@
 """What is particular to Meilisearch: settings, keys, tasks and outages."""
 
+import threading
 import uuid
+from contextlib import closing
 
 import meilisearch
 import pytest
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
+from scrapix_scrapy.search.hits import SearchRequest
 from scrapix_scrapy.stores.index import open_index
 from scrapix_scrapy.stores.index.meilisearch import index as meili
 from scrapix_scrapy.stores.index.meilisearch.server import Server
 from tests.support.servers import MeilisearchServer, NginxServer
+from tests.support.site import Reply
 
 
 @pytest.fixture
@@ -232,3 +236,59 @@ def test_something_else_answers(opener, tmp_path, answer, kind, message):
         with pytest.raises(ScrapixError, match=message) as raised:
             opener(url=other.url).check()
         assert type(raised.value) is kind
+
+
+def test_connections_are_reused_and_one_that_was_closed_is_replaced(opener, site):
+    threads, info = [], Reply('{"createdAt": "then"}', headers={"Set-Cookie": "session=1"})
+
+    def answer(_):
+        # The site has a thread for each connection.
+        threads.append(threading.current_thread())
+        if len(threads) == 4:
+            raise ConnectionResetError
+        return info
+
+    site.fallback = answer
+    for _ in range(5):
+        with closing(opener(url=site.url)) as index:
+            assert index.exists()
+    assert threads == [threads[0]] * 4 + [threads[4]] * 2
+    assert not any(hit.headers["Cookie"] for hit in site.hits[:4] + site.hits[5:])
+
+
+def search_key(client, uid):
+    return client.create_key({"actions": ["search"], "indexes": [uid], "expiresAt": None}).key
+
+
+def test_a_search_only_key_finds_what_the_master_key_does(opener, client, uid):
+    features, key = {"block_split": {}, "embeddings": {}}, search_key(client, uid)
+    admin, reader = opener(features), opener(features, api_key=key)
+    assert not reader.exists()
+    texts = ["A walrus.", "The tusks of a walrus.", "Tusks.", "A zebra."]
+    admin.write(
+        [
+            {"uid": f"p{n}", "url": f"https://example.com/{n // 2}", "content": text}
+            | {"parent_document_id": f"page{n // 2}", "_vectors": {"default": [1.0, n]}}
+            for n, text in enumerate(texts)
+        ]
+    )
+    assert reader.exists()
+    request = SearchRequest("how walrus tusks", facets=["parent_document_id"])
+    assert reader.find(request) == admin.find(request)
+    assert reader.find(request).hits[0].document["uid"] == "p1"
+    assert [hit.document["uid"] for hit in reader.nearest([1.0, 3.0], 1)] == ["p3"]
+    with pytest.raises(NotAuthorisedError):
+        reader.check()
+
+
+@pytest.mark.parametrize(
+    "settings", [{"filterable_attributes": []}, {"ranking_rules": ["price:asc", "words"]}]
+)
+def test_a_search_only_key_gets_the_servers_order_where_it_must(opener, client, uid, settings):
+    client.http.patch("experimental-features", {"scoreDetails": True})
+    dear = {"uid": "dear", "title": "Kettle", "content": "A kettle.", "price": 9}
+    opener(settings=settings).write([dear, {"uid": "cheap", "content": "No kettle.", "price": 1}])
+    hits = opener(api_key=search_key(client, uid)).find(SearchRequest("kettle")).hits
+    native = client.index(uid).search("kettle")["hits"]
+    assert [hit.document["uid"] for hit in hits] == [hit["uid"] for hit in native]
+    assert len(hits) == 2

@@ -4,13 +4,13 @@ import logging
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Self
 
 from scrapix_scrapy.config.features import Features, is_on
 from scrapix_scrapy.config.services import Meilisearch
-from scrapix_scrapy.errors import ConfigError, ScrapixError
+from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError
 from scrapix_scrapy.search.hits import Results, SearchRequest
 from scrapix_scrapy.stores.index.base import Document, Hit, Index, IndexSpec
 from scrapix_scrapy.stores.index.documents import Encoded, cut, encode_all, is_uid
@@ -22,7 +22,12 @@ from scrapix_scrapy.stores.index.meilisearch.search_fields import (
 )
 from scrapix_scrapy.stores.index.meilisearch.server import RefusalError, Server
 from scrapix_scrapy.stores.index.meilisearch.settings import FACTORY_SETTINGS, settings_changes
-from scrapix_scrapy.stores.index.meilisearch.vectors import Vectors, incoming
+from scrapix_scrapy.stores.index.meilisearch.vectors import (
+    EmbeddersChangedError,
+    Vectors,
+    incoming,
+    search_by_vector,
+)
 from scrapix_scrapy.stores.index.words import query_words, snippet
 
 logger = logging.getLogger(__name__)
@@ -36,6 +41,7 @@ _CUT_DOCUMENTS_PER_PAGE = 2000
 _FILTER_VALUE = re.compile(r"[A-Za-z0-9_.:/~%@#+=\[\]-]{1,200}")
 _DOCUMENT_ERROR = re.compile(
     r"invalid_(document|vector)\w+|\w*fields_limit_\w+|malformed_payload|payload_too_large"
+    r"|vector_embedding_error"
 )
 _NOT_FILTERABLE = "invalid_document_filter"
 
@@ -54,6 +60,7 @@ class MeilisearchIndex(Index):
         self._config = config
         self._features, self._fields = features, fields
         self._vectors = Vectors(self._server, self._path, is_on=is_on(features.embeddings))
+        self._may_get = True
         self._preparing = threading.Lock()
         self._prepared: str | None = None
         """When the index that we prepared was created: another time means another index."""
@@ -65,8 +72,20 @@ class MeilisearchIndex(Index):
     def check(self) -> None:
         self._info()
 
+    def has_search_key(self) -> bool:
+        """Whether the key may search some index of the server, though perhaps not this one."""
+        with suppress(NotAuthorisedError):
+            return "results" in self._server.call("post", "multi-search", {"queries": []})
+        return False
+
     def exists(self) -> bool:
-        return self._info() is not None
+        try:
+            return self._info() is not None
+        except NotAuthorisedError:
+            # A search-only key may ask nothing else.
+            with _ignoring("index_not_found"):
+                return "hits" in self._post("search", {"limit": 0})
+            return False
 
     def prepare(self) -> None:
         with self._preparing:
@@ -83,12 +102,16 @@ class MeilisearchIndex(Index):
         self._prepare_if_replaced(after_write=False)
         while True:
             stored = partial(self.scan, None, ["uid", "_vectors"])
+            embedders = self._vectors.user_provided
             if changed := self._vectors.outgoing([each.document for each in accepted], stored):
                 accepted = encode_all(changed)[0]
             # All are sent before any is awaited, so that the server can index them as one.
             sent = [(batch, self._send(batch)) for batch in self._batches(accepted)]
-            for batch, outcome in sent:
-                refused |= self._await_batch(batch, outcome)
+            try:
+                for batch, outcome in sent:
+                    refused |= self._await_batch(batch, outcome, embedders)
+            except EmbeddersChangedError:
+                continue
             if not self._prepare_if_replaced(after_write=True):
                 return refused
 
@@ -138,18 +161,17 @@ class MeilisearchIndex(Index):
         return self.find_nearest(vector, SearchRequest("", limit))
 
     def find_nearest(self, vector: Sequence[float], request: SearchRequest) -> list[Hit]:
-        asked = self._vectors.search(vector) | {"limit": request.limit}
+        asked: dict[str, Any] = {"vector": list(vector), "limit": request.limit}
+        asked |= {"filter": request.filter} if request.filter else {}
         with _ignoring("index_not_found"):
-            reply = self.native_search(
-                asked | ({"filter": request.filter} if request.filter else {})
-            )
+            reply = search_by_vector(self.native_search, asked)
             for document in reply["hits"]:
                 document.pop("_semanticScore", None)
             return [Hit(it, snippet(str(it.get("content") or ""))) for it in reply["hits"]]
         return []
 
     def close(self) -> None:
-        """No connection is kept between calls."""
+        """Connections belong to the process, which keeps a few for each server."""
 
     def drop(self) -> None:
         with _ignoring("index_not_found"):
@@ -157,8 +179,22 @@ class MeilisearchIndex(Index):
 
     def _find(self, request: SearchRequest, by_section: bool) -> Results:
         with _ignoring("index_not_found"):
-            return Search(self, self._server, self._uid, request).run(by_section=by_section)
+            search = Search(self, self._server, self._uid, request, self._get_hits)
+            return search.run(by_section=by_section)
         return Results()
+
+    def _get_hits(self, uids: Sequence[str]) -> list[Document]:
+        """Like `get`, for a search-only key too. Then `uid` must be filterable."""
+        if self._may_get:
+            with suppress(NotAuthorisedError):
+                return self.get(uids)
+            self._may_get = False
+        # A query for each, since one for all would give only one document of each page.
+        asked = [{"indexUid": self._uid, "filter": f'uid = "{it}"'} for it in filter(is_uid, uids)]
+        if not asked:
+            return []
+        replies = self._server.call("post", "multi-search", {"queries": asked})["results"]
+        return [_as_written(hit) for reply in replies for hit in reply["hits"]]
 
     def _post(self, route: str, body: Any) -> dict[str, Any]:
         return self._server.call("post", f"{self._path}/{route}", body)
@@ -232,6 +268,7 @@ class MeilisearchIndex(Index):
         self,
         batch: list[Encoded],
         outcome: dict[str, Any] | RefusalError,
+        embedders: set[str],
         is_last_try: bool = False,
     ) -> dict[str, str]:
         """Wait for a batch. If its content is refused, bisect it to find the bad documents."""
@@ -242,6 +279,8 @@ class MeilisearchIndex(Index):
         except RefusalError as refusal:
             if not _DOCUMENT_ERROR.fullmatch(refusal.code):
                 raise
+            if refusal.code == "vector_embedding_error":
+                self._vectors.raise_unless_about_a_document(refusal, embedders)
             if is_last_try:
                 return {batch[0].uid: refusal.reason}
         else:
@@ -249,7 +288,9 @@ class MeilisearchIndex(Index):
         # A single document gets a second try: tasks that the server runs as one can fail as one.
         refused: dict[str, str] = {}
         for half in _parts(batch, (len(batch) + 1) // 2):
-            refused |= self._await_batch(half, self._send(half), is_last_try=len(batch) == 1)
+            refused |= self._await_batch(
+                half, self._send(half), embedders, is_last_try=len(batch) == 1
+            )
         return refused
 
     def _fetch(self, request: dict[str, Any]) -> Iterator[Document]:

@@ -91,21 +91,34 @@ class _CandidateWords:
 
 
 class Search:
-    def __init__(self, index: Index, server: Server, uid: str, request: SearchRequest) -> None:
+    def __init__(
+        self,
+        index: Index,
+        server: Server,
+        uid: str,
+        request: SearchRequest,
+        get: Callable[[Sequence[str]], list[Document]],
+    ) -> None:
         self._index, self._server, self._uid, self._request = index, server, uid, request
+        self._get = get
         self._fetched: dict[str, Document] = {}
 
     def run(self, *, by_section: bool = False) -> Results:
         request = self._request
         has_operator = Phrases(request.query) or _EXCLUSION.search(request.query[:1000])
-        if (
-            request.sort
-            or has_operator
-            or not query_words(request.query)
-            or self._has_own_ranking()
-        ):
-            plain = replace(request, query=with_plain_quotes(request.query))
-            return find_natively(self._index, plain) or Results()
+        is_ranked_here = not (request.sort or has_operator) and query_words(request.query)
+        if is_ranked_here and not self._has_own_ranking():
+            try:
+                return self._find_and_rank(by_section)
+            except RefusalError as refusal:
+                # A search-only key cannot read the candidates unless `uid` is filterable.
+                if refusal.code != "invalid_search_filter":
+                    raise
+        plain = replace(request, query=with_plain_quotes(request.query))
+        return find_natively(self._index, plain) or Results()
+
+    def _find_and_rank(self, by_section: bool) -> Results:
+        request = self._request
         languages, documents = self._languages()
         query = read_query(request.query, languages)
         counts, of_parts = self._ask_each_word(query)
@@ -145,10 +158,21 @@ class Search:
 
     def _has_own_ranking(self) -> bool:
         """Whether the index's owner has it ranked by a field, which ranking here would undo."""
+        return any(":" in rule and rule not in OUR_RULES for rule in self._ranking_rules())
+
+    def _ranking_rules(self) -> list[str]:
+        path = f"indexes/{self._uid}"
         with suppress(NotAuthorisedError):
-            rules = self._server.call("get", f"indexes/{self._uid}/settings")["rankingRules"]
-            return any(":" in rule and rule not in OUR_RULES for rule in rules)
-        return False
+            return list(self._server.call("get", f"{path}/settings")["rankingRules"])
+        # For a search-only key, a hit's score names them. Older servers have that switched off.
+        asked = {"limit": 1, "attributesToRetrieve": ["uid"], "showRankingScoreDetails": True}
+        try:
+            hits = self._server.call("post", f"{path}/search", asked)["hits"]
+        except RefusalError as refusal:
+            if refusal.code != "feature_not_enabled":
+                raise
+            return []
+        return [rule for hit in hits for rule in hit["_rankingScoreDetails"]]
 
     def _languages(self) -> tuple[set[str], int]:
         """Also gives the number of documents."""
@@ -245,4 +269,4 @@ class Search:
 
     def _fetch(self, uids: list[str]) -> None:
         missing = [uid for uid in uids if uid not in self._fetched]
-        self._fetched |= {document["uid"]: document for document in self._index.get(missing)}
+        self._fetched |= {document["uid"]: document for document in self._get(missing)}

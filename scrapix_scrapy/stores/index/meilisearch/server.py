@@ -1,19 +1,29 @@
 """Calls to one Meilisearch server, with its failures raised as Scrapix errors."""
 
+import os
 import re
 import time
+from collections import deque
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any, Literal
 
 from meilisearch import Client
-from meilisearch.errors import MeilisearchApiError, MeilisearchError, MeilisearchTimeoutError
-from requests import RequestException
+from meilisearch.errors import (
+    MeilisearchApiError,
+    MeilisearchCommunicationError,
+    MeilisearchError,
+    MeilisearchTimeoutError,
+)
+from requests import RequestException, Session
 from requests.exceptions import JSONDecodeError, SSLError
 
+from scrapix_scrapy import guard
 from scrapix_scrapy.errors import NotAuthorisedError, ScrapixError, UnavailableError
-from scrapix_scrapy.guard import session_for
 from scrapix_scrapy.stores.index.base import IndexRequestError
 
 TIMEOUT_SECONDS = 30
+_KEPT_CONNECTIONS = 16
 _TRANSIENT_STATUSES = (408, 429, 502, 503, 504)
 
 
@@ -28,6 +38,12 @@ class RefusalError(IndexRequestError):
         super().__init__(f"Meilisearch at {url} refused: {self.reason} ({code})")
 
 
+@lru_cache(maxsize=32)
+def _idle_sessions(_url: str, _guard: guard.Guard | None, _process: int) -> deque[Session]:
+    """Each has one open connection. They outlive an index, which the API opens for each search."""
+    return deque(maxlen=_KEPT_CONNECTIONS)
+
+
 class Server:
     def __init__(self, url: str, api_key: str | None) -> None:
         self.url = url.rstrip("/")
@@ -36,13 +52,8 @@ class Server:
     def call(
         self, method: Literal["get", "post", "put", "patch", "delete"], path: str, *body: Any
     ) -> dict[str, Any]:
-        # A client is not thread-safe and keeps no connection, so each call has its own. Its typed
-        # methods are not used, as documents and settings must come back as the server has them.
-        http = Client(self.url, self._api_key, timeout=TIMEOUT_SECONDS).http
         try:
-            with session_for(self.url) as session:
-                send, sent = getattr(session, method), body[0] if body else None
-                reply = http.send_request(send, path, sent, "application/json")
+            reply = self._send(method, path, body[0] if body else None)
         except MeilisearchApiError as error:
             raise self._explain(error, f"{method.upper()} /{path.partition('?')[0]}") from error
         except JSONDecodeError as error:
@@ -61,6 +72,27 @@ class Server:
         if not isinstance(reply, dict):
             raise self._not_meilisearch("its answer is not a JSON object")
         return reply
+
+    def _send(self, method: str, path: str, body: Any) -> Any:
+        # A client is not thread-safe, so each call has its own. Its typed methods are not used,
+        # as documents and settings must come back as the server has them.
+        http = Client(self.url, self._api_key, timeout=TIMEOUT_SECONDS).http
+        idle = _idle_sessions(self.url, guard.active(), os.getpid())
+        try:
+            session, is_reused = idle.pop(), True
+        except IndexError:
+            session, is_reused = guard.session_for(self.url), False
+        send = getattr(session, method)
+        try:
+            if is_reused:
+                # The server may close an idle connection just then. Every call is safe to repeat.
+                with suppress(MeilisearchCommunicationError):
+                    return http.send_request(send, path, body, "application/json")
+            return http.send_request(send, path, body, "application/json")
+        finally:
+            # The next call may be another API caller's.
+            session.cookies.clear()
+            idle.append(session)
 
     def finish(self, enqueued: dict[str, Any]) -> None:
         """Wait for a task for as long as the server answers, and raise unless it succeeded."""

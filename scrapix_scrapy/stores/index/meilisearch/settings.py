@@ -18,6 +18,9 @@ FACTORY_SETTINGS: Settings = {
     "pagination": {"maxTotalHits": 1000},
     "stopWords": [],
 }
+_FACTORY_RULES_SINCE_1_36 = [
+    *("words", "typo", "proximity", "attributeRank", "sort", "wordPosition", "exactness")
+]
 
 _DOCSEARCH_ATTRIBUTES = [
     *(f"hierarchy_radio_lvl{level}" for level in range(1, 6)),
@@ -104,7 +107,8 @@ def settings_changes(
 
 def _extended(name: str, current: Any, needed: Any, is_unused: bool) -> Any:
     # An index with documents may be serving searches that count on a factory setting.
-    if current is None or (is_unused and current == FACTORY_SETTINGS.get(name)):
+    is_factory = current in (FACTORY_SETTINGS.get(name), _FACTORY_RULES_SINCE_1_36)
+    if current is None or (is_unused and is_factory):
         return needed
     if name == "stopWords" or not isinstance(current, list) or "*" in current:
         return current

@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-from scrapix_scrapy.errors import ConfigError
+from scrapix_scrapy.errors import ConfigError, ScrapixError, UnavailableError
 from scrapix_scrapy.stores.index.base import Document
-from scrapix_scrapy.stores.index.meilisearch.server import Server
+from scrapix_scrapy.stores.index.meilisearch.server import RefusalError, Server
 from scrapix_scrapy.stores.index.vectors import EMBEDDER, vector_of, with_vector
 
 logger = logging.getLogger(__name__)
@@ -18,12 +18,24 @@ logger = logging.getLogger(__name__)
 _NAMED, _HIDDEN, _STABLE = (1, 6), (1, 9), (1, 13)
 """The versions from which vectors are named, are returned only on request, and are stable."""
 
+# One error code covers all of these, so only the server's words tell them apart.
+_EMBEDDING_FAULT = re.compile(
+    r"(?P<missing>no vectors provided|must be user provided)"
+    r"|(?P<setup>could not authenticate|model not found)"
+    r"|(?P<outage>could not reach|too many requests|received internal error)"
+    r"|bad request"
+)
+
+
+class EmbeddersChangedError(ScrapixError):
+    """The documents must be sent again, in the form that the index's embedders now call for."""
+
 
 class Vectors:
     def __init__(self, server: Server, path: str, *, is_on: bool) -> None:
         self._server, self._path, self._is_on = server, path, is_on
         self._lock = threading.Lock()
-        self._embedder: dict[str, Any] | None = None
+        self._embedders: dict[str, dict[str, Any]] = {}
 
     @cached_property
     def _version(self) -> tuple[int, ...]:
@@ -35,7 +47,25 @@ class Vectors:
         if self._is_on:
             self._switch_on()
             settings = settings or self._server.call("get", f"{self._path}/settings")
-        self._embedder = ((settings or {}).get("embedders") or {}).get(EMBEDDER)
+        self._embedders = (settings or {}).get("embedders") or {}
+
+    @property
+    def user_provided(self) -> set[str]:
+        """The embedders that refuse a document unless it has a vector or says that it has none."""
+        return {name for name, it in self._embedders.items() if it.get("source") == "userProvided"}
+
+    def raise_unless_about_a_document(self, refusal: RefusalError, known: set[str]) -> None:
+        """For a `vector_embedding_error`. `known` is `user_provided` as it was for the request."""
+        found = _EMBEDDING_FAULT.search(refusal.reason)
+        fault, url = found and found.lastgroup, self._server.url
+        if fault == "outage":
+            raise UnavailableError(f"An embedder of Meilisearch at {url} is down: {refusal.reason}")
+        if fault == "setup":
+            raise ScrapixError(f"{refusal}: check the `embedders` in the index's settings")
+        if fault == "missing":
+            self.prepare(self._server.call("get", f"{self._path}/settings"))
+            if self.user_provided - known:
+                raise EmbeddersChangedError(str(refusal))
 
     def _switch_on(self) -> None:
         route, server = "experimental-features", self._server
@@ -57,26 +87,35 @@ class Vectors:
             if vector := next(filter(None, vectors), None):
                 with self._lock:
                     self._declare(len(vector), scan)
-        elif (self._embedder or {}).get("source") != "userProvided":
+        if not (none := dict.fromkeys(sorted(self.user_provided))):
             return None
-        # An embedder refuses a document that neither has a vector nor says that it has none.
-        return [each if "_vectors" in each else with_vector(each, None) for each in documents]
+        return [
+            each | {"_vectors": none | given} if isinstance(given, dict) else each
+            for each in documents
+            for given in [each.get("_vectors") or {}]
+        ]
 
     def _declare(self, dimensions: int, scan: Callable[[], Iterator[Document]]) -> None:
         server, path = self._server, self._path
         wanted = {"source": "userProvided", "dimensions": dimensions}
-        if self._embedder is None:
+        if EMBEDDER not in self._embedders:
             # Another worker may have been first.
             self.prepare(None)
-        if self._embedder is None:
-            bare = (with_vector({"uid": x["uid"]}, None) for x in scan() if not vector_of(x))
+        if EMBEDDER not in self._embedders:
+            # The update replaces the whole field, which has the vectors of other embedders too.
+            none = dict.fromkeys([*self.user_provided, EMBEDDER])
+            bare = (
+                {"uid": each["uid"], "_vectors": none | (each.get("_vectors") or {})}
+                for each in scan()
+                if not vector_of(each)
+            )
             while part := list(islice(bare, 10_000)):
                 server.finish(server.call("put", f"{path}/documents", part))
             server.finish(
                 server.call("patch", f"{path}/settings", {"embedders": {EMBEDDER: wanted}})
             )
-            self._embedder = wanted
-        if (has := {name: self._embedder.get(name) for name in wanted}) != wanted:
+            self._embedders = self._embedders | {EMBEDDER: wanted}
+        if (has := {name: self._embedders[EMBEDDER].get(name) for name in wanted}) != wanted:
             raise ConfigError(
                 f"The index's embedder {EMBEDDER!r} is {has}, and features.embeddings needs "
                 f"{wanted}: choose another index_uid, or delete that index"
@@ -93,16 +132,28 @@ class Vectors:
         )
         return {"retrieveVectors": True} if is_allowed else {}
 
-    def search(self, vector: Sequence[float]) -> dict[str, Any]:
-        hybrid = {"hybrid": {"embedder": EMBEDDER, "semanticRatio": 1.0}}
-        return {"vector": list(vector)} | (hybrid if self._version >= _NAMED else {})
+
+def search_by_vector(
+    search: Callable[[dict[str, Any]], dict[str, Any]], request: dict[str, Any]
+) -> dict[str, Any]:
+    """The newer form is tried first, as a search-only key may not read the server's version."""
+    try:
+        return search(request | {"hybrid": {"embedder": EMBEDDER, "semanticRatio": 1.0}})
+    except RefusalError as refusal:
+        if not refusal.reason.startswith("Unknown field `hybrid`"):
+            raise
+    return search(request)
 
 
 def incoming(document: Document) -> Document:
     """The document as it was given to `outgoing`."""
     given = document.get("_vectors")
-    if given is None or (isinstance(given, dict) and given.keys() - {EMBEDDER}):
+    if given is None:
         return document
+    if isinstance(given, dict):
+        kept = {name: it for name, it in given.items() if vector_of({"_vectors": {EMBEDDER: it}})}
+        if kept.keys() - {EMBEDDER}:
+            return document | {"_vectors": kept}
     vector = vector_of(document)
     del document["_vectors"]
     return with_vector(document, vector) if vector else document
