@@ -3,11 +3,12 @@
 import operator
 import re
 import struct
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
 
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from scrapix_scrapy.config.features import Dedup
 from scrapix_scrapy.urls.identity import short_hash
@@ -66,9 +67,11 @@ class Fingerprint:
     simhash: SimHash
     names: tuple[int, int]
     """Hashes of the title and the first heading. Both are 0 for a text too short to near-match."""
-    minhash: MinHash | None
+    sketch: bytes
+    """The low four bits of each value of its MinHash. Empty if the rules need none."""
 
-    _HEAD = struct.Struct("<16sQQQ")
+    _HEAD = struct.Struct("<12sQII")
+    _OLD_HEAD = struct.Struct("<16sQQQ")
 
     @classmethod
     def of(cls, text: str, title: str, heading: str, rules: Dedup) -> Self:
@@ -76,12 +79,10 @@ class Fingerprint:
         shingles = _shingle_hashes(words)
         text_hash, simhash = short_hash(" ".join(text.split())), SimHash(_simhash(shingles))
         if len(words) < MIN_WORDS_FOR_NEAR_MATCH:
-            return cls(text_hash, simhash, (0, 0), None)
+            return cls(text_hash, simhash, (0, 0), b"")
         names = (_name_hash(title or heading), _name_hash(heading or title))
         needs_minhash = rules.enabled and rules.method != "simhash"
-        return cls(
-            text_hash, simhash, names, MinHash(_minhash(shingles)) if needs_minhash else None
-        )
+        return cls(text_hash, simhash, names, _sketch(_minhash(shingles)) if needs_minhash else b"")
 
     def matches(self, other: Self, rules: Dedup) -> bool:
         if self.text_hash == other.text_hash:
@@ -95,43 +96,47 @@ class Fingerprint:
             and self.simhash.distance(other.simhash) <= rules.simhash_threshold
         ):
             return True
-        if rules.method == "simhash" or not (self.minhash and other.minhash):
+        if rules.method == "simhash" or not (self.sketch and other.sketch):
             return False
-        return self.minhash.similarity(other.minhash) >= rules.minhash_threshold
+        return _sketch_similarity(self.sketch, other.sketch) >= rules.minhash_threshold
 
-    def buckets(self, rules: Dedup) -> list[bytes]:
-        """Look-up keys, of which matching fingerprints share at least one.
+    def buckets(self, rules: Dedup, seed: int = 0) -> dict[bytes, list[bytes]]:
+        """Look-up keys for its text and its names, each with the keys to use once that is full.
 
-        Each holds a name, so that thousands of look-alike products do not all share one bucket.
+        Most names belong to a few pages, which are all compared. The LSH keys are for the others,
+        such as thousands of products with one title.
         """
-        pieces: list[bytes] = []
-        if self.minhash:
-            size = 4 * rows_per_band(rules.minhash_threshold)
-            signature = self.minhash.signature
-            pieces += [
-                signature[at : at + size] for at in range(0, len(signature) - size + 1, size)
-            ]
+        pieces: list[str] = []
+        if digits := self.sketch.hex():
+            size = rows_per_band(rules.minhash_threshold)
+            pieces += [digits[at : at + size] for at in range(0, len(digits) - size + 1, size)]
         if rules.method != "minhash":
             # Hashes that differ in at most n bits agree on one of n + 1 pieces.
-            bits, count = f"{self.simhash.value:064b}".encode(), rules.simhash_threshold + 1
+            bits, count = f"{self.simhash.value:064b}", rules.simhash_threshold + 1
             pieces += [bits[start::count] for start in range(count)]
-        hashes = [xxh3_64_intdigest(self.text_hash.encode())] + [
-            xxh3_64_intdigest(bytes([number]) + piece, seed=name)
-            for name in sorted(set(self.names) - {0})
-            for number, piece in enumerate(pieces)
-        ]
-        return [value.to_bytes(8) for value in hashes]
+        bands = [f"{number} {piece}".encode() for number, piece in enumerate(pieces)]
+        return {xxh3_64_digest(self.text_hash.encode(), seed): []} | {
+            xxh3_64_digest(b"", seed ^ name): [xxh3_64_digest(band, seed ^ name) for band in bands]
+            for name in self.names
+            if name
+        }
 
     def to_bytes(self) -> bytes:
-        head = self._HEAD.pack(self.text_hash.encode(), self.simhash.value, *self.names)
-        return head + (self.minhash.signature if self.minhash else b"")
+        text_hash = urlsafe_b64decode(self.text_hash)
+        return self._HEAD.pack(text_hash, self.simhash.value, *self.names) + self.sketch
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         text_hash, simhash, title, heading = cls._HEAD.unpack_from(data)
-        signature = data[cls._HEAD.size :]
-        minhash = MinHash(signature) if signature else None
-        return cls(text_hash.decode(), SimHash(simhash), (title, heading), minhash)
+        text_hash, sketch = urlsafe_b64encode(text_hash).decode(), data[cls._HEAD.size :]
+        return cls(text_hash, SimHash(simhash), (title, heading), sketch)
+
+    @classmethod
+    def from_old_bytes(cls, data: bytes) -> Self:
+        """State format 1 held longer hashes of the names, and the whole MinHash."""
+        text_hash, simhash, title, heading = cls._OLD_HEAD.unpack_from(data)
+        names, sketch = (_shorten(title), _shorten(heading)), _sketch(data[cls._OLD_HEAD.size :])
+        return cls(text_hash.decode(), SimHash(simhash), names, sketch)
 
 
 def are_alike(simhash: int | None, other: int | None) -> bool:
@@ -158,7 +163,23 @@ def words_of(text: str) -> list[bytes]:
 
 
 def _name_hash(name: str) -> int:
-    return xxh3_64_intdigest(" ".join(name.lower().split()).encode(errors="replace"))
+    return _shorten(xxh3_64_intdigest(" ".join(name.lower().split()).encode(errors="replace")))
+
+
+def _shorten(name_hash: int) -> int:
+    """To 32 bits, which are 0 only for no name."""
+    return name_hash and (name_hash & 0xFFFF_FFFF or 1)
+
+
+def _sketch(signature: bytes) -> bytes:
+    return bytes.fromhex(signature[::4].hex()[1::2])
+
+
+def _sketch_similarity(ours: bytes, theirs: bytes) -> float:
+    """One in 16 of the values that differ agree in four bits by chance (Li and König, 2010)."""
+    differences = f"{int.from_bytes(ours) ^ int.from_bytes(theirs):x}"
+    differing = len(differences) - differences.count("0")
+    return 1 - differing / (PERMUTATIONS * 15 / 16)
 
 
 def _shingle_hashes(words: list[bytes]) -> "NDArray[np.uint64]":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import orjson
 
+from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.base import Frontier
@@ -15,6 +16,7 @@ from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.frontier.sqlite.frontier import SqliteFrontier
 from scrapix_scrapy.jobs.job import Job, JobRecord
 from scrapix_scrapy.stores.checks import CHECKS_TABLE
+from scrapix_scrapy.stores.duplicates import Duplicates
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 from scrapix_scrapy.stores.state.base import StateStore, Table
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
@@ -59,15 +61,15 @@ class State:
         store = SqliteStore(path)
         return cls(store, partial(SqliteFrontier, store), directory)
 
-    def dry_run_copy(self, site: str) -> "State":
+    def dry_run_copy(self, site: str, config: CrawlConfig) -> "State":
         """Close this state, and return a private copy of one site's data, for a dry run."""
         copy = self._embedded(None, self.directory)
         with closing(self):
             for name in (LEDGER_TABLE, CHECKS_TABLE, *TEMPLATE_TABLES):
                 for batch in self.store.table(site, name).scan():
                     copy.store.table(site, name).put_many(batch)
-            for key, record, buckets in self.store.buckets(site).scan():
-                copy.store.buckets(site).file(key, record, buckets)
+            duplicates = Duplicates(copy.store.buckets(site), config.features.dedup, config)
+            duplicates.copy_from(self.store.buckets(site))
         return copy
 
     def find_job(self, job_id: str) -> Job | None:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
-from xxhash import xxh3_64_digest
+from xxhash import xxh3_64_intdigest
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.features import Dedup
 from scrapix_scrapy.content.fingerprints import Fingerprint
 from scrapix_scrapy.stores.state.base import Buckets
+
+# No URL holds this byte, and a record of state format 1 begins with its URL.
+_COMPACT = b"\xff"
 
 
 class KeptPage(NamedTuple):
@@ -29,25 +32,44 @@ class Duplicates:
 
         It is stored before it is compared, so two workers with the same text never both keep it.
         """
-        record = url.encode() + b"\0" + fingerprint.to_bytes()
-        buckets = fingerprint.buckets(self._rules)
-        if fields := self._fields(url):
-            # A bucket holds few pages, and a site may have many versions of each.
-            buckets = [xxh3_64_digest(bucket + fields) for bucket in buckets]
-        for other, its_record in self._buckets.file(key, record, buckets):
-            its_url, _, packed = its_record.partition(b"\0")
-            candidate = Fingerprint.from_bytes(packed)
+        for other, record in self._file(key, url, fingerprint):
+            its_url, candidate = _unpack(record)
             # The other may have been stored before the config gave it fields.
-            if fingerprint.matches(candidate, self._rules) and fields == self._fields(
-                its_url.decode()
+            if fingerprint.matches(candidate, self._rules) and (
+                self._fields(url) == self._fields(its_url)
             ):
                 self._buckets.remove([key])
-                return KeptPage(other, its_url.decode(), candidate.text_hash)
+                return KeptPage(other, its_url, candidate.text_hash)
         return None
 
     def forget(self, keys: Sequence[str]) -> None:
         self._buckets.remove(keys)
 
+    def upgrade(self) -> None:
+        """Convert the records of state format 1. Safe to interrupt, and to run in many workers."""
+        for key, record in self._buckets.scan_old():
+            self._file(key, *_unpack(record), if_old=True)
+        self._buckets.clear_old()
+
+    def copy_from(self, source: Buckets) -> None:
+        for records in (source.scan_old(), source.scan()):
+            for key, record in records:
+                self._file(key, *_unpack(record))
+
+    def _file(
+        self, key: str, url: str, fingerprint: Fingerprint, *, if_old: bool = False
+    ) -> list[tuple[str, bytes]]:
+        record = _COMPACT + url.encode() + b"\0" + fingerprint.to_bytes()
+        # A bucket holds few pages, and a site may have many versions of each.
+        buckets = fingerprint.buckets(self._rules, xxh3_64_intdigest(self._fields(url)))
+        return self._buckets.file(key, record, buckets, if_old=if_old)
+
     def _fields(self, url: str) -> bytes:
         fields = self._config.options_for(url).fields if self._config and url else {}
         return orjson.dumps(fields, option=orjson.OPT_SORT_KEYS) if fields else b""
+
+
+def _unpack(record: bytes) -> tuple[str, Fingerprint]:
+    url, _, packed = record.removeprefix(_COMPACT).partition(b"\0")
+    read = Fingerprint.from_bytes if record.startswith(_COMPACT) else Fingerprint.from_old_bytes
+    return url.decode(), read(packed)

@@ -77,7 +77,7 @@ class JobContext:
             config = config.model_copy(update={"index_uid": f"{config.index}-unindexed"})
         self.site = site_id(config)
         if options.dry_run:
-            self.state = self.state.dry_run_copy(self.site)
+            self.state = self.state.dry_run_copy(self.site, config)
         self.state.store.upgrade()
         self.ledger = Ledger(self.state.store, self.site)
         self.checks = Checks(self.state.store, self.site)
@@ -85,6 +85,7 @@ class JobContext:
         self.duplicates = Duplicates(
             self.state.store.buckets(self.site), config.features.dedup, config
         )
+        self.duplicates.upgrade()
         self.presence = Presence(environment.state_dir)
         self.job = self._join(config, spec.spider + " from the archive" * self.from_archive)
         self.is_resumed = bool(self.job.state().metadata.get("joined"))

@@ -11,6 +11,35 @@ from tests.support.site import prose
 METHODS = pytest.mark.parametrize("method", ["minhash", "simhash", "both"])
 
 
+def lsh_keys(fingerprint, rules):
+    return {key for overflow in fingerprint.buckets(rules).values() for key in overflow}
+
+
+@METHODS
+def test_near_duplicates_are_found_among_many_pages_of_one_title(method):
+    detector, texts = DuplicateDetector(method=method), [prose(n, 3000) for n in range(45)]
+    for number, text in enumerate(texts):
+        assert detector.check_and_add(f"{number}", text, title="Shop") is None
+    for number, text in enumerate(texts):
+        assert detector.check_and_add("copy", text + " more", title="Shop") == f"{number}"
+
+
+@pytest.mark.parametrize("threshold", [0.5, 0.9])
+@pytest.mark.parametrize(("distance", "share"), [(-0.09, 0), (0, 0.5), (0.09, 1)])
+def test_matches_follow_the_true_share_of_trigrams(threshold, distance, share):
+    rules, similarity = Dedup(minhash_threshold=threshold), threshold + distance
+    common = round(800 * similarity / (1 + similarity))
+
+    def matches(pair):
+        texts = (f"{prose(pair, common + 2)} {prose(f'{pair}{end}', 400 - common)}" for end in "ab")
+        first, second = (Fingerprint.of(text, "Title", "", rules) for text in texts)
+        return first.matches(Fingerprint.from_bytes(second.to_bytes()), rules)
+
+    assert sum(map(matches, range(200))) / 200 == pytest.approx(
+        share, abs=0.12 if share % 1 else 0.04
+    )
+
+
 @METHODS
 def test_near_duplicates_are_found_and_other_texts_are_not(method):
     detector, text = DuplicateDetector(method=method), prose(1, 3000)
@@ -71,7 +100,7 @@ def test_the_bands_find_95_percent_of_pairs_at_the_threshold(threshold):
             )
             for end in "ab"
         )
-        found += bool(set(first.buckets(rules)) & set(second.buckets(rules)))
+        found += bool(lsh_keys(first, rules) & lsh_keys(second, rules))
     assert found / pairs >= 0.95
 
 
@@ -81,10 +110,10 @@ def test_simhashes_within_the_threshold_always_share_a_bucket():
         value = pick.getrandbits(64)
         flipped = value ^ sum(1 << bit for bit in pick.sample(range(64), 5))
         first, second = (
-            Fingerprint(str(each), SimHash(each), (1, 1), None) for each in (value, flipped)
+            Fingerprint(str(each), SimHash(each), (1, 1), b"") for each in (value, flipped)
         )
         assert first.simhash.distance(second.simhash) == 5
-        assert set(first.buckets(rules)) & set(second.buckets(rules))
+        assert lsh_keys(first, rules) & lsh_keys(second, rules)
 
 
 def test_fingerprints_are_stored_so_they_never_change():

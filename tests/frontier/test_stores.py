@@ -3,7 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from scrapix_scrapy.stores.state.base import BUCKET_CAPACITY
+from scrapix_scrapy.stores.state.base import BUCKET_CAPACITY, OVERFLOW_CAPACITY
 
 A, B, C = (letter * 8 for letter in (b"a", b"\0", b"\xff"))
 
@@ -87,29 +87,44 @@ def test_of_racing_swaps_one_wins(connect):
 
 def test_filing_gives_the_others_in_those_buckets_once_each(state):
     buckets = state.store.buckets("site")
-    assert buckets.file(key(1), b"one\0", [A, B]) == []
-    assert buckets.file(key(2), b"two", [C]) == []
-    assert state.store.buckets("other site").file(key(9), b"nine", [A]) == []
-    found = buckets.file(key(3), b"three", [A, B, C])
+    assert buckets.file(key(1), b"one\0", {A: [], B: []}) == []
+    assert buckets.file(key(2), b"two", {C: []}) == []
+    assert state.store.buckets("other site").file(key(9), b"nine", {A: []}) == []
+    found = buckets.file(key(3), b"three", {A: [], B: [], C: []})
     assert sorted(found) == [(key(1), b"one\0"), (key(2), b"two")]
 
 
 def test_filing_again_replaces_and_removing_forgets(state):
     buckets = state.store.buckets("site")
-    buckets.file(key(1), b"old", [A])
-    assert buckets.file(key(1), b"new", [A, B]) == []
-    buckets.file(key(1), b"newer", [B])
-    assert buckets.file(key(2), b"two", [A]) == []
-    assert sorted(buckets.scan()) == [(key(1), b"newer", [B]), (key(2), b"two", [A])]
+    buckets.file(key(1), b"old", {A: []})
+    assert buckets.file(key(1), b"new", {A: [], B: []}) == []
+    buckets.file(key(1), b"newer", {B: []})
+    assert buckets.file(key(2), b"two", {A: []}) == []
+    assert sorted(buckets.scan()) == [(key(1), b"newer"), (key(2), b"two")]
     buckets.remove([key(1), key(7)])
-    assert buckets.file(key(3), b"three", [B]) == []
+    assert buckets.file(key(3), b"three", {B: []}) == []
 
 
-def test_a_full_bucket_takes_no_more(state):
+def test_a_full_bucket_overflows_and_a_full_overflow_bucket_takes_no_more(state):
+    buckets, room = state.store.buckets("site"), BUCKET_CAPACITY + OVERFLOW_CAPACITY
+
+    def others(number, overflow):
+        return {other for other, _ in buckets.file(key(number), b"record", {A: overflow})}
+
+    for number in range(room + 5):
+        assert others(number, [B]) == set(map(key, range(min(number, room))))
+    assert others(100, [C]) == set(map(key, range(BUCKET_CAPACITY)))
+
+    # Those that overflowed are still found once the first bucket has room again.
+    buckets.remove(list(map(key, range(BUCKET_CAPACITY))))
+    assert others(101, [B, C]) == set(map(key, [*range(BUCKET_CAPACITY, room), 100]))
+
+
+def test_only_a_record_that_is_still_old_is_upgraded(state):
     buckets = state.store.buckets("site")
-    for number in range(BUCKET_CAPACITY + 5):
-        found = buckets.file(key(number), b"record", [A])
-    assert {other for other, _ in found} == set(map(key, range(BUCKET_CAPACITY)))
+    buckets.file(key(1), b"from this crawl", {A: []})
+    buckets.file(key(1), b"from a slower worker", {A: []}, if_old=True)
+    assert list(buckets.scan()) == [(key(1), b"from this crawl")]
 
 
 def test_of_racing_writers_exactly_one_finds_the_bucket_empty(connect):
@@ -117,7 +132,7 @@ def test_of_racing_writers_exactly_one_finds_the_bucket_empty(connect):
         seen = []
         for turn in range(40):
             line_up()
-            found = store.buckets("site").file(key(turn * 4 + number), b"r", [b"%8d" % turn])
+            found = store.buckets("site").file(key(turn * 4 + number), b"r", {b"%8d" % turn: []})
             seen.append(len(found))
         return seen
 

@@ -3,11 +3,14 @@
 import json
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import scrapix_scrapy
+from scrapix_scrapy.config.environment import Environment
+from scrapix_scrapy.jobs.state import State
 from tests.release import sites
 from tests.support.api import ApiServer
 from tests.support.running import ask, path_of, run, save, scrapix
@@ -136,6 +139,27 @@ def test_a_recrawl_writes_only_what_has_changed(stored, pinned_site):
     expected = 304 if scrapix_scrapy.__version__ == stored.version else 200
     answers = {hit.path: hit.status for hit in pinned_site.hits}
     assert_holds(answers, dict.fromkeys(["/manual/", "/manual/install", "/manual/usage"], expected))
+
+
+def test_a_near_duplicate_of_a_stored_page_is_found_and_the_old_records_are_dropped(
+    stored, pinned_site
+):
+    usage = pinned_site.pages["/manual/usage"]
+    pinned_site.pages |= {
+        # Only its stored fingerprint can tell.
+        "/manual/usage": Reply("down", 503),
+        "/manual/unlinked": sites.page("Unlinked", "usage-again"),
+        "/manual/usage-again": usage.replace("</p></main>", " again</p></main>"),
+    }
+    config = save(stored.folder, sites.MANUAL)
+
+    for options in (["--dry-run"], []):
+        status = json.loads(scrapix("crawl", "-f", config, "--json", *options).stdout)
+        assert status["pages"]["duplicate"] == 2
+    assert outcomes(status["job_id"])["/manual/usage-again"] == "duplicate"
+    with closing(State.open(Environment.read())) as state:
+        buckets = state.store.buckets(state.job(status["job_id"]).record.site)
+        assert list(buckets.scan()) and not list(buckets.scan_old())
 
 
 def test_a_killed_job_is_carried_on(stored, pinned_site):

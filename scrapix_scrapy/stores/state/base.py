@@ -15,9 +15,10 @@ FORMAT_VERSION = 2
 Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
 They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks gain `if_due` and
 `new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories,
-of each site's template and of each job's unconfirmed pages.
+of each site's template and of each job's unconfirmed pages. Fingerprints are smaller, and have
+new keys: see `Duplicates.upgrade`.
 """
-BUCKET_CAPACITY = 32
+BUCKET_CAPACITY, OVERFLOW_CAPACITY = 8, 32
 
 
 class Table(ABC):
@@ -55,21 +56,39 @@ class Table(ABC):
 
 
 class Buckets(ABC):
-    """Records by key, each listed in some buckets. A bucket holds BUCKET_CAPACITY records."""
+    """Records by key, each listed in some buckets. A key is a `short_hash`, and a bucket 8 bytes.
+
+    The records of state format 1 are kept apart, as *old* ones, until they are filed again.
+    """
 
     @abstractmethod
-    def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
-        """Atomically replace the key's record, and return the others that share a bucket.
+    def file(
+        self,
+        key: str,
+        record: bytes,
+        buckets: Mapping[bytes, Sequence[bytes]],
+        *,
+        if_old: bool = False,
+    ) -> list[tuple[str, bytes]]:
+        """Atomically replace the key's record, and return the others in any of these buckets.
 
-        Of two writers that race, the later always sees the earlier.
+        Each bucket comes with its overflow buckets, which list the record instead if it is full.
+        Of two writers that race, the later always sees the earlier. With `if_old`, the key's old
+        record is removed, and nothing is done if it has none.
         """
 
     @abstractmethod
-    def remove(self, keys: Sequence[str]) -> None: ...
+    def remove(self, keys: Sequence[str]) -> None:
+        """Old records too."""
 
     @abstractmethod
-    def scan(self) -> Iterator[tuple[str, bytes, list[bytes]]]:
-        """Each key, with its record and buckets."""
+    def scan(self) -> Iterator[tuple[str, bytes]]: ...
+
+    @abstractmethod
+    def scan_old(self) -> Iterator[tuple[str, bytes]]: ...
+
+    @abstractmethod
+    def clear_old(self) -> None: ...
 
 
 class StateStore(ABC):
@@ -96,8 +115,3 @@ def require_known_format(version: int, location: str) -> None:
             f"{location} holds state in format {version}, and this release reads up to "
             f"{FORMAT_VERSION}: upgrade scrapix-scrapy"
         )
-
-
-def split_buckets(joined: bytes) -> list[bytes]:
-    """Bucket names are 8 bytes each, and are stored end to end."""
-    return [joined[at : at + 8] for at in range(0, len(joined), 8)]

@@ -1,5 +1,6 @@
 """State in Redis, which any number of nodes share."""
 
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from hashlib import sha1
@@ -15,11 +16,11 @@ from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError,
 from scrapix_scrapy.stores.state.base import (
     BUCKET_CAPACITY,
     FORMAT_VERSION,
+    OVERFLOW_CAPACITY,
     Buckets,
     StateStore,
     Table,
     require_known_format,
-    split_buckets,
 )
 
 _SWAP = """
@@ -176,23 +177,44 @@ class _RedisTable(Table):
 
 
 class _RedisBuckets(Buckets):
+    """Keys are stored as their 12 bytes, which spares a third of each bucket."""
+
     def __init__(self, store: RedisStore, site: str, script: Any) -> None:
         self._store, self._script = store, script
-        self._keys = [site_key(site, name) for name in ("fingerprints", "filings", "buckets")]
-        self._filings = store.table(site, "filings")
+        self._old = [site_key(site, name) for name in ("fingerprints", "filings", "buckets")]
+        self._keys = [site_key(site, "texts"), site_key(site, "text-buckets"), self._old[0]]
 
-    def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
+    def file(
+        self,
+        key: str,
+        record: bytes,
+        buckets: Mapping[bytes, Sequence[bytes]],
+        *,
+        if_old: bool = False,
+    ) -> list[tuple[str, bytes]]:
+        groups = (b"".join([first, *overflow]) for first, overflow in buckets.items())
+        rest = key if if_old else "", BUCKET_CAPACITY, OVERFLOW_CAPACITY, *groups
         with self._store.plain_errors():
-            arguments = ["file", key, record, b"".join(buckets), BUCKET_CAPACITY]
-            return [(other.decode(), its) for other, its in self._script(self._keys, arguments)]
+            found = self._script(self._keys, ["file", urlsafe_b64decode(key), record, *rest])
+        return [(urlsafe_b64encode(other).decode(), its) for other, its in found]
 
     def remove(self, keys: Sequence[str]) -> None:
         if keys:
+            spellings = [each for key in keys for each in (urlsafe_b64decode(key), key)]
             with self._store.plain_errors():
-                self._script(self._keys, ["remove", *keys])
+                self._script(self._keys, ["remove", *spellings])
 
-    def scan(self) -> Iterator[tuple[str, bytes, list[bytes]]]:
-        for records in self._store.scan_hash(self._keys[0]):
-            filings = self._filings.get_many(list(records))
-            for (key, record), buckets in zip(records.items(), filings, strict=True):
-                yield key, record, split_buckets(buckets or b"")
+    def scan(self) -> Iterator[tuple[str, bytes]]:
+        for key, stored in self._scan(self._keys[0]):
+            yield urlsafe_b64encode(key).decode(), stored[2 + 8 * int.from_bytes(stored[:2]) :]
+
+    def scan_old(self) -> Iterator[tuple[str, bytes]]:
+        return ((key.decode(), record) for key, record in self._scan(self._old[0]))
+
+    def clear_old(self) -> None:
+        with self._store.plain_errors():
+            self._store.client.unlink(*self._old)
+
+    def _scan(self, key: str) -> Iterator[tuple[bytes, bytes]]:
+        with self._store.plain_errors():
+            yield from self._store.client.hscan_iter(key, count=500)

@@ -2,9 +2,11 @@
 
 import sqlite3
 import threading
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
+from itertools import chain, product
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,11 +15,11 @@ from scrapix_scrapy.errors import ScrapixError, UnavailableError
 from scrapix_scrapy.stores.state.base import (
     BUCKET_CAPACITY,
     FORMAT_VERSION,
+    OVERFLOW_CAPACITY,
     Buckets,
     StateStore,
     Table,
     require_known_format,
-    split_buckets,
 )
 
 SCAN_BATCH = 500
@@ -149,53 +151,82 @@ class _SqliteTable(Table):
 
 class _SqliteBuckets(Buckets):
     def __init__(self, store: SqliteStore, site: str) -> None:
-        self._store, self._site = store, site
+        self._store, self._site, self._old_site = store, f"{site}:2", site
 
-    def file(self, key: str, record: bytes, buckets: Sequence[bytes]) -> list[tuple[str, bytes]]:
+    def file(
+        self,
+        key: str,
+        record: bytes,
+        buckets: Mapping[bytes, Sequence[bytes]],
+        *,
+        if_old: bool = False,
+    ) -> list[tuple[str, bytes]]:
+        every = [*buckets, *chain(*buckets.values())]
         with self._store.transaction() as db:
-            self._remove_record(db, key)
-            number = db.execute(
-                "INSERT INTO fingerprints (site, key, record, buckets) VALUES (?, ?, ?, ?)",
-                (self._site, key, record, b"".join(buckets)),
-            ).lastrowid
+            if if_old and not _remove_record(db, self._old_site, key):
+                return []
+            _remove_record(db, self._site, key)
             found = db.execute(
                 "SELECT bucket, key, record FROM buckets JOIN fingerprints ON id = fingerprint "
-                f"WHERE buckets.site = ? AND bucket IN ({','.join('?' * len(buckets))}) "
+                f"WHERE buckets.site = ? AND bucket IN ({','.join('?' * len(every))}) "
                 "ORDER BY id",
-                (self._site, *buckets),
+                (self._site, *every),
             ).fetchall()
-            filled = [row[0] for row in found]
+            sizes = Counter(row[0] for row in found)
+            listed_in = [
+                bucket
+                for first, overflow in buckets.items()
+                for bucket in ([first] if sizes[first] < BUCKET_CAPACITY else overflow)
+                if sizes[bucket] < OVERFLOW_CAPACITY
+            ]
+            number = db.execute(
+                "INSERT INTO fingerprints (site, key, record, buckets) VALUES (?, ?, ?, ?)",
+                (self._site, key, record, b"".join(listed_in)),
+            ).lastrowid
             db.executemany(
                 "INSERT OR IGNORE INTO buckets VALUES (?, ?, ?)",
-                [(self._site, b, number) for b in buckets if filled.count(b) < BUCKET_CAPACITY],
+                [(self._site, bucket, number) for bucket in listed_in],
             )
         return list({other: its_record for _, other, its_record in found}.items())
 
     def remove(self, keys: Sequence[str]) -> None:
         with self._store.transaction() as db:
-            for key in keys:
-                self._remove_record(db, key)
+            for site, key in product((self._site, self._old_site), keys):
+                _remove_record(db, site, key)
 
-    def _remove_record(self, db: sqlite3.Connection, key: str) -> None:
-        for number, buckets in db.execute(
-            "DELETE FROM fingerprints WHERE site = ? AND key = ? RETURNING id, buckets",
-            (self._site, key),
-        ).fetchall():
-            db.executemany(
-                "DELETE FROM buckets WHERE site = ? AND bucket = ? AND fingerprint = ?",
-                [(self._site, bucket, number) for bucket in split_buckets(buckets)],
-            )
+    def scan(self) -> Iterator[tuple[str, bytes]]:
+        return self._scan(self._site)
 
-    def scan(self) -> Iterator[tuple[str, bytes, list[bytes]]]:
+    def scan_old(self) -> Iterator[tuple[str, bytes]]:
+        return self._scan(self._old_site)
+
+    def clear_old(self) -> None:
+        with self._store.transaction() as db:
+            db.execute("DELETE FROM fingerprints WHERE site = ?", (self._old_site,))
+            db.execute("DELETE FROM buckets WHERE site = ?", (self._old_site,))
+
+    def _scan(self, site: str) -> Iterator[tuple[str, bytes]]:
         after = ""
         while True:
             with self._store.transaction(writes=False) as db:
                 rows = db.execute(
-                    "SELECT key, record, buckets FROM fingerprints WHERE site = ? AND key > ? "
+                    "SELECT key, record FROM fingerprints WHERE site = ? AND key > ? "
                     "ORDER BY key LIMIT ?",
-                    (self._site, after, SCAN_BATCH),
+                    (site, after, SCAN_BATCH),
                 ).fetchall()
             if not rows:
                 return
-            for after, record, buckets in rows:
-                yield after, record, split_buckets(buckets)
+            yield from rows
+            after = rows[-1][0]
+
+
+def _remove_record(db: sqlite3.Connection, site: str, key: str) -> bool:
+    removed = db.execute(
+        "DELETE FROM fingerprints WHERE site = ? AND key = ? RETURNING id, buckets", (site, key)
+    ).fetchall()
+    for number, joined in removed:
+        db.executemany(
+            "DELETE FROM buckets WHERE site = ? AND bucket = ? AND fingerprint = ?",
+            [(site, joined[at : at + 8], number) for at in range(0, len(joined), 8)],
+        )
+    return bool(removed)
