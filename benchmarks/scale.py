@@ -5,49 +5,23 @@ python -m benchmarks.scale growth|workers
 
 import argparse
 import json
-import random
 import subprocess
 import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
-from itertools import accumulate
 from pathlib import Path
 
 import psutil
 import redis
 
+from benchmarks.generated_site import HOSTS, serve_site, write_site
 from benchmarks.measuring import SCRAPIX, environment, megabytes
 from tests.support.running import save, wait_until
-from tests.support.servers import NginxServer, RedisServer
+from tests.support.servers import RedisServer
 from tests.support.site import Reply, Site, tree
 
-HOSTS = [f"127.0.1.{number}" for number in range(1, 101)]
-WORDS = [f"w{number}" for number in range(50_000)]
-ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 LATENCY, WINDOW = 0.5, 20
-
-
-def path_of(number):
-    return f"/guide/section-{number % 50}/page-{number}.html" if number else "/index.html"
-
-
-def write_site(root, pages_a_host):
-    """Pages of 400 words and up to 30 links: five children, a menu and some others."""
-    pick = random.Random(1)
-    for host in HOSTS:
-        for number in range(pages_a_host):
-            children = range(5 * number + 1, min(5 * number + 6, pages_a_host))
-            targets = [*children, *range(15), *pick.choices(range(pages_a_host), k=10)]
-            menu = "".join(f'<a href="{path_of(each)}">Page {each}</a>' for each in targets)
-            title = f"Page {number} of {host}"
-            texts = (" ".join(pick.choices(WORDS, cum_weights=ZIPF, k=100)) for _ in range(4))
-            body = "".join(f"<h2>Part {at}</h2><p>{text}</p>" for at, text in enumerate(texts))
-            file = Path(f"{root}/{host}{path_of(number)}")
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(
-                f"<title>{title}</title><nav>{menu}</nav><main><h1>{title}</h1>{body}</main>"
-            )
 
 
 def start_crawl(folder, urls, redis_url, *options):
@@ -79,10 +53,8 @@ def bytes_by_key(redis_url):
 
 def crawl_generated_site(folder, pages):
     """Yields each back end, with its milliseconds a page and its peak megabytes."""
-    write_site(folder / "site", pages // len(HOSTS))
-    nginx = NginxServer(folder / "nginx", folder / "site" / "$host")
-    nginx.directives = "".join(f"listen {host}:{nginx.port}; " for host in HOSTS)
-    urls = [f"http://{host}:{nginx.port}{path_of(0)}" for host in HOSTS]
+    write_site(folder / "site", pages)
+    nginx, urls = serve_site(folder / "nginx", folder / "site")
     with nginx, RedisServer(folder / "redis") as server:
         for back_end, redis_url in [("SQLite", ""), ("Redis", server.url)]:
             (folder / back_end).mkdir()
@@ -91,6 +63,8 @@ def crawl_generated_site(folder, pages):
             # The job's own time leaves out the start-up, which would flatter the larger crawl.
             yield back_end, 1000 * status["duration_seconds"] / pages, peak
         sizes = bytes_by_key(server.url).most_common(6)
+        with redis.Redis.from_url(server.url) as client:
+            sizes.append(("in all", client.info("memory")["used_memory"]))
     print("  bytes a page in Redis:", ", ".join(f"{key} {size // pages}" for key, size in sizes))
 
 
