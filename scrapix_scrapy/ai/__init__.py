@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from scrapix_scrapy.config.features import Embeddings
+from scrapix_scrapy.config.providers import Provider
 from scrapix_scrapy.errors import PageRefusedError
 
 if TYPE_CHECKING:
@@ -18,8 +19,35 @@ class CallFailedError(PageRefusedError):
     """One call gave no usable answer. Other calls, or a later retry, may still succeed."""
 
 
+class OutageError(CallFailedError):
+    """The endpoint itself is failing, and still was after the retries."""
+
+
+class InputRefusedError(CallFailedError):
+    """The endpoint will not take what was sent, such as a text over the model's limit."""
+
+
 class CallCancelledError(Exception):
     """The call was not made, because its result was no longer needed when a slot became free."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One request to an endpoint, with its retries, and what came of it."""
+
+    feature: str
+    provider: Provider
+    model: str
+    is_answered: bool = False
+    """An answer is paid for even if it is of no use."""
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    seconds: float = 0
+    failure: CallFailedError | None = None
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + self.completion_tokens
 
 
 @dataclass(frozen=True)
@@ -28,6 +56,13 @@ class CallContext:
 
     counters: dict[str, int] = field(default_factory=dict)
     is_wanted: Callable[[], bool] = lambda: True
+    on_call: Callable[[Call], None] = lambda _: None
+
+    def record(self, call: Call) -> None:
+        if call.is_answered:
+            prompt, completion = call.prompt_tokens, call.completion_tokens
+            self.count(calls=1, prompt_tokens=prompt, completion_tokens=completion)
+        self.on_call(call)
 
     def count(self, **amounts: int) -> None:
         for name, amount in amounts.items():

@@ -3,15 +3,23 @@
 import asyncio
 import struct
 from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
-from scrapix_scrapy.ai import CallCancelledError, CallContext, CallFailedError
+from scrapix_scrapy.ai import (
+    Call,
+    CallCancelledError,
+    CallContext,
+    CallFailedError,
+    InputRefusedError,
+)
 from scrapix_scrapy.ai.cache import key_of
 from scrapix_scrapy.ai.models import Models
 from scrapix_scrapy.ai.questions import estimated_tokens
 from scrapix_scrapy.config.features import Embeddings
 
 if TYPE_CHECKING:
+    from scrapix_scrapy.ai import replies
     from scrapix_scrapy.ai.local import LocalModel
 
 _BATCH_SIZE = 32
@@ -25,9 +33,13 @@ class Embedder:
     async def of_query(self, query: str) -> list[float]:
         return (await self._embed([query], self._options.query_prefix, CallContext()))[query]
 
+    async def of_document(self, text: str, call_context: CallContext) -> list[float]:
+        return (await self._embed([text], self._options.document_prefix, call_context))[text]
+
     async def of_documents(
         self, texts: Iterable[str], call_context: CallContext
     ) -> dict[str, list[float]]:
+        """One bad text has its whole batch refused. Those are left out, to be asked for singly."""
         return await self._embed(texts, self._options.document_prefix, call_context)
 
     async def _embed(
@@ -42,14 +54,20 @@ class Embedder:
         call_context.count(cached=len(packed))
         for start in range(0, len(missing), _BATCH_SIZE):
             batch = missing[start : start + _BATCH_SIZE]
-            vectors = await self._compute(batch, prefix, call_context)
+            try:
+                vectors = await self._compute(batch, prefix, call_context)
+            except InputRefusedError:
+                if len(inputs) == 1:
+                    raise
+                continue
             fresh = {
                 keys[each]: struct.pack(f"<{len(vector)}f", *vector)
                 for each, vector in zip(batch, vectors, strict=True)
             }
             await cache.put_many(fresh)
             packed |= fresh
-        return {text: _unpacked(packed[keys[each]]) for text, each in inputs.items()}
+        found = {text: packed.get(keys[each]) for text, each in inputs.items()}
+        return {text: _unpacked(vector) for text, vector in found.items() if vector}
 
     async def _compute(
         self, texts: list[str], prefix: str, call_context: CallContext
@@ -60,18 +78,26 @@ class Embedder:
                 if not call_context.is_wanted():
                     raise CallCancelledError
                 return await asyncio.to_thread(lambda: [local.embed(t, prefix) for t in texts])
-        inputs, dimensions = [prefix + text for text in texts], self._options.dimensions
-        reply = await self._models.call(
-            lambda endpoint: endpoint.embed(self._options.model_name, inputs, dimensions),
+        options, inputs = self._options, [prefix + text for text in texts]
+        provider = self._models.environment.provider(options.provider_name)
+        return await self._models.call(
+            Call("embeddings", provider, options.model_name),
+            lambda endpoint: endpoint.embed(options.model_name, inputs, options.dimensions),
+            partial(_read_vectors, len(texts), options.dimensions),
             sum(map(estimated_tokens, inputs)),
             call_context,
         )
-        vectors = [each.embedding for each in sorted(reply.data, key=lambda each: each.index)]
-        if len(vectors) != len(texts):
-            raise CallFailedError(f"the reply has {len(vectors)} vectors for {len(texts)} texts")
-        if dimensions and len(vectors[0]) != dimensions:
-            raise CallFailedError(f"the model gave {len(vectors[0])} dimensions, not {dimensions}")
-        return vectors
+
+
+def _read_vectors(
+    count: int, dimensions: int | None, reply: "replies.Embeddings"
+) -> list[list[float]]:
+    vectors = reply.vectors
+    if len(vectors) != count:
+        raise CallFailedError(f"the reply has {len(vectors)} vectors for {count} texts")
+    if dimensions and len(vectors[0]) != dimensions:
+        raise CallFailedError(f"the model gave {len(vectors[0])} dimensions, not {dimensions}")
+    return vectors
 
 
 def _unpacked(vector: bytes) -> list[float]:

@@ -1,85 +1,73 @@
 """An OpenAI-compatible endpoint, with its failures translated to our exceptions."""
 
+from collections import defaultdict
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import openai
-from pydantic import BaseModel, Field, FiniteFloat, NonNegativeInt, ValidationError
+from pydantic import ValidationError
 
-from scrapix_scrapy.ai import CallFailedError
-from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.errors import ConfigError, NotAuthorisedError
-
-
-class OutageError(CallFailedError):
-    """The endpoint itself is failing, and still was after the retries."""
-
-
-class Usage(BaseModel):
-    prompt_tokens: NonNegativeInt = 0
-    completion_tokens: NonNegativeInt = 0
-
-
-class Reply(BaseModel):
-    usage: Usage | None = None
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class Completion(Reply):
-    choices: list[_Choice] = Field(min_length=1)
-
-
-class _Embedding(BaseModel):
-    index: int
-    embedding: list[FiniteFloat] = Field(min_length=1)
-
-
-class Embeddings(Reply):
-    data: list[_Embedding]
-
+from scrapix_scrapy.ai import OutageError
+from scrapix_scrapy.ai.refusals import endpoint_name, message_of, translate
+from scrapix_scrapy.ai.replies import Completion, Embeddings, Reply
+from scrapix_scrapy.config.providers import Provider
 
 R = TypeVar("R", bound=Reply)
 
+_NO_REASONING: dict[str, dict[str, Any]] = {
+    "gpt-6-luna": {"reasoning_effort": "none"},
+    "claude-haiku-5-5": {"thinking": {"type": "disabled"}},
+}
+"""These default models reason unless told not to, which a summary is not worth."""
+_DISPENSABLE = ("response_format", "reasoning_effort", "thinking")
+"""The prompt asks for JSON too, and every reply is checked here."""
+
 
 class Endpoint:
-    def __init__(self, environment: Environment, seconds: float) -> None:
-        self._key = environment.openai_api_key
+    def __init__(self, provider: Provider, seconds: float, retries: int) -> None:
+        self._provider, self._name = provider, endpoint_name(provider)
         self._client = openai.AsyncOpenAI(
-            api_key=self._key or "none",
-            base_url=environment.ai_base,
+            api_key=provider.key or "none",
+            base_url=provider.base,
             timeout=seconds,
-            max_retries=environment.max_retries,
+            max_retries=retries,
         )
         self._chat = self._client.chat.completions.with_raw_response
         self._embeddings = self._client.embeddings.with_raw_response
-        self._name = f"the AI endpoint at {str(self._client.base_url).rstrip('/')}"
         # OpenAI's newer models take only the new name, and many other servers only the old.
-        host = urlsplit(str(self._client.base_url)).hostname or ""
-        self._limit_name = (
-            "max_completion_tokens"
-            if host.endswith((".openai.com", ".azure.com"))
-            else "max_tokens"
-        )
+        host = urlsplit(provider.base).hostname or ""
+        refused = {"max_tokens"} if host.endswith((".openai.com", ".azure.com")) else set()
+        self._refused: defaultdict[str, set[str]] = defaultdict(refused.copy)
+        """By model, the parameters that the server does not take."""
 
     async def complete(self, request: dict[str, Any], max_tokens: int) -> Completion:
-        whole: dict[str, Any] = request | {self._limit_name: max_tokens}
-        return await self._reply(self._chat.create(**whole), Completion)
+        model, refused = request["model"], self._refused[request["model"]]
+        while True:
+            limit_name = "max_completion_tokens" if "max_tokens" in refused else "max_tokens"
+            whole = request | _NO_REASONING.get(model, {}) | {limit_name: max_tokens}
+            body = {name: value for name, value in whole.items() if name not in refused}
+            try:
+                call = self._chat.create(model=model, messages=request["messages"], extra_body=body)
+                return await self._reply(call, Completion)
+            except openai.APIStatusError as error:
+                if not (names := _refused_parameters(error) & body.keys()):
+                    advice = (
+                        f"if {model} is retired or misspelt, name another model in AI_MODEL, "
+                        "or in the feature's `model` if that is set"
+                    )
+                    raise translate(error.status_code, error.body, self._provider, advice) from None
+                refused |= names
 
     async def embed(self, model: str, texts: list[str], dimensions: int | None) -> Embeddings:
         call = self._embeddings.create(
             model=model, input=texts, encoding_format="float", dimensions=dimensions or openai.omit
         )
-        return await self._reply(call, Embeddings)
+        try:
+            return await self._reply(call, Embeddings)
+        except openai.APIStatusError as error:
+            advice = f"if {model} is retired or misspelt, set features.embeddings.model"
+            raise translate(error.status_code, error.body, self._provider, advice) from None
 
     async def _reply(self, call: Awaitable[Any], shape: type[R]) -> R:
         try:
@@ -90,22 +78,13 @@ class Endpoint:
             raise OutageError(f"{self._name} did not answer in time") from None
         except openai.APIConnectionError:
             raise OutageError(f"cannot reach {self._name}") from None
-        except openai.APIStatusError as error:
-            raise self._translate_error(error) from None
-
-    def _translate_error(self, error: openai.APIStatusError) -> Exception:
-        status = error.status_code
-        if status == 401:
-            fault = "refused the key" if self._key else "needs a key"
-            return NotAuthorisedError(f"{self._name} {fault}: check OPENAI_API_KEY")
-        message = str(error.body.get("message", "")) if isinstance(error.body, dict) else ""
-        message = message.replace(self._key, "***") if self._key else message
-        detail = f"HTTP {status}: {' '.join(message.split())[:200]}".removesuffix(": ")
-        if status == 404 or error.code == "model_not_found":
-            return ConfigError(
-                f"{self._name} answered {detail} (check OPENAI_API_BASE, and the feature's `model`)"
-            )
-        return OutageError(detail) if status == 429 or status >= 500 else CallFailedError(detail)
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _refused_parameters(error: openai.APIStatusError) -> set[str]:
+    """Those that the error blames, and that the request can do without."""
+    message = message_of(error.body) if error.status_code in (400, 422) else ""
+    names = {name for name in _DISPENSABLE if name in message}
+    return names | {"max_tokens"} if "Use 'max_completion_tokens'" in message else names

@@ -3,8 +3,10 @@
 import json
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -12,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationIn
 from scrapix_scrapy import __version__
 from scrapix_scrapy.config.fetching import Concurrency
 from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl, ServerUrl
+from scrapix_scrapy.config.providers import PROVIDERS, Provider, ProviderName
 from scrapix_scrapy.config.services import BackendName
 from scrapix_scrapy.errors import ConfigError
 
@@ -72,12 +75,36 @@ class Environment(BaseModel):
     """The largest PDF or office file."""
     ocr_backend: Literal["auto", "tesseract", "vision", "off"] = "auto"
     """What reads scanned pages. `auto` is Tesseract if it is on PATH, else a vision model."""
+    ai_provider: ProviderName | None = None
+    """Whose language model to ask. Unset, the first of these that has a key or an address."""
+    ai_model: str | None = None
+    """The language model of a feature that names none. Unset, the provider's default."""
+    ai_api_base: HttpUrl | None = None
+    """Reach AI_PROVIDER at this address, such as a gateway's."""
+    anthropic_api_key: HeaderValue | None = Field(default=None, repr=False)
+    """The key for Anthropic."""
+    google_gemini_api_key: HeaderValue | None = Field(default=None, repr=False)
+    """The key for Gemini."""
+    mistral_api_key: HeaderValue | None = Field(default=None, repr=False)
+    """The key for Mistral."""
     openai_api_key: HeaderValue | None = Field(default=None, repr=False)
-    """The key for the AI endpoint."""
+    """The key for OpenAI, or for the server at OPENAI_API_BASE."""
     openai_api_base: HttpUrl | None = None
     """An OpenAI-compatible endpoint, such as http://localhost:11434/v1. Unset, OpenAI's own."""
     openai_base_url: HttpUrl | None = None
     """The same, under the name that OpenAI's clients use."""
+
+    @field_validator("ai_provider", mode="before")
+    @classmethod
+    def _in_lower_case(cls, name: Any) -> Any:
+        return name.lower() if isinstance(name, str) else name
+
+    @field_validator("ai_api_base")
+    @classmethod
+    def _has_provider(cls, base: str | None, info: ValidationInfo) -> str | None:
+        if base and not info.data.get("ai_provider"):
+            raise ValueError("needs AI_PROVIDER, to say whose key it is sent")
+        return base
 
     @field_validator("scrapix_index_backend")
     @classmethod
@@ -110,13 +137,29 @@ class Environment(BaseModel):
     def state_dir(self) -> Path:
         return (self.scrapix_state_dir or user_data_path("scrapix")).expanduser().absolute()
 
+    def provider(self, name: ProviderName) -> Provider:
+        """With its key and address. No key goes to an address that was given for another."""
+        known = PROVIDERS[name]
+        known = replace(known, key=getattr(self, known.key_variable.lower()))
+        if self.ai_api_base and name == self.ai_provider:
+            return replace(known, base=self.ai_api_base, base_variable="AI_API_BASE")
+        if name == "openai" and (base := self.openai_api_base or self.openai_base_url):
+            is_openai = (urlsplit(base).hostname or "").endswith(".openai.com")
+            model = known.model if is_openai else None
+            return replace(known, base=base, base_variable="OPENAI_API_BASE", model=model)
+        return known
+
     @property
-    def ai_base(self) -> str | None:
-        return self.openai_api_base or self.openai_base_url
+    def ai(self) -> Provider:
+        """The provider of the language model."""
+        if self.ai_provider:
+            return self.provider(self.ai_provider)
+        providers = [self.provider(name) for name in PROVIDERS]
+        return next((each for each in providers if each.is_configured), providers[0])
 
     @property
     def has_ai(self) -> bool:
-        return bool(self.openai_api_key or self.ai_base)
+        return self.ai.is_configured
 
     def config_defaults(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The part of a crawl config that the environment supplies.

@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from scrapix_scrapy.config.fields import CssSelector, Glob, PositiveCount, Section
+from scrapix_scrapy.config.providers import ProviderName
 
 DEFAULT_MODEL = "gpt-4o-mini"
+"""Sent only to a server of unknown make, at OPENAI_API_BASE. It is part of the cache's keys."""
 
 Text = Annotated[str, Field(min_length=1)]
 
@@ -74,6 +76,7 @@ class AiSummary(Feature):
     prompt: Text = "Summarise the page in two or three sentences, in the page's own language."
     """`{content}` stands for the page's text."""
     model: Text = DEFAULT_MODEL
+    """Unset, AI_MODEL or the provider's default. The one shown is for OPENAI_API_BASE."""
     max_tokens: PositiveCount = 300
     """The longest reply."""
     max_chars: PositiveCount = 24_000
@@ -86,6 +89,7 @@ class AiExtraction(Feature):
     schema_: dict[str, Any] | None = Field(default=None, alias="schema")
     """A JSON Schema that the reply must meet."""
     model: Text = DEFAULT_MODEL
+    """Unset, AI_MODEL or the provider's default. The one shown is for OPENAI_API_BASE."""
     max_tokens: PositiveCount = 1000
     """The longest reply."""
     max_chars: PositiveCount = 24_000
@@ -103,7 +107,7 @@ class Ocr(Section):
     languages: Annotated[list[Text], Field(min_length=1)] = Field(default=["eng"])
     """Tesseract's names for the languages to expect."""
     model: Text = DEFAULT_MODEL
-    """The vision model."""
+    """The vision model. Unset, as for `ai_summary`."""
     max_pages: PositiveCount = 200
     """The most pages of one file to read."""
 
@@ -111,8 +115,8 @@ class Ocr(Section):
 class Embeddings(Feature):
     model: Text | None = None
     """A model of the endpoint, or a local one: a folder, or a name on the Hugging Face hub."""
-    provider: Literal["openai", "local"] | None = None
-    """Unset, a model with a `/` in its name is local."""
+    provider: Literal["openai", "gemini", "mistral", "local"] | None = None
+    """Unset, `local` for a model with a `/` in its name, else `openai`. Never AI_PROVIDER."""
     dimensions: PositiveCount | None = None
     """Shorter vectors, from a model that was trained to allow them."""
     max_chars: PositiveCount = 6000
@@ -127,6 +131,11 @@ class Embeddings(Feature):
     @property
     def is_local(self) -> bool:
         return self.provider == "local" if self.provider else "/" in (self.model or "")
+
+    @property
+    def provider_name(self) -> ProviderName:
+        """For a model that is not local."""
+        return "openai" if self.provider is None or self.provider == "local" else self.provider
 
     @property
     def model_name(self) -> str:

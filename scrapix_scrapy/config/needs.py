@@ -8,6 +8,7 @@ from typing import Any
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.features import Embeddings, Ocr, is_on
+from scrapix_scrapy.config.providers import Provider
 from scrapix_scrapy.errors import ConfigError
 
 _MODULES = {
@@ -80,18 +81,29 @@ def require_ai(config: CrawlConfig, environment: Environment) -> None:
 def require_embeddings(options: Embeddings, environment: Environment) -> None:
     if options.is_local:
         require_extra("embeddings", "features.embeddings with a local model")
-    else:
-        require_endpoint('features.embeddings, unless its provider is "local",', environment)
+        return
+    if options.provider_name != "openai" and not options.model:
+        raise ConfigError(f"features.embeddings.model: name one of {options.provider}'s models")
+    provider = environment.provider(options.provider_name)
+    _require_provider('features.embeddings, unless its provider is "local",', provider)
 
 
 def require_endpoint(user: str, environment: Environment) -> None:
+    """For the language model."""
+    if environment.ai_provider:
+        _require_provider(f"{user}, with AI_PROVIDER={environment.ai_provider},", environment.ai)
+    else:
+        _require_provider(user, environment.ai, ", or another AI_PROVIDER and its key")
+
+
+def _require_provider(user: str, provider: Provider, alternative: str = "") -> None:
     require_extra("ai", user)
-    if not environment.has_ai:
-        raise ConfigError(
-            f"{user} needs OPENAI_API_KEY, or OPENAI_API_BASE for a server that takes no key"
-        )
-    if not (environment.openai_api_key or "").isascii():
-        raise ConfigError("OPENAI_API_KEY holds a character that is not ASCII")
+    if not provider.is_configured:
+        if provider.name == "openai":
+            alternative = f", or OPENAI_API_BASE for a server that takes no key{alternative}"
+        raise ConfigError(f"{user} needs {provider.key_variable}{alternative}")
+    if not (provider.key or "").isascii():
+        raise ConfigError(f"{provider.key_variable} holds a character that is not ASCII")
 
 
 def _require_valid(schema: dict[str, Any]) -> None:

@@ -80,3 +80,5 @@ class Ai(Section):
     """The most tokens that a job spends, over all its workers."""
     timeout_ms: PositiveCount = 120_000
     """How long one try may take."""
+    cache_mb: Annotated[float, Field(gt=0, le=10**9)] = 1024
+    """The most that the cached answers and vectors of an index and an owner may take."""

@@ -144,9 +144,7 @@ class AiPipeline(Pipeline):
                     self._embedder.of_documents(texts, call_context)
                 )
             known = await items.vectors
-        if text not in known:
-            known = await self._embedder.of_documents([text], call_context)
-        return {EMBEDDER: known[text]}
+        return {EMBEDDER: known.get(text) or await self._embedder.of_document(text, call_context)}
 
 
 def _page_text(document: Document, items: PageItems | None) -> str:

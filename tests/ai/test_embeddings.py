@@ -103,6 +103,17 @@ def test_a_page_without_its_vector_is_indexed_and_gets_it_next_time(site, openai
     assert len(openai.requests) == 4
 
 
+def test_a_text_over_the_token_limit_does_not_fail_its_batch(site, openai):
+    sections = "".join(f"<h2>Part {n}</h2><p>{prose(n)}</p>" for n in range(3))
+    site.pages["/"] = html("Home", text=sections)
+    refusal = error(400, "This model's maximum context length is 8192 tokens")
+    openai.fault = lambda request: refusal if prose(1) in "".join(request["input"]) else None
+    crawled = crawl(config_for(site, features={"embeddings": {}, "chunks": {}}))
+    lacking = [each["title"] for each in crawled.documents if "_vectors" not in each]
+    assert (lacking, len(crawled.documents)) == (["Home - Part 1"], 3)
+    assert "maximum context length" in crawled.report["/"]["reason"]
+
+
 def test_a_model_that_cannot_be_had_is_named_before_the_crawl(site, model_folder, tmp_path):
     def refusal(**options):
         with pytest.raises(scrapix_scrapy.ConfigError) as raised:

@@ -7,8 +7,9 @@ import pytest
 
 import scrapix_scrapy
 from scrapix_scrapy.cli import main
-from tests.support.ai import KEY, error, json_reply, said
+from tests.support.ai import KEY, completion, error, json_reply, said
 from tests.support.running import (
+    Crawled,
     config_for,
     crawl,
     indexed,
@@ -144,9 +145,33 @@ def test_the_budget_holds_across_workers(site, openai, on_redis, tmp_path):
 def test_an_endpoint_that_is_down_is_soon_left_alone(site, openai, monkeypatch):
     monkeypatch.setenv("MAX_RETRIES", "0")
     site.pages, openai.fault = tree(60), lambda _: error(503)
-    crawled = crawl(config_for(site, features=SUMMARY))
+    crawled = Crawled(config_for(site, features=SUMMARY))
+    assert crawled.error.startswith("every AI call for features.ai_summary failed: HTTP 503")
     assert crawled.status["pages_partial"] == len(crawled.documents) == 60
     assert len(openai.requests) < 20
+
+
+def test_a_feature_with_no_usable_answer_fails_the_job_but_one_such_page_does_not(site, openai):
+    site.pages, openai.answer = tree(3), lambda _: completion("The page is ab", "length")
+    config = config_for(site, features=SUMMARY | {"embeddings": {}})
+    for _ in range(2):
+        crawled = Crawled(config)
+        assert crawled.error.endswith("ai_summary failed: the reply was cut off: raise max_tokens")
+    assert (len(field(crawled.documents, "_vectors")), crawled.status["status"]) == (3, "failed")
+    assert not field(crawled.documents, "ai_summary")
+
+    openai.answer = lambda request: error(400) if "Page 1" in said(request) else "Whole"
+    for _ in range(2):
+        assert crawl(config).status["pages_partial"] == 1
+
+
+def test_spent_quota_stops_the_job_before_it_writes_pages_without_their_fields(site, openai):
+    site.pages, openai.fault = tree(3), lambda _: error(429, "No credit", "insufficient_quota")
+    stopped = Crawled(config := config_for(site, features=SUMMARY))
+    assert stopped.error.startswith("the quota or credit of OPENAI_API_KEY is spent")
+    assert stopped.documents == []
+    openai.fault = lambda _: None
+    assert len(field(crawl(config).documents, "ai_summary")) == 3
 
 
 def test_a_stopped_worker_makes_no_more_calls_and_loses_none(site, openai, tmp_path):

@@ -19,6 +19,14 @@ def error(status, message="It went wrong", code=None):
     return json_reply(body, status, **{"retry-after-ms": "10"})
 
 
+def completion(content, finish_reason="stop", prompt_tokens=20, **usage):
+    """A reply that cost 300 tokens besides the prompt's."""
+    counts = {"prompt_tokens": prompt_tokens, "completion_tokens": 300}
+    choice = {"message": {"content": content}, "finish_reason": finish_reason}
+    total = {"total_tokens": prompt_tokens + 300}
+    return json_reply({"choices": [choice], "usage": counts | total | usage})
+
+
 def said(request):
     """The user's message."""
     return request["messages"][-1]["content"]
@@ -71,7 +79,7 @@ class OpenAi(Site):
         if form == "json_object" and "json" not in json.dumps(request["messages"]).lower():
             return error(400, "'messages' must contain the word 'json' in some form")
         message = {"role": "assistant", "content": text, "refusal": None}
-        prompt, completion = min(len(str(request["messages"])) // 4, 1000), len(text) // 4
+        prompt, written = min(len(str(request["messages"])) // 4, 1000), len(text) // 4
         return json_reply(
             {
                 "id": "chatcmpl-1",
@@ -79,7 +87,7 @@ class OpenAi(Site):
                 "created": 1,
                 "model": request["model"],
                 "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-                "usage": self._usage(prompt, completion) | {"completion_tokens": completion},
+                "usage": self._usage(prompt, written) | {"completion_tokens": written},
             }
         )
 

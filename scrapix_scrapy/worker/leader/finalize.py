@@ -31,6 +31,7 @@ from scrapix_scrapy.worker.leader.refresh import (
 )
 from scrapix_scrapy.worker.leader.removals import remove_leftovers, remove_pages
 from scrapix_scrapy.worker.leader.reporting import (
+    failed_ai_calls,
     plan_notices,
     record_held_back,
     record_unconfirmed,
@@ -84,7 +85,8 @@ def finalize(context: JobContext) -> None:
     notices += recrawl_notices
     if state.counters.get("new") and "shared" in state.metadata:
         notices += map(printable, former_address_notices(context.config, context.index))
-    errors = failure or unrefreshed(context), objection, state.metadata.get(REFUSED)
+    unanswered = failure or unrefreshed(context) or failed_ai_calls(context, state)
+    errors = unanswered, objection, state.metadata.get(REFUSED)
     _finish(context, state, ". ".join(filter(None, errors)), notices)
 
 

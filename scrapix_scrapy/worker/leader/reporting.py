@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import orjson
 
+from scrapix_scrapy.ai.failures import every_call_failed
 from scrapix_scrapy.errors import printable
-from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome, Task
+from scrapix_scrapy.frontier.messages import JobState, LeaderUpdate, Outcome, Task
 from scrapix_scrapy.jobs.job import UNCONFIRMED
 from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
@@ -94,6 +95,12 @@ def too_many_failures(context: JobContext) -> str | None:
     named = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common(3))
     error = f"{failed:,} of {failed + answered:,} pages failed ({named}), past max_failed_fraction"
     return ". ".join(filter(None, (error, shell_advice(context.job.status()))))
+
+
+def failed_ai_calls(context: JobContext, state: JobState) -> str | None:
+    if context.config.max_failed_fraction == 1:
+        return None
+    return every_call_failed(state.counters, state.metadata)
 
 
 def unrefreshed(context: JobContext) -> str | None:

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from scrapix_scrapy.ai import CallCancelledError, CallContext
+from scrapix_scrapy.ai import Call, CallCancelledError, CallContext
+from scrapix_scrapy.ai.failures import cause_key, counter_of
 from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.errors import printable
+from scrapix_scrapy.jobs.job import PARTIAL
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.frontier_client import FrontierClient
@@ -18,6 +21,9 @@ from scrapix_scrapy.worker.page.results import PageDecided, Requeue
 
 if TYPE_CHECKING:
     from scrapix_scrapy.ai.models import Models
+
+model_called = object()
+"""A signal for our own extensions, with `page` and `call`."""
 
 
 class Enrichment:
@@ -36,6 +42,7 @@ class Enrichment:
             crawler,
             has_failed,
         )
+        self._features_with_cause: set[str] = set()
 
     @cached_property
     def models(self) -> "Models":
@@ -50,7 +57,8 @@ class Enrichment:
         )
         # A dry run works on a copy of the state, which leaves the cache out.
         state = State.open(context.environment, context.settings) if is_dry else context.state
-        cache = Cache(state.store.table(site, CACHE_TABLE), context.on_state, read_only=is_dry)
+        table = state.store.table(site, CACHE_TABLE)
+        cache = Cache(table, context.on_state, context.config.ai.cache_mb, read_only=is_dry)
         budget = None
         if limit := context.config.ai.token_budget:
             budget = Budget(
@@ -74,9 +82,22 @@ class Enrichment:
         """
         try:
             with page.timer_paused():
-                yield CallContext(page.counters, lambda: not (page.lease_lost or self._is_stopping))
+                yield CallContext(
+                    page.counters,
+                    lambda: not (page.lease_lost or self._is_stopping),
+                    partial(self._record, page),
+                )
         except CallCancelledError:
             raise PageDecided(Requeue(page.task)) from None
+
+    def _record(self, page: PageContext, call: Call) -> None:
+        counter = counter_of(call, page_failed_before=page.previous.reason.startswith(PARTIAL))
+        page.counters[counter] = page.counters.get(counter, 0) + 1
+        # Once for each feature, since every worker is sent the metadata when it changes.
+        if call.failure and call.feature not in self._features_with_cause:
+            self._features_with_cause.add(call.feature)
+            self._client.pending.metadata[cause_key(call.feature)] = printable(call.failure)
+        self._crawler.signals.send_catch_log(model_called, page=page, call=call)
 
     @property
     def _is_stopping(self) -> bool:
