@@ -62,7 +62,8 @@ def test_a_vision_model_sees_only_the_scanned_page_and_only_once(config, vision)
 
 def test_failed_ocr_is_tried_again_and_never_costs_a_known_page(config, vision):
     vision.fault = lambda _: error(400, "No pictures today")
-    crawled = crawl(config)
+    crawled = Crawled(config)
+    assert crawled.error == "every AI call for features.ocr failed: HTTP 400: No pictures today"
     assert text_by_page(crawled).keys() == {1, 3}
     assert crawled.report["/scan.pdf"]["reason"] == (
         "indexed without page 2 (OCR failed: HTTP 400: No pictures today)"

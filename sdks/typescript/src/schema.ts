@@ -765,6 +765,12 @@ export interface components {
              * @default 120000
              */
             timeout_ms?: number;
+            /**
+             * Cache Mb
+             * @description The most that the cached answers and vectors of an index and an owner may take.
+             * @default 1024
+             */
+            cache_mb?: number;
         } & {
             [key: string]: unknown;
         };
@@ -820,6 +826,7 @@ export interface components {
             } | null;
             /**
              * Model
+             * @description Unset, AI_MODEL or the provider's default. The one shown is for OPENAI_API_BASE.
              * @default gpt-4o-mini
              */
             model?: string;
@@ -895,6 +902,7 @@ export interface components {
             prompt?: string;
             /**
              * Model
+             * @description Unset, AI_MODEL or the provider's default. The one shown is for OPENAI_API_BASE.
              * @default gpt-4o-mini
              */
             model?: string;
@@ -1656,9 +1664,9 @@ export interface components {
             model?: string | null;
             /**
              * Provider
-             * @description Unset, a model with a `/` in its name is local.
+             * @description Unset, `local` for a model with a `/` in its name, else `openai`. Never AI_PROVIDER.
              */
-            provider?: ("openai" | "local") | null;
+            provider?: ("openai" | "gemini" | "mistral" | "local") | null;
             /**
              * Dimensions
              * @description Shorter vectors, from a model that was trained to allow them.
@@ -2455,7 +2463,7 @@ export interface components {
             languages?: string[];
             /**
              * Model
-             * @description The vision model.
+             * @description The vision model. Unset, as for `ai_summary`.
              * @default gpt-4o-mini
              */
             model?: string;
