@@ -49,11 +49,11 @@ function commands.sync()
   end
   reply.admitted = apply_request()
 
-  local leases = {}
+  local given = {}
   if job.status == 'running' then
     if job.leased == 0 and claimable() == 0 and not args.seeding then job.step_due = 1 end
     if job.step_due == 0 then
-      leases, reply.wait, reply.drain = claim(worker, call('SCARD', MEMBERS))
+      given, reply.wait, reply.drain = claim(worker, call('SCARD', MEMBERS))
     elseif job.steward == '' and (job.step == 'seed' or not args.seeding) then
       job.steward = worker
     end
@@ -61,7 +61,7 @@ function commands.sync()
   reply.step = job.steward == worker and job.step or nil
   reply.metadata_version, reply.queued = job.facts_version, claimable()
   local metadata = job.facts_version ~= args.metadata_version and call('HGETALL', METADATA) or nil
-  return {cjson.encode(reply), leases, metadata}
+  return {cjson.encode(reply), given, metadata}
 end
 
 function commands.update_as_leader()

@@ -37,7 +37,7 @@ _JOB_KEYS = (
     "queue",  # sorted by name: "host " lane priority depth sequence "key free deaths payload"
     "delayed",  # key by due time
     "leases",  # hash: key -> "token stage worker"
-    "hosts",  # hash: host -> "next_at delay active"
+    "hosts",  # hash: host -> "next_at delay active floor"
     "ready",  # hosts that may have a task to give, by their next turn
     "parked",  # set of hosts that wait for more budget
     "variants",  # hash: path -> count
@@ -55,7 +55,8 @@ _CONSTANTS = {
 @cache
 def _script_text() -> str:
     return "".join(
-        files(__package__).joinpath(f"{name}.lua").read_text() for name in ("queue", "commands")
+        files(__package__).joinpath(f"{name}.lua").read_text()
+        for name in ("buffers", "queue", "commands")
     )
 
 
