@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import Field
 
 from scrapix_scrapy import logs
-from scrapix_scrapy.config.environment import Environment, Port, Positive
+from scrapix_scrapy.config.environment import Environment, Port
 from scrapix_scrapy.config.fields import PositiveCount
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.monitoring import metrics
@@ -34,7 +34,6 @@ class _Settings(Environment):
     scrapyd_password: str = Field(default="", repr=False)
     scrapyd_http_port: Port = 6800
     scrapix_worker_jobs: PositiveCount = 4
-    scrapix_stop_seconds: Positive = 50
 
 
 def worker(_: Namespace) -> None:
@@ -91,7 +90,8 @@ def _stop_crawls(settings: _Settings) -> None:
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
     address = f"[{host}]" if ":" in host else host
     url = f"http://{address}:{settings.scrapyd_http_port}/listjobs.json"
-    deadline = time.monotonic() + settings.scrapix_stop_seconds
+    # Each crawl has this deadline too, and gets the time to say that it missed it.
+    deadline = time.monotonic() + settings.scrapix_stop_seconds + 2
     told: set[int] = set()
     # If scrapyd does not answer, the leases of its crawls expire instead.
     with requests.Session() as session, suppress(requests.RequestException):

@@ -47,6 +47,8 @@ class Environment(BaseModel):
     """Count for another process to serve, as the API server's own workers do."""
     scrapix_log_format: Literal["text", "json"] = "text"
     """With `json`, each log line is an object that holds the job's id."""
+    scrapix_stop_seconds: Annotated[float, Field(gt=0, le=86_400)] = 50
+    """After SIGTERM or Ctrl-C, the time that a worker gets to stop before it is ended by force."""
     clickhouse_url: HttpUrl | None = None
     """Record fetches and pages in this ClickHouse, at its HTTP port."""
     clickhouse_database: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "scrapix"

@@ -18,6 +18,7 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.logs import line_format
+from scrapix_scrapy.worker.shutdown import child_workers
 
 
 def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Crawler:
@@ -50,6 +51,7 @@ def start_process(launch: Launch) -> "subprocess.Popen[bytes]":
         )
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    child_workers.add(process)
     assert process.stdin
     process.stdin.write(json.dumps(launch.to_json()).encode() + b"\n")
     process.stdin.flush()
@@ -62,7 +64,7 @@ def _stop_with_parent() -> None:
 
 
 def _handle_first_signal_only(_: Job) -> None:
-    """The parent repeats a signal to the process group, and two make Scrapy stop uncleanly."""
+    """The parent repeats a signal to the process group, and a second would force the stop."""
     stop_cleanly = signal.getsignal(signal.SIGTERM)
     assert callable(stop_cleanly)
 

@@ -24,6 +24,7 @@ from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.page.item_fields import ItemFields
+from scrapix_scrapy.worker.shutdown import enforce_stop
 from scrapix_scrapy.worker.spec import JobSpec
 from scrapix_scrapy.worker.spider.checks import require_asyncio, unused_settings
 from scrapix_scrapy.worker.worker import Worker
@@ -48,6 +49,7 @@ class Attachment:
         try:
             require_asyncio(crawler.settings)
             environment = Environment.read()
+            enforce_stop(crawler, environment.scrapix_stop_seconds)
             self.worker = self._make_worker(describe(environment), environment)
         except ScrapixError as error:
             self.error = error
