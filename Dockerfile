@@ -1,6 +1,8 @@
 # docker build -t scrapix .
 # docker build -t scrapix:full --target full .      adds Chromium and Tesseract
-FROM python:3.11-slim-bookworm AS build
+ARG BASE=python:3.11-slim-bookworm
+
+FROM $BASE AS build
 # For a dependency that has no wheel on this platform.
 RUN apt-get update && apt-get install -y --no-install-recommends g++
 RUN python -m venv /opt/scrapix
@@ -12,7 +14,7 @@ RUN /opt/scrapix/bin/pip install --no-cache-dir --constraint requirements-dev.tx
 FROM build AS build-full
 RUN /opt/scrapix/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[all]"
 
-FROM python:3.11-slim-bookworm AS runtime
+FROM $BASE AS runtime
 RUN apt-get update && apt-get install -y --no-install-recommends tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /data --no-create-home scrapix \
