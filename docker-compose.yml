@@ -8,7 +8,7 @@ x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:?}@redis:6379/0
   MEILISEARCH_URL: http://meilisearch:7700
   MEILISEARCH_API_KEY: ${MEILISEARCH_API_KEY:?}
-  AWS_ENDPOINT_URL: http://minio:9000
+  AWS_ENDPOINT_URL: http://seaweedfs:8333
   AWS_ACCESS_KEY_ID: scrapix
   AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?}
   AWS_DEFAULT_REGION: us-east-1
@@ -65,7 +65,7 @@ services:
     depends_on:
       redis: {condition: service_healthy}
       meilisearch: {condition: service_healthy}
-      minio: {condition: service_healthy}
+      seaweedfs: {condition: service_healthy}
 
   redis:
     image: redis:7.0
@@ -80,10 +80,11 @@ services:
       test: [CMD, sh, -c, "redis-cli -p 6379 ping | grep -q PONG"]
 
   meilisearch:
-    image: getmeili/meilisearch:${MEILISEARCH_VERSION:-v1.5.1}
+    image: getmeili/meilisearch:${MEILISEARCH_VERSION:-v1.54.3}
     restart: unless-stopped
     command: [meilisearch, --no-analytics, --env, production, --http-addr, "0.0.0.0:7700",
-              --db-path, /data/index]
+              --db-path, /data/index,
+              --import-dump, /data/upgrade.dump, --ignore-missing-dump, --ignore-dump-if-db-exists]
     environment:
       MEILI_MASTER_KEY: ${MEILISEARCH_API_KEY:?}
     ports: ["127.0.0.1:7700:7700"]
@@ -92,20 +93,34 @@ services:
       <<: *often
       test: [CMD, curl, -fs, "http://127.0.0.1:7700/health"]
 
-  minio:
-    image: minio/minio:RELEASE.2025-04-22T22-12-26Z
+  # The tests start this service's entrypoint. Only the S3 gateway listens beyond the container.
+  # The loop makes the bucket, and has writes to it synced to disk.
+  seaweedfs:
+    image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # A folder is a bucket.
-    entrypoint: [sh, -c, "mkdir -p /data/scrapix && exec minio server --address 0.0.0.0:9000 /data"]
+    entrypoint:
+      - sh
+      - -c
+      - |
+        until curl -fso /dev/null http://127.0.0.1:8888/buckets/scrapix/; do
+          sleep 0.5
+          curl -fs http://127.0.0.1:8333/healthz &&
+            printf '%s\n' 'fs.configure -locationPrefix=/buckets/ -fsync -volumeGrowthCount=1 -apply' \
+              's3.bucket.create -name scrapix' | weed shell -master=127.0.0.1:9333 -filer=127.0.0.1:8888
+        done &
+        exec weed server -dir=/data -ip=127.0.0.1 -master.telemetry=false \
+          -master.port=9333 -volume.port=9340 -filer.port=8888 \
+          -master.volumeSizeLimitMB=1024 -volume.max=0 -volume.preStopSeconds=0 \
+          -s3 -s3.ip.bind=0.0.0.0 -s3.port=8333 -s3.port.iceberg=0 -s3.iam=false
     environment:
-      MINIO_ROOT_USER: scrapix
-      MINIO_ROOT_PASSWORD: ${AWS_SECRET_ACCESS_KEY:?}
-      MINIO_BROWSER: "off"
-      MINIO_UPDATE: "off"
-    volumes: ["minio:/data"]
+      AWS_ACCESS_KEY_ID: scrapix
+      AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:?}
+      # An .env made for MinIO lacks this, so that stack does not start on an empty archive.
+      WEED_JWT_FILER_SIGNING_KEY: ${SEAWEEDFS_SIGNING_KEY:?if your archive is in MinIO, see docs/guides/deployment.md}
+    volumes: ["seaweedfs:/data"]
     healthcheck:
       <<: *often
-      test: [CMD, curl, -fs, "http://127.0.0.1:9000/minio/health/cluster"]
+      test: [CMD, sh, -c, "curl -fs http://127.0.0.1:8888/buckets/scrapix/ && curl -fs http://127.0.0.1:8333/healthz"]
 
   prometheus:
     image: prom/prometheus:v2.53.5
@@ -132,4 +147,4 @@ services:
     ports: ["127.0.0.1:3000:3000"]
     volumes: ["./deploy/monitoring/grafana:/etc/grafana/provisioning:ro"]
 
-volumes: {redis: {}, meilisearch: {}, minio: {}, prometheus: {}}
+volumes: {redis: {}, meilisearch: {}, seaweedfs: {}, prometheus: {}}

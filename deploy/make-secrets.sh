@@ -5,7 +5,7 @@ workers=${1:-2}
 secret() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }
 
 for name in SCRAPIX_API_KEY REDIS_PASSWORD MEILISEARCH_API_KEY AWS_SECRET_ACCESS_KEY \
-    GRAFANA_PASSWORD SCRAPYD_PASSWORD; do
+    SEAWEEDFS_SIGNING_KEY GRAFANA_PASSWORD SCRAPYD_PASSWORD; do
     echo "$name=$(secret)"
 done
 echo "WORKERS=$workers"

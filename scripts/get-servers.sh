@@ -45,6 +45,9 @@ needs_apt="needs apt-get, as root or through sudo"
 
 have meilisearch || from_conda_forge meilisearch meilisearch ||
     missing+=("meilisearch ($needs_conda)")
+# The version that docker-compose.yml runs.
+have weed || from_conda_forge seaweedfs=4.18 weed || missing+=("seaweedfs ($needs_conda)")
+have curl || apt_install curl || missing+=("curl ($needs_apt)")
 have minio || from_conda_forge minio-server minio || missing+=("minio ($needs_conda)")
 have redis-server || service_from_debian redis-server ||
     from_conda_forge redis-server redis-server ||

@@ -1,7 +1,7 @@
 import os
 import re
 import secrets
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 import redis
@@ -15,6 +15,7 @@ from tests.support.servers import (
     MinioServer,
     MissingProgramError,
     RedisServer,
+    SeaweedServer,
     ValkeyServer,
 )
 from tests.support.site import Site
@@ -83,9 +84,26 @@ def minio_server(tmp_path_factory):
         yield server
 
 
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory):
+    with SeaweedServer(tmp_path_factory.mktemp("seaweedfs")) as server:
+        yield server
+
+
 @pytest.fixture
-def bucket(minio_server, monkeypatch):
+def bucket(s3_server, monkeypatch):
     """The name of a new bucket, with the AWS_* variables set to reach it."""
+    for name, value in s3_server.env.items():
+        monkeypatch.setenv(name, value)
+    yield (made := s3_server.make_bucket())
+    # Each bucket takes a volume, and there is only one for each free gigabyte.
+    with closing(s3_server.client()) as client:
+        client.delete_bucket(Bucket=made)
+
+
+@pytest.fixture
+def minio_bucket(minio_server, monkeypatch):
+    """The same on MinIO."""
     for name, value in minio_server.env.items():
         monkeypatch.setenv(name, value)
     return minio_server.make_bucket()

@@ -106,13 +106,13 @@ def test_a_feed_that_cannot_be_written_stops_the_worker_and_keeps_its_page(crawl
     assert numbers(tmp_path / "out.jsonl") == ALL
 
 
-def test_a_resumed_job_does_not_replace_an_uploaded_feed(crawl_to, tmp_path, minio_server, bucket):
+def test_a_resumed_job_does_not_replace_an_uploaded_feed(crawl_to, tmp_path, s3_server, bucket):
     (tmp_path / "killed").touch()
     feeds = {f"s3://{bucket}/out.jsonl": {}}
     stopped = crawl_to(feeds, CLOSESPIDER_ITEMCOUNT=2)
     assert "out.jsonl is complete only when" in stopped.stderr
     assert "out.jsonl may hold the job's earlier items" in crawl_to(feeds).stderr
-    with closing(minio_server.client()) as client:
+    with closing(s3_server.client()) as client:
         for each in client.list_objects(Bucket=bucket)["Contents"]:
             client.download_file(bucket, each["Key"], tmp_path / each["Key"])
     assert {0, 1} <= numbers(tmp_path / "out.jsonl") < ALL == numbers(*tmp_path.glob("out.*"))

@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 
+import boto3
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
@@ -46,11 +47,12 @@ class Files:
         return self.s3.put_object(Bucket=self.bucket, Key=f"{self.prefix}/{name}", Body=data)
 
 
-@pytest.fixture(params=["directory", "s3"])
+@pytest.fixture(params=["directory", "s3", "minio"])
 def opener(request, state_dir):
     base = {"start_urls": ["https://example.com/"], "index_uid": "docs"}
-    if request.param == "s3":
-        base["archive"] = {"url": f"s3://{request.getfixturevalue('bucket')}/some/prefix/"}
+    if request.param != "directory":
+        bucket = request.getfixturevalue({"s3": "bucket", "minio": "minio_bucket"}[request.param])
+        base["archive"] = {"url": f"s3://{bucket}/some/prefix/"}
     return lambda **keys: open_archive(CrawlConfig.model_validate(base | keys), state_dir)
 
 
@@ -60,9 +62,9 @@ def archive(opener):
 
 
 @pytest.fixture
-def files(archive, request):
+def files(archive):
     on_s3 = archive.location.startswith("s3://")
-    return Files(archive, request.getfixturevalue("minio_server").client() if on_s3 else None)
+    return Files(archive, boto3.Session().client("s3") if on_s3 else None)
 
 
 def capture(key, minute=0, **fields):

@@ -1,5 +1,7 @@
 """The archive when its store fails, or its process is killed."""
 
+import base64
+import hashlib
 import itertools
 import os
 import random
@@ -14,7 +16,8 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
 from scrapix_scrapy.stores.archive import Archive, Capture, Removal, open_archive
 from scrapix_scrapy.stores.archive.directory import DirectorySegments
-from tests.support.servers import MinioServer
+from tests.support.relay import Relay
+from tests.support.servers import HOST, SeaweedServer
 
 START = datetime(2025, 1, 1, tzinfo=UTC)
 PAGE = Capture("a", "https://example.com/", START, 200, [], b"text")
@@ -55,7 +58,35 @@ def test_prune_clears_what_a_killed_writer_left(tmp_path):
     assert not partial.exists()
 
 
-def test_a_missing_bucket(bucket):
+def test_a_missing_bucket_is_found_before_seaweedfs_would_make_it(bucket):
+    with pytest.raises(ScrapixError, match="the bucket no-such-bucket does not exist"):
+        archive_at("s3://no-such-bucket").check()
+
+
+@pytest.mark.parametrize("server", ["s3_server", "minio_server"])
+def test_a_bucket_with_object_lock_gets_the_checksum_that_s3_demands(server, request, monkeypatch):
+    server = request.getfixturevalue(server)
+    s3, sent = server.client(), []
+    s3.create_bucket(Bucket="locked", ObjectLockEnabledForBucket=True)
+    rule = {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}
+    lock = {"ObjectLockEnabled": "Enabled", "Rule": rule}
+    s3.put_object_lock_configuration(Bucket="locked", ObjectLockConfiguration=lock)
+    with Relay(server.port) as relay:
+        relay.on_request = sent.append
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{HOST}:{relay.port}")
+        archive = archive_at("s3://locked")
+        (position,) = archive.write([PAGE])
+        assert archive.read(position) == PAGE
+    [entry] = s3.list_objects_v2(Bucket="locked")["Contents"]
+    stored = s3.get_object(Bucket="locked", Key=entry["Key"])
+    assert stored["ObjectLockMode"] == "COMPLIANCE"
+    digest = base64.b64encode(hashlib.md5(stored["Body"].read()).digest())
+    assert b"Content-MD5: " + digest in b"".join(sent)
+
+
+def test_a_missing_bucket(minio_bucket):
     archive = archive_at("s3://no-such-bucket")
     for action in (archive.check, lambda: archive.write([PAGE]), lambda: list(archive.latest())):
         with pytest.raises(ScrapixError, match="the bucket no-such-bucket does not exist"):
@@ -74,7 +105,7 @@ def test_wrong_credentials(bucket, monkeypatch, variable, value):
 
 
 def test_an_outage_is_a_passing_fault(tmp_path, monkeypatch):
-    with MinioServer(tmp_path) as server:
+    with SeaweedServer(tmp_path) as server:
         for name, value in server.env.items():
             monkeypatch.setenv(name, value)
         archive = archive_at(f"s3://{server.make_bucket()}")

@@ -30,7 +30,16 @@ PATHS = (
 # Strict, so that a file that is renamed does not leave the tier unnoticed.
 _LISTED = [(TESTS / path).resolve(strict=True) for path in PATHS]
 # The parameters for which a fixture asks for a server as it runs, out of sight of collection.
-SERVER_PARAMETERS = ("redis", "kvrocks", "valkey", "meilisearch", "s3", "servers", "clustered")
+SERVER_PARAMETERS = (
+    "redis",
+    "kvrocks",
+    "valkey",
+    "meilisearch",
+    "s3",
+    "minio",
+    "servers",
+    "clustered",
+)
 
 
 def is_listed(file):

@@ -7,6 +7,7 @@ Each takes a folder for its data, and works as a context manager. After `stop()`
 import getpass
 import http.client
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -261,9 +262,7 @@ class PostgresServer(Server):
         return subprocess.run(command).returncode == 0
 
 
-class MinioServer(Server):
-    program = "minio"
-    health_path = "/minio/health/cluster"
+class S3Server(Server):
     access_key = "test-access-key"
     secret_key = "test-secret-key"
 
@@ -290,6 +289,60 @@ class MinioServer(Server):
         with closing(self.client()) as client:
             client.create_bucket(Bucket=name)
         return name
+
+
+class SeaweedServer(S3Server):
+    """The Compose service's own entrypoint. Only its address, ports and folder are changed."""
+
+    program = "weed"
+    health_path = "/healthz"
+    PORTS = ("8333", "8888", "9333", "9340")
+
+    def __init__(self, folder):
+        import yaml
+
+        super().__init__(folder)
+        self._programs, self.executable = Path(self.executable).parent, "sh"
+        self._ports = self.free_ports()
+        self.port = self._ports["8333"]
+        compose = (Path(__file__).parents[2] / "docker-compose.yml").read_text()
+        self._script = yaml.safe_load(compose)["services"]["seaweedfs"]["entrypoint"][-1]
+
+    @classmethod
+    def free_ports(cls):
+        """One in place of each of PORTS. Each has a gRPC port 10,000 above it."""
+        found = set()
+        while len(found) < len(cls.PORTS):
+            port = 12_000 + secrets.randbelow(10_000)
+            with suppress(OSError), socket.create_server((HOST, port)):
+                socket.create_server((HOST, port + 10_000)).close()
+                found.add(port)
+        return dict(zip(cls.PORTS, found, strict=True))
+
+    def _arguments(self):
+        script = self._script.replace("0.0.0.0", HOST).replace("/data", ".")
+        return ["-c", re.sub(r"\b\d{4}\b", lambda it: str(self._ports.get(it[0], it[0])), script)]
+
+    def _environment(self):
+        return {
+            "PATH": f"{self._programs}{os.pathsep}{os.defpath}",
+            "AWS_ACCESS_KEY_ID": self.access_key,
+            "AWS_SECRET_ACCESS_KEY": self.secret_key,
+            "WEED_JWT_FILER_SIGNING_KEY": "a-signing-key-for-tests",
+        }
+
+    def _is_ready(self):
+        if not super()._is_ready():
+            return False
+        filer = http.client.HTTPConnection(HOST, self._ports["8888"], timeout=2)
+        with closing(filer):
+            filer.request("GET", "/buckets/scrapix/")
+            return filer.getresponse().status == 200
+
+
+class MinioServer(S3Server):
+    program = "minio"
+    health_path = "/minio/health/cluster"
 
     def _arguments(self):
         return ["server", "--quiet", "--address", f"{HOST}:{self.port}", self.folder / "data"]

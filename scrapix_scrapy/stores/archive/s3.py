@@ -1,5 +1,7 @@
 """Segments as objects in an S3 bucket."""
 
+import base64
+import hashlib
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +19,7 @@ _CLIENT_CONFIG = Config(
     read_timeout=20,
     # The job does the retrying, for up to SCRAPIX_OUTAGE_SECONDS.
     retries={"mode": "standard", "total_max_attempts": 1},
-    # Many S3-compatible stores reject the newer checksums. Every gzip member has its own.
+    # Many S3-compatible stores reject the newer checksums, so a PUT carries Content-MD5.
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
@@ -52,8 +54,12 @@ class S3Segments(Segments):
         return sorted(filter(SEGMENT_NAME.fullmatch, names))
 
     def put(self, name: str, data: bytes) -> None:
+        # A bucket with Object Lock refuses a PUT that has no checksum.
+        checksum = base64.b64encode(hashlib.md5(data, usedforsecurity=False).digest()).decode()
         with self._s3() as s3:
-            s3.put_object(**self._object(name), Body=data, ContentType="application/warc")
+            s3.put_object(
+                **self._object(name), Body=data, ContentType="application/warc", ContentMD5=checksum
+            )
 
     def get(self, name: str, offset: int = 0, length: int | None = None) -> bytes | None:
         span = {} if length is None else {"Range": f"bytes={offset}-{offset + length - 1}"}

@@ -11,7 +11,7 @@ configMapGenerator:
     literals:
       - MEILISEARCH_URL=http://meilisearch:7700
       - SCRAPIX_ARCHIVE_URL=s3://scrapix/archive
-      - AWS_ENDPOINT_URL=http://minio:9000
+      - AWS_ENDPOINT_URL=http://seaweedfs:8333
       - AWS_ACCESS_KEY_ID=scrapix
       - AWS_DEFAULT_REGION=us-east-1
 patches:

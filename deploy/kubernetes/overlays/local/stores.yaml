@@ -50,8 +50,9 @@ spec:
       enableServiceLinks: false
       containers:
         - name: meilisearch
-          image: getmeili/meilisearch:v1.5.1
-          args: [meilisearch, --no-analytics, --http-addr, "0.0.0.0:7700", --db-path, /data/index]
+          image: getmeili/meilisearch:v1.54.3
+          args: [meilisearch, --no-analytics, --http-addr, "0.0.0.0:7700", --db-path, /data/index,
+                 --import-dump, /data/upgrade.dump, --ignore-missing-dump, --ignore-dump-if-db-exists]
           env:
             - {name: MEILI_MASTER_KEY, valueFrom: {secretKeyRef: {name: scrapix, key: MEILISEARCH_API_KEY}}}
           readinessProbe:
@@ -76,26 +77,42 @@ spec:
 ---
 apiVersion: apps/v1
 kind: StatefulSet
-metadata: {name: minio}
+metadata: {name: seaweedfs}
 spec:
-  serviceName: minio
+  serviceName: seaweedfs
   selector:
-    matchLabels: {app: minio}
+    matchLabels: {app: seaweedfs}
   template:
     metadata:
-      labels: {app: minio}
+      labels: {app: seaweedfs}
     spec:
       enableServiceLinks: false
       containers:
-        - name: minio
-          image: minio/minio:RELEASE.2025-04-22T22-12-26Z
-          command: [sh, -c, "mkdir -p /data/scrapix && exec minio server /data"]
+        - name: seaweedfs
+          image: chrislusf/seaweedfs:4.18
+          command:
+            - sh
+            - -c
+            - |
+              until curl -fso /dev/null http://127.0.0.1:8888/buckets/scrapix/; do
+                sleep 0.5
+                curl -fs http://127.0.0.1:8333/healthz &&
+                  printf '%s\n' 'fs.configure -locationPrefix=/buckets/ -fsync -volumeGrowthCount=1 -apply' \
+                    's3.bucket.create -name scrapix' | weed shell -master=127.0.0.1:9333 -filer=127.0.0.1:8888
+              done &
+              exec weed server -dir=/data -ip=127.0.0.1 -master.telemetry=false \
+                -master.port=9333 -volume.port=9340 -filer.port=8888 \
+                -master.volumeSizeLimitMB=1024 -volume.max=0 -volume.preStopSeconds=0 \
+                -s3 -s3.ip.bind=0.0.0.0 -s3.port=8333 -s3.port.iceberg=0 -s3.iam=false
           env:
-            - {name: MINIO_ROOT_USER, value: scrapix}
-            - {name: MINIO_ROOT_PASSWORD, valueFrom: {secretKeyRef: {name: scrapix, key: AWS_SECRET_ACCESS_KEY}}}
-            - {name: MINIO_UPDATE, value: "off"}
+            - {name: AWS_ACCESS_KEY_ID, value: scrapix}
+            - {name: AWS_SECRET_ACCESS_KEY, valueFrom: {secretKeyRef: {name: scrapix, key: AWS_SECRET_ACCESS_KEY}}}
+            # A Secret made for MinIO lacks this: see docs/guides/deployment.md.
+            - {name: WEED_JWT_FILER_SIGNING_KEY, valueFrom: {secretKeyRef: {name: scrapix, key: SEAWEEDFS_SIGNING_KEY}}}
           readinessProbe:
-            tcpSocket: {port: 9000}
+            exec:
+              command: [sh, -c, "curl -fs http://127.0.0.1:8888/buckets/scrapix/ && curl -fs http://127.0.0.1:8333/healthz"]
+            timeoutSeconds: 5
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 2Gi}
@@ -109,7 +126,18 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: minio}
+metadata: {name: seaweedfs}
 spec:
-  selector: {app: minio}
-  ports: [{port: 9000}]
+  selector: {app: seaweedfs}
+  ports: [{port: 8333}]
+---
+# The S3 gateway also has a gRPC port, which only SeaweedFS itself needs.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: seaweedfs}
+spec:
+  podSelector:
+    matchLabels: {app: seaweedfs}
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{port: 8333}]
