@@ -40,7 +40,11 @@ def doctor(arguments: Namespace) -> None:
         "index_uid": "scrapix-doctor",
         "archive": {"url": os.environ.get("SCRAPIX_ARCHIVE_URL") or None},
     }
-    results = [_result(check) for check in _checks(environment, load(arguments.file or stand_in))]
+    results = []
+    for check in _checks(environment, load(arguments.file or stand_in)):
+        results.append(result := _result(check))
+        if check.name == "jobs" and result["status"] == "ok" and environment.redis_url:
+            results += _redis_warnings(environment)
     if arguments.json:
         say_json(results)
     else:
@@ -114,6 +118,17 @@ def _state_dir(environment: Environment) -> str:
 def _jobs(environment: Environment) -> str:
     with closing(State.open(environment)) as state:
         return f"{len(state.jobs())} in {state.store.location}"
+
+
+def _redis_warnings(environment: Environment) -> list[dict[str, str]]:
+    from scrapix_scrapy.stores.state.redis import RedisStore
+
+    with closing(State.open(environment)) as state:
+        assert isinstance(state.store, RedisStore)
+        return [
+            {"name": "Redis", "status": "warning", "detail": problem, "advice": advice}
+            for problem, advice in state.store.risks()
+        ]
 
 
 def _index(environment: Environment, config: CrawlConfig) -> str:

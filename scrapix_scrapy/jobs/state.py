@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 JOBS_WITH_DETAILS = 5
 JOBS_WITH_RECORDS = 100
+_REDIS_ADDRESSES = ("REDIS_URL", "REDIS_HOST", "REDIS_SENTINELS", "REDIS_STARTUP_NODES")
 
 
 class State:
@@ -39,7 +40,7 @@ class State:
     @classmethod
     def open(cls, environment: Environment, settings: "BaseSettings | None" = None) -> Self:
         """Redis if Scrapy's settings or the environment name one, else the state directory."""
-        in_settings = settings is not None and (settings["REDIS_URL"] or settings["REDIS_HOST"])
+        in_settings = settings is not None and any(map(settings.get, _REDIS_ADDRESSES))
         if not in_settings and not environment.redis_url:
             return cls._embedded(environment.state_dir / "state.sqlite3", environment.state_dir)
 

@@ -69,7 +69,7 @@ class WorkerLoop:
             pushed: PushedUrls = RedisSpiderKey(self._worker)
         else:
             assert isinstance(store, RedisStore)
-            pushed = PushedUrls(self._worker, store.client)
+            pushed = PushedUrls(self._worker, store.connection)
         return None if context.from_archive or context.only else pushed
 
     def begin(self) -> None:

@@ -8,13 +8,14 @@ from contextlib import contextmanager
 from itertools import count, islice
 from typing import TYPE_CHECKING, Any, cast
 
-import redis
+from redis.exceptions import NoPermissionError
 from scrapy import FormRequest, Request
 from scrapy_redis.defaults import START_URLS_KEY
 
-from scrapix_scrapy.errors import PageRefusedError, ScrapixError, UnavailableError
+from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.frontier import json_requests
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.stores.state.redis_connection import Connection
 from scrapix_scrapy.urls.identity import resolve
 
 if TYPE_CHECKING:
@@ -30,14 +31,18 @@ class PushedUrls:
 
     poll_seconds = 2.0
 
-    def __init__(self, worker: "Worker", server: Any, key: str | None = None) -> None:
-        self._worker, self._context, self._server = worker, worker.context, server
+    def __init__(self, worker: "Worker", connection: Connection, key: str | None = None) -> None:
+        self._worker, self._context = worker, worker.context
+        self._connection, self._server = connection, connection.client
         settings = worker.context.settings
         pattern = settings.get("REDIS_START_URLS_KEY", START_URLS_KEY)
         self._key = key or pattern % {"name": worker.spider.name}
         self._is_set = settings.getbool("REDIS_START_URLS_AS_SET")
         self._is_sorted = settings.getbool("REDIS_START_URLS_AS_ZSET")
-        self._is_taking = False
+        self._is_asked_for = bool(
+            key or pattern != START_URLS_KEY or settings.getfloat("MAX_IDLE_TIME_BEFORE_CLOSE")
+        )
+        self._is_taking = self._is_forbidden = False
 
     async def take(self) -> bool:
         """Move some entries into the frontier. Returns whether there were any."""
@@ -69,8 +74,21 @@ class PushedUrls:
             request = self._request(entry)
             return not request or scope.is_on_site(request.url) or scope.was_configured(request.url)
 
+        if self._is_forbidden:
+            return []
         with self._outages():
-            return list(islice(filter(is_ours, self._entries()), _AT_ONCE))
+            try:
+                return list(islice(filter(is_ours, self._entries()), _AT_ONCE))
+            except NoPermissionError:
+                if self._is_asked_for:
+                    raise
+        self._is_forbidden = True
+        logger.info(
+            "This Redis user may not read %s, so URLs that are pushed there are not crawled. "
+            "REDIS_START_URLS_KEY names another key",
+            self._key,
+        )
+        return []
 
     def _schedule(self, entry: bytes) -> None:
         if request := self._request(entry):
@@ -102,11 +120,10 @@ class PushedUrls:
     @contextmanager
     def _outages(self) -> Iterator[None]:
         try:
-            yield
-        except (redis.ConnectionError, redis.TimeoutError) as error:
-            raise UnavailableError(f"cannot read {self._key} in Redis: {error}") from error
-        except redis.RedisError as error:
-            raise ScrapixError(f"cannot read {self._key} in Redis: {error}") from error
+            with self._connection.plain_errors():
+                yield
+        except ScrapixError as error:
+            raise type(error)(f"cannot read {self._key}: {error}") from error
 
     def _request(self, entry: bytes) -> Request | None:
         """A bare URL, or JSON with `url`, and optionally `method`, `meta` and form fields."""
@@ -132,7 +149,7 @@ class RedisSpiderKey(PushedUrls):
 
     def __init__(self, worker: "Worker") -> None:
         self._spider = cast(Any, worker.spider)
-        super().__init__(worker, self._spider.server, self._spider.redis_key)
+        super().__init__(worker, Connection(self._spider.server, "Redis"), self._spider.redis_key)
         self._lock = f"{self._key}:scrapix-reader"
         self._given: list[bytes] = []
         self._spider.fetch_data = self._fetch_data

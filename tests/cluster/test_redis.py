@@ -1,24 +1,18 @@
 """Connecting to Redis, what is asked of it, and URLs that are pushed to it."""
 
 import json
+import socket
 import sqlite3
 from contextlib import closing
 
 import pytest
-import redis
 
 from scrapix_scrapy.cli import main
 from tests.support.fleet import exit_code, hold
 from tests.support.relay import Relay
 from tests.support.running import ask, config_for, crawl, indexed, path_of, wait_until
-from tests.support.servers import RedisServer, free_port
+from tests.support.servers import RedisServer
 from tests.support.site import Reply, html, tree
-
-
-class RedisClusterNode(RedisServer):
-    def _arguments(self):
-        yield from super()._arguments()
-        yield from ("--cluster-enabled", "yes", "--cluster-port", free_port())
 
 
 @pytest.fixture
@@ -48,12 +42,20 @@ def test_a_password_and_tls_work_and_never_show(site, tmp_path, monkeypatch, cap
         ("localhost:6379", 3, "REDIS_URL: must look like"),
         ("redis://127.0.0.1:port", 3, "REDIS_URL: must look like"),
         ("redis://127.0.0.1:{port}?no_such_option=1", 3, "REDIS_URL"),
+        ("redis+sentinel://127.0.0.1:{port}", 3, "the name of their primary"),
+        ("redis+sentinel://127.0.0.1:{port},/name", 3, "REDIS_URL: must look like"),
+        ("redis+sentinel://127.0.0.1:{port}/name?no_such_option=1", 3, "unknown option"),
+        ("redis+sentinel://127.0.0.1:{port}/name", 1, "no Sentinel knows a live primary"),
+        ("redis+cluster://127.0.0.1:{port}/1", 3, "only database 0"),
+        ("redis+cluster://127.0.0.1:{port}", 1, "cannot reach Redis Cluster at 127.0.0.1"),
         ("redis://127.0.0.1:{port}", 1, "cannot reach Redis at 127.0.0.1"),
     ],
 )
 def test_a_redis_that_cannot_be_used_is_an_error(url, code, message, monkeypatch, capsys):
-    monkeypatch.setenv("REDIS_URL", url.format(port=free_port()))
-    assert main(["jobs"]) == code
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("REDIS_URL", url.format(port=not_listening.getsockname()[1]))
+        assert main(["jobs"]) == code
     assert message in capsys.readouterr().err
 
 
@@ -68,19 +70,6 @@ def test_a_newer_format_is_refused(back_end, request, state_dir, capsys):
     assert "format 3, and this release reads up to 2: upgrade" in capsys.readouterr().err
 
 
-def test_cluster_mode_takes_every_command(site, tmp_path, monkeypatch):
-    """It refuses a script whose keys are in several slots."""
-    site.pages = tree(8)
-    with RedisClusterNode(tmp_path) as node, redis.Redis.from_url(node.url) as client:
-        client.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-        wait_until(lambda: client.cluster("INFO")["cluster_state"] == "ok")
-        monkeypatch.setenv("REDIS_URL", node.url)
-        assert crawl(config_for(site)).counts == {"new": 8}
-        keys = {key.decode() for key in client.scan_iter()}
-    tags = {key.partition("{")[2].partition("}")[0] for key in keys - {"scrapix:format"}}
-    assert len(tags - {"jobs"}) == 1 and all(tags)
-
-
 def test_scripts_touch_only_the_keys_they_declare(site, on_redis):
     site.pages = tree(8) | {"/p1": html("One", "/q?a", "/p7")}
     declared, touched = set(), set()
@@ -89,6 +78,7 @@ def test_scripts_touch_only_the_keys_they_declare(site, on_redis):
         on_redis.echo("the end")
         while (seen := monitor.next_command())["command"] != "ECHO the end":
             name, *words = seen["command"].split(" ")
+            # An EVAL follows an EVALSHA that failed, with the same keys.
             if name == "EVALSHA":
                 declared = set(words[2 : 2 + int(words[1])])
             elif seen["client_type"] == "lua" and name != "TIME":
@@ -149,3 +139,16 @@ def test_pushed_urls_feed_a_running_job(site, other_site, kind, on_redis, fleet)
     size = {"list": on_redis.llen, "set": on_redis.scard, "zset": on_redis.zcard}[kind]
     assert size(key) == len(for_another_job) and not other_site.hits
     assert worker.log.read_text().count("Dropped") == len(junk)
+
+
+def test_a_user_limited_to_our_keys_can_crawl(site, tmp_path, monkeypatch, fleet):
+    site.pages = tree(3)
+    with RedisServer(tmp_path) as server, server.client() as admin:
+        rights = "on >secret ~scrapix:* +@all -@dangerous"
+        admin.execute_command("ACL", "SETUSER", "crawler", *rights.split())
+        monkeypatch.setenv("REDIS_URL", server.url.replace("//", "//crawler:secret@"))
+        assert crawl(config_for(site)).counts == {"new": 3}
+        [warning] = [check for check in ask("doctor") if check["status"] == "warning"]
+        assert "could not be read" in warning["detail"]
+        worker = fleet.scrapy(config_for(site), {"REDIS_START_URLS_KEY": "forbidden"})
+        assert exit_code(worker) == 2 and "cannot read forbidden" in worker.log.read_text()

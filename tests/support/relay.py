@@ -16,7 +16,7 @@ class Relay:
         self.on_request = lambda data: False
         self.requests = []
         """The size of each one that a client sent and then waited on."""
-        self._target = port
+        self.target = port
         self._server = socketserver.ThreadingTCPServer((HOST, 0), self._serve)
         self._server.daemon_threads = True
         self.port = self._server.server_address[1]
@@ -30,7 +30,7 @@ class Relay:
         self._server.server_close()
 
     def _serve(self, client, *_):
-        with suppress(OSError), socket.create_connection((HOST, self._target)) as server:
+        with suppress(OSError), socket.create_connection((HOST, self.target)) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             sent, loses_reply = 0, False

@@ -161,6 +161,11 @@ class RedisServer(Server):
             return f"rediss://{address}?ssl_ca_certs={quote(str(self.certificate))}"
         return f"redis://{address}"
 
+    def client(self):
+        import redis
+
+        return redis.Redis.from_url(self.url, protocol=2, decode_responses=True)
+
     def _arguments(self):
         yield from ("--bind", HOST, "--dir", self.folder, "--save", "", "--appendonly", "yes")
         yield from ("--appendfsync", "always" if self.durable else "no")

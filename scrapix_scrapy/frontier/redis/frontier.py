@@ -1,6 +1,9 @@
 """The frontier in Redis. Every change is one call of one script, on the server's clock."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, Literal
@@ -23,8 +26,12 @@ from scrapix_scrapy.frontier.messages import (
     Task,
     too_many_variants,
 )
+from scrapix_scrapy.frontier.redis.recovery import Journal, without_leases
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 from scrapix_scrapy.stores.state.redis import RedisStore, site_key
+from scrapix_scrapy.stores.state.redis_scripts import LostWritesError, WriteCount
+
+logger = logging.getLogger(__name__)
 
 _JOB_KEYS = (
     "job",  # hash: status, budget, sizes of the queue
@@ -50,6 +57,10 @@ _CONSTANTS = {
     "max_priority": MAX_PRIORITY,
     "isolate_after_deaths": ISOLATE_AFTER_DEATHS,
 }
+_RAISE_SEQUENCE = """
+local sequence = tonumber(redis.call('HGET', KEYS[1], 'sequence'))
+redis.call('HSET', KEYS[1], 'sequence', math.max(sequence, tonumber(ARGV[1])))
+"""
 
 
 @cache
@@ -71,12 +82,19 @@ class RedisFrontier(Frontier):
         self._urls = site_key(site, f"{job_id}:urls")
         self._keys = [site_key(site, f"{job_id}:{name}") for name in _JOB_KEYS]
         self._keys += [site_key(site, name) for name in (_WORKERS + lock, LEDGER_TABLE)]
-        self._script = store.script(_script_text())
+        self._journal = Journal()
+        self._worker: str | None = None
+        self._last_token = self._last_void_token = 0
+        self._has_lost_leases = self._has_lost_step = False
 
     def _call_if_exists(self, command: str, **arguments: object) -> Any:
         with self._store.plain_errors():
             packed = orjson.dumps({"job": self._id, **_CONSTANTS, **arguments})
-            return self._script(self._keys, [command, packed])
+            # These two act on what the worker believes the server to hold.
+            after_loss = command not in ("sync", "update_as_leader")
+            return self._store.scripts.run(
+                _script_text(), self._keys, [command, packed], after_loss=after_loss
+            )
 
     def _call(self, command: str, **arguments: object) -> Any:
         reply = self._call_if_exists(command, **arguments)
@@ -88,6 +106,34 @@ class RedisFrontier(Frontier):
         self._call("open", budget=-1 if budget is None else budget)
 
     def sync(self, worker: str, request: SyncRequest, rules: Rules) -> SyncReply:
+        self._worker, writes = worker, self._store.scripts.count_writes(self._urls)
+        with writes.lock:
+            while True:
+                try:
+                    return self._sync(worker, request, rules, writes)
+                except LostWritesError:
+                    self._recover(worker, writes)
+
+    def _recover(self, worker: str, writes: WriteCount) -> None:
+        """See recovery.py. If this fails half way, the next sync does it again."""
+        self._has_lost_leases = self._has_lost_step = True
+        self._last_void_token = self._last_token
+        self._call("leave", worker=worker, died=False)
+        with self._store.plain_errors():
+            self._store.script(_RAISE_SEQUENCE)(self._keys[:1], [self._last_token])
+        problem = f"{self._store.location} has lost writes that it had confirmed"
+        if not self._journal.lose_after(writes.kept or 0):
+            raise ScrapixError(f"{problem}, too many to repeat. The same command resumes the job")
+        logger.warning("%s, as after a failover. This worker's last pages are repeated", problem)
+        writes.kept = None
+
+    def _sync(
+        self, worker: str, request: SyncRequest, rules: Rules, writes: WriteCount
+    ) -> SyncReply:
+        if self._last_void_token:
+            request = without_leases(request, self._last_void_token)
+        if self._has_lost_leases:
+            request = replace(request, metadata_version=-1)
         packed = {
             "admit": [_pack_task(task) for task in request.admit],
             "readmit": [_pack_task(task) for task in request.readmit],
@@ -101,14 +147,19 @@ class RedisFrontier(Frontier):
                 for token, outcome, counters, events in request.acks
             ],
         }
-        scalars, leases, *metadata = self._call(
-            "sync", worker=worker, rules=rules, **vars(request) | packed
-        )
+        sent = self._journal.with_lost(vars(request) | packed)
+        scalars, leases, *metadata = self._call("sync", worker=worker, rules=rules, **sent)
         reply = orjson.loads(scalars)
         if "blocked_by" in reply:
             reply["blocked_by"] = tuple(reply["blocked_by"])
+        else:
+            self._journal.add(writes.confirmed, sent)
+        if self._has_lost_leases:
+            reply["rejoined"], self._has_lost_leases = True, False
+        given = [_unpack_lease(*lease) for lease in leases]
+        self._last_token = max([self._last_token, *(lease.token for lease in given)])
         return SyncReply(
-            leases=[_unpack_lease(*lease) for lease in leases],
+            leases=given,
             metadata=_pairs(metadata[0]) if metadata else None,
             **reply,
         )
@@ -120,15 +171,22 @@ class RedisFrontier(Frontier):
             "amend": [_pack_outcome(outcome) for outcome in update.amend],
             "finish": update.finish or "",
         }
-        return bool(
-            self._call("update_as_leader", worker=worker, rules=rules, **vars(update) | packed)
-        )
+        with self._store.scripts.count_writes(self._urls).lock, suppress(LostWritesError):
+            # A step that was under way has lost some of its work, so it must start again.
+            if not self._has_lost_step:
+                sent = vars(update) | packed
+                return bool(self._call("update_as_leader", worker=worker, rules=rules, **sent))
+            self._has_lost_step = False
+        return False
 
     def release(self, worker: str, keep: Collection[int]) -> None:
         self._call("release", worker=worker, keep=list(keep))
 
     def leave(self, worker: str, *, died: bool = False) -> None:
         self._call("leave", worker=worker, died=died)
+        if worker == self._worker:
+            with self._store.plain_errors():
+                self._store.scripts.stop_counting(self._urls)
 
     def steer(
         self,

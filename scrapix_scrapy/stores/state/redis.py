@@ -1,18 +1,12 @@
 """State in Redis, which any number of nodes share."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from hashlib import sha1
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
-from redis import exceptions
-from redis.backoff import NoBackoff
-from redis.retry import Retry
-from scrapy_redis.connection import get_redis_from_settings
-
-from scrapix_scrapy.errors import ConfigError, NotAuthorisedError, ScrapixError, UnavailableError
 from scrapix_scrapy.stores.state.base import (
     BUCKET_CAPACITY,
     FORMAT_VERSION,
@@ -22,6 +16,14 @@ from scrapix_scrapy.stores.state.base import (
     Table,
     require_known_format,
 )
+from scrapix_scrapy.stores.state.redis_connection import connect
+from scrapix_scrapy.stores.state.redis_durability import (
+    Risk,
+    is_kvrocks,
+    require_whole_scripts,
+    risks,
+)
+from scrapix_scrapy.stores.state.redis_scripts import Script, Scripts
 
 _SWAP = """
 if (redis.call('HGET', KEYS[1], ARGV[1]) or '') ~= ARGV[2] then return 0 end
@@ -37,81 +39,43 @@ for at = 1, #ARGV, 3 do
 end
 return refused
 """
-_TRANSIENT_ERRORS = (
-    exceptions.ConnectionError,
-    exceptions.TimeoutError,
-    exceptions.ReadOnlyError,
-    exceptions.ClusterDownError,
-    exceptions.TryAgainError,
-)
+# ARGV: a command, and its arguments after the key. Lua can unpack only so many at once.
+_WRITE = """
+for at = 2, math.max(#ARGV, 2), 1000 do
+  redis.call(ARGV[1], KEYS[1], unpack(ARGV, at, math.min(at + 999, #ARGV)))
+end
+"""
 
 
 class RedisStore(StateStore):
-    """Keys: `scrapix:format`, and `scrapix:{SITE}:NAME` for all that belongs to a site."""
+    """Keys: `scrapix:format`, and `scrapix:{SITE}:NAME` for all that belongs to a site.
+
+    Every write to a site is a script, so that `Scripts` can count it.
+    """
 
     def __init__(self, settings: Any) -> None:
-        """Connect as scrapy-redis does: by REDIS_URL or REDIS_HOST, and REDIS_PARAMS."""
-        # A script whose reply was lost may have run, so only the caller can repeat it safely.
-        ours = {"retry": Retry(NoBackoff(), 0), "retry_on_timeout": False}
-        # Under RESP3, Kvrocks does not answer a script that returns nil.
-        timeouts = {"socket_connect_timeout": 5, "socket_timeout": 15, "protocol": 2}
-        settings["REDIS_PARAMS"] = timeouts | settings.getdict("REDIS_PARAMS") | ours
-        settings["REDIS_DECODE_RESPONSES"] = False
-        self.location = "Redis"
+        self.connection = connection = connect(settings)
+        self.client, self.location = connection.client, connection.location
+        self.plain_errors = connection.plain_errors
         with self.plain_errors():
-            try:
-                self.client = get_redis_from_settings(settings)
-                self.client.connection_pool.make_connection()
-            except ValueError:
-                raise ConfigError("REDIS_URL: must look like redis://host:6379/0") from None
-            except TypeError as error:
-                raise ConfigError(
-                    f"REDIS_URL or REDIS_PARAMS has an unknown option: {error}"
-                ) from None
-            address = self.client.get_connection_kwargs()
-            place = address.get("path") or f"{address.get('host')}:{address.get('port', 6379)}"
-            self.location = f"Redis at {place}"
-            self._is_kvrocks = False
-            with suppress(exceptions.ResponseError):
-                self._is_kvrocks = "kvrocks_version" in self.client.info("server")
             self.client.set("scrapix:format", FORMAT_VERSION, nx=True)
             require_known_format(int(self.client.get("scrapix:format")), self.location)
+            server = connection.server_of("scrapix:format")
+            if on_kvrocks := is_kvrocks(server):
+                require_whole_scripts(server, self.location)
+        self.scripts = Scripts(self.client, is_kvrocks=on_kvrocks)
+        self.write = self.script(_WRITE)
         self._swap = self.script(_SWAP)
         self.swap_many = self.script(_SWAP_MANY)
         self._buckets = self.script(files(__package__).joinpath("buckets.lua").read_text())
 
-    def script(self, text: str) -> Callable[[Sequence[str], Sequence[Any]], Any]:
-        digest = sha1(text.encode(), usedforsecurity=False).hexdigest()
+    def script(self, text: str) -> Script:
+        return partial(self.scripts.run, text)
 
-        def run(keys: Sequence[str], arguments: Sequence[Any]) -> Any:
-            try:
-                return self._atomically("EVALSHA", digest, len(keys), *keys, *arguments)
-            except exceptions.NoScriptError:
-                return self._atomically("EVAL", text, len(keys), *keys, *arguments)
-
-        return run
-
-    def _atomically(self, *command: Any) -> Any:
-        """Kvrocks stores a script's writes one by one, unless it runs in a transaction."""
-        if not self._is_kvrocks:
-            return self.client.execute_command(*command)
-        with self.client.pipeline(transaction=True) as transaction:
-            [reply] = transaction.execute_command(*command).execute(raise_on_error=False)
-        if isinstance(reply, Exception):
-            raise reply
-        return reply
-
-    @contextmanager
-    def plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (exceptions.AuthenticationError, exceptions.NoPermissionError) as error:
-            raise NotAuthorisedError(f"{self.location} refused our credentials: {error}") from error
-        except _TRANSIENT_ERRORS as error:
-            raise UnavailableError(f"cannot reach {self.location}: {error}") from error
-        except exceptions.RedisError as error:
-            kind = UnavailableError if str(error).startswith("BUSY") else ScrapixError
-            raise kind(f"{self.location} failed: {error}") from error
+    def risks(self) -> list[Risk]:
+        with self.plain_errors():
+            found = (risk for server in self.connection.primaries() for risk in risks(server))
+            return list(dict.fromkeys(found))
 
     def scan_hash(self, key: str) -> Iterator[dict[str, bytes]]:
         cursor = 0
@@ -134,7 +98,7 @@ class RedisStore(StateStore):
             self.client.set("scrapix:format", FORMAT_VERSION)
 
     def close(self) -> None:
-        self.client.close()
+        self.connection.close()
 
 
 def site_key(site: str, name: str) -> str:
@@ -152,12 +116,12 @@ class _RedisTable(Table):
     def put_many(self, values: Mapping[str, bytes]) -> None:
         if values:
             with self._store.plain_errors():
-                self._client.hset(self._key, mapping=values)
+                self._store.write([self._key], ["HSET", *chain.from_iterable(values.items())])
 
     def delete_many(self, keys: Sequence[str]) -> None:
         if keys:
             with self._store.plain_errors():
-                self._client.hdel(self._key, *keys)
+                self._store.write([self._key], ["HDEL", *keys])
 
     def swap(self, key: str, expected: bytes | None, value: bytes) -> bool:
         with self._store.plain_errors():
@@ -173,7 +137,7 @@ class _RedisTable(Table):
 
     def clear(self) -> None:
         with self._store.plain_errors():
-            self._client.unlink(self._key)
+            self._store.write([self._key], ["UNLINK"])
 
 
 class _RedisBuckets(Buckets):
