@@ -228,3 +228,23 @@ def test_chunks_of_a_real_manual_are_bounded_and_lose_no_word(django_manual):
         kept = {word for chunk in found for word in chunk["markdown"].split()}
         assert {word for word in found[0]["page_markdown"].split() if word.isalnum()} <= kept
         assert all(chunk.get("anchor") for chunk in found if len(chunk["heading_path"]) > 1)
+
+
+@pytest.mark.parametrize(
+    ("opening", "unit"),
+    [
+        ("", "> quoted{n}\nlazy{n}\n"),
+        ("", "> # quoted{n}\nlazy{n}\n"),
+        ("|a" * 50 + "\n" + "|-" * 50 + "\n", "row{n}\n"),
+    ],
+)
+def test_a_quote_or_table_that_is_ended_early_loses_no_word(opening, unit):
+    text = opening + "".join(unit.format(n=n) for n in range(100))
+    content = " ".join(each["content"] for each in chunks(text, 1000, "text/markdown"))
+    assert content.split() == re.findall(r"\w+", text)
+
+
+def test_a_paragraph_that_is_read_in_pieces_loses_no_word():
+    words = [f"w{n}" for n in range(10_000)]
+    [chunk] = chunks("[link]: /a\n\n" + " ".join(words) + " [link]", 100_000, "text/markdown")
+    assert chunk["content"].split() == [*words, "link"]

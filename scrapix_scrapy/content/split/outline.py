@@ -4,13 +4,20 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.token import Token
 
+from scrapix_scrapy.content.split.lengths import cut
 from scrapix_scrapy.content.split.sections import Heading
 
 FRONT_MATTER = re.compile(r"\A---[ \t]*\n(?=[\w-]+:)(?:[^\n]*\n){1,200}?---[ \t]*(?:\n|\Z)")
+_MAX_LAZY_LINE = 32
+_TOKENS_PER_CHARACTER = 4
+_MAX_INLINE_LENGTH = 20_000
+"""A longer paragraph is read in pieces, as the parser copies all the rest at some signs."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,10 +33,32 @@ class Block:
 
 
 @cache
-def _parser(*, inline: bool) -> MarkdownIt:
+def _block_parser() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 140})
-    parser.enable(["table", "strikethrough"])
-    return parser if inline else parser.disable("inline")
+    # Both quotes and tables ask the rules of this chain whether a line ends them.
+    for rule in (_is_late_lazy_line, _is_row_of_sparse_table):
+        parser.block.ruler.before("paragraph", rule.__name__, rule, {"alt": ["blockquote"]})
+    return parser.enable("table").disable("inline")
+
+
+@cache
+def _inline_parser() -> MarkdownIt:
+    """Each open bracket costs as much as the nesting that is allowed."""
+    return MarkdownIt("commonmark", {"html": False, "maxNesting": 20}).enable("strikethrough")
+
+
+def _is_late_lazy_line(state: StateBlock, line: int, _end: int, is_asking: bool) -> bool:
+    """Far into a quote, a line with no `>` ends it.
+
+    The parser reads ahead over all such lines, and does so again for each quote among them.
+    """
+    return is_asking and state.parentType == "blockquote" and line - state.line > _MAX_LAZY_LINE
+
+
+def _is_row_of_sparse_table(state: StateBlock, line: int, _end: int, is_asking: bool) -> bool:
+    """The parser fills short rows up with empty cells, which may far outnumber the characters."""
+    most_tokens = _TOKENS_PER_CHARACTER * state.bMarks[line] + 1000
+    return is_asking and state.parentType == "table" and len(state.tokens) > most_tokens
 
 
 def outline(markdown: str) -> Iterator[Block]:
@@ -38,7 +67,7 @@ def outline(markdown: str) -> Iterator[Block]:
         yield Block("paragraph", front_matter[0].strip())
         markdown = markdown[front_matter.end() :]
     lines = markdown.split("\n")
-    tokens = _parser(inline=False).parse(markdown)
+    tokens = _block_parser().parse(markdown)
     done = 0
     for index, token in enumerate(tokens):
         kind = token.type.removesuffix("_open")
@@ -59,10 +88,23 @@ def outline(markdown: str) -> Iterator[Block]:
 
 
 def plain_text(markdown: str, *, inline: bool = False) -> str:
-    parser = _parser(inline=True)
-    tokens = parser.parseInline(markdown) if inline else parser.parse(markdown)
-    text = " ".join(_text_of(token) for token in tokens)
+    definitions: dict[str, Any] = {}
+    if inline:
+        text = _inline_text(markdown, definitions)
+    else:
+        text = " ".join(
+            _inline_text(token.content, definitions) if token.type == "inline" else token.content
+            for token in _block_parser().parse(markdown, definitions)
+        )
     return " ".join(re.sub("</?su[bp]>", "", text).split())
+
+
+def _inline_text(markdown: str, definitions: dict[str, Any]) -> str:
+    return "".join(
+        _text_of(token)
+        for piece in cut(markdown, _MAX_INLINE_LENGTH)
+        for token in _inline_parser().parseInline(piece, definitions)
+    )
 
 
 def _text_of(token: Token) -> str:
