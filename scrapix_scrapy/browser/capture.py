@@ -38,9 +38,9 @@ _HTML = """limit => {
 
 async def settle(page: Page, traffic: Traffic, quiet_seconds: float, at_most: float) -> None:
     """Wait until the text and the requests stop changing, or for `at_most` seconds."""
-    began = changed_at = time.monotonic()
+    deadline, changed_at = traffic.clock.seconds + at_most, time.monotonic()
     seen = None
-    while time.monotonic() - began < at_most:
+    while traffic.clock.seconds < deadline:
         lengths = await page.evaluate(_TEXT_LENGTHS)
         now = time.monotonic()
         if lengths != seen:

@@ -3,9 +3,9 @@
 import asyncio
 import logging
 import re
-import time
 from asyncio import FIRST_COMPLETED
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from scrapy.http import Response
 
 from scrapix_scrapy.browser import capture
 from scrapix_scrapy.browser.chromium import Chromium
-from scrapix_scrapy.browser.resources import Resources
+from scrapix_scrapy.browser.resources import Resources, Turn
 from scrapix_scrapy.browser.traffic import Miss, Traffic
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ScrapixError
@@ -44,10 +44,11 @@ class Renderer:
         config: CrawlConfig,
         program: str,
         refusal: Callable[[str], str | None] = lambda _: None,
+        turn: Turn = nullcontext,
     ) -> None:
         """`refusal` says why a URL that a page asks for may not be fetched."""
         self._crawler, self._config, self._program = crawler, config, program
-        self._resources = Resources(crawler, refusal)
+        self._resources = Resources(crawler, refusal, turn)
         self._seconds = crawler.settings.getfloat("DOWNLOAD_TIMEOUT")
         self._browsers: list[Chromium] = []
         self._starting = asyncio.Lock()
@@ -67,13 +68,15 @@ class Renderer:
         awaiting = ["the page to load"]
         work = asyncio.ensure_future(self._read(browser, document, traffic, awaiting, screenshot))
         try:
-            ends: list[asyncio.Future[Any]] = [work, traffic.navigated_to]
+            ends: list[asyncio.Future[Any]] = [work, traffic.navigated_to, traffic.interrupted]
             # The time that the browser takes to open a tab does not count against the page.
             await asyncio.wait(
                 [*ends, traffic.began], timeout=_START_SECONDS, return_when=FIRST_COMPLETED
             )
             if traffic.began.done():
-                await asyncio.wait(ends, timeout=self._seconds, return_when=FIRST_COMPLETED)
+                await traffic.clock.wait_for_any(ends, until=self._seconds)
+            if traffic.interrupted.done():
+                raise traffic.interrupted.result()
             if traffic.navigated_to.done():
                 return Rendering(moved_to=traffic.navigated_to.result())
             if not work.done():
@@ -109,7 +112,7 @@ class Renderer:
                 awaiting.append(f"browser.wait_for, {options.wait_for}")
                 await page.wait_for_selector(f"css={options.wait_for}", state="attached", timeout=0)
             awaiting.append("the page's scripts to end")
-            seconds_left = traffic.began.result() + self._seconds - time.monotonic()
+            seconds_left = self._seconds - traffic.clock.seconds
             await capture.settle(page, traffic, options.settle_ms / 1000, seconds_left / 2)
             if moved_to := self._routed_to(document.url, page.url):
                 return Rendering(moved_to=moved_to)

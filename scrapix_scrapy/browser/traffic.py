@@ -5,6 +5,7 @@ import logging
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Collection
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +13,19 @@ from playwright.async_api import CDPSession, Page
 from scrapy.http import Response
 from w3lib.encoding import html_to_unicode
 
+from scrapix_scrapy.browser.clock import PageClock
 from scrapix_scrapy.browser.resources import Resources
+from scrapix_scrapy.errors import UnavailableError
 from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.failures import describe
 from scrapix_scrapy.worker.fetch.responses import is_transient
+from scrapix_scrapy.worker.fetch.subrequests import NoTurnError
 
 logger = logging.getLogger(__name__)
 
 MAX_REQUESTS = 2000
+MAX_AWAITED_DATA = 100
+"""So many different requests for data stop a page's clock, or one that polls would never end."""
 
 # Frames are not part of a page's text, and the other types carry no text or never finish.
 _ALWAYS_BLOCKED = {"document", "eventsource", "ping", "prefetch", "manifest", "cspviolationreport"}
@@ -46,7 +52,11 @@ class Traffic:
             resources,
             {*blocked, *_ALWAYS_BLOCKED},
         )
-        self.began: asyncio.Future[float] = asyncio.get_running_loop().create_future()
+        self.clock = PageClock()
+        self.interrupted: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        """Why the rendering cannot go on, through no fault of the page."""
+        self._awaited_data: set[int] = set()
+        self.began: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         """When the browser asked for the page itself."""
         self.navigated_to: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         """The URL that the page tried to navigate to."""
@@ -94,7 +104,8 @@ class Traffic:
         request, kind = event["request"], event["resourceType"].lower()
         url = request["url"]
         if not self.began.done():
-            self.began.set_result(time.monotonic())
+            self.began.set_result(None)
+            self.clock.start()
             self._main_frame = event["frameId"]
             return _in_utf8(self._document)
         if kind == "document" and event["frameId"] == self._main_frame:
@@ -115,10 +126,15 @@ class Traffic:
         body = b"".join(
             b64decode(part.get("bytes", "")) for part in request.get("postDataEntries", ())
         )
+        waiting = self.clock.stopped if self._is_awaited(kind, url, body) else nullcontext
         try:
             response = await self._resources.fetch(
-                url, kind, request["method"], request["headers"], body
+                url, kind, request["method"], request["headers"], body, waiting
             )
+        except (NoTurnError, UnavailableError) as error:
+            if not self.interrupted.done():
+                self.interrupted.set_result(error)
+            return None
         except Exception as error:  # noqa: BLE001 - the page sees a failed request
             self._record_miss(kind, Miss(url, describe(error)))
             return None
@@ -128,6 +144,14 @@ class Traffic:
         if (status := response.status) >= 400:
             self._record_miss(kind, Miss(url, f"HTTP {status}", is_transient(status), response))
         return response
+
+    def _is_awaited(self, kind: str, url: str, body: bytes) -> bool:
+        if kind in ("script", "stylesheet"):
+            return True
+        before = len(self._awaited_data)
+        if before < MAX_AWAITED_DATA:
+            self._awaited_data.add(hash((url, body)))
+        return len(self._awaited_data) > before
 
     def _record_miss(self, kind: str, miss: Miss) -> None:
         if kind in _TEXT_RESOURCE_TYPES and len(self._misses) < MAX_REQUESTS:

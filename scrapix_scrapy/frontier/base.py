@@ -16,6 +16,8 @@ from scrapix_scrapy.frontier.messages import (
 
 HORIZON = 0.5
 """A task is leased up to this many seconds before its host allows it, so leases come in batches."""
+RESERVATION_HORIZON = 2 * HORIZON
+"""Longer, so that a page that is being rendered gets its turns before further pages do."""
 ISOLATE_AFTER_DEATHS = 3
 """After this many deaths of its holders a task is leased on its own, to see if it is the cause."""
 KEPT_EVENTS = 50_000
@@ -49,6 +51,14 @@ class Frontier(ABC):
     @abstractmethod
     def update_as_leader(self, worker: str, update: LeaderUpdate, rules: Rules) -> bool:
         """Apply it, and return True, only if the worker is the leader of an unfinished job."""
+
+    @abstractmethod
+    def reserve(self, host: str, delay: float, interval: float) -> float:
+        """Seconds until a request that is no task may start, in turn with the leases.
+
+        The turn is taken only if it is within RESERVATION_HORIZON. The host's next then comes after
+        `delay` or its own delay, whichever is longer, and the job's next after `interval`.
+        """
 
     @abstractmethod
     def release(self, worker: str, keep: Collection[int]) -> None:

@@ -17,6 +17,7 @@ from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.urls.identity import route_of, site_host
 from scrapix_scrapy.worker.fetch import media
 from scrapix_scrapy.worker.fetch.admission import FORBIDDEN
+from scrapix_scrapy.worker.fetch.subrequests import NoTurnError, Subrequests
 from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.page.results import PageDecided, Requeue
 from scrapix_scrapy.worker.worker import Worker
@@ -54,14 +55,19 @@ class RenderMiddleware(WorkerMiddleware):
         return await self.worker.pool.run(Parser.is_shell, response.body, content_type)
 
     async def _render(self, page: PageContext, fetched: Response) -> "Rendering":
+        # Rendering has a deadline of its own, which leaves out the waits for politeness.
         with page.timer_paused():
-            await self._free_tabs.acquire()
-        try:
-            if page.lease_lost or self.worker.error or not self._crawler.crawling:
-                raise PageDecided(Requeue(page.task))
-            return await self._made_renderer().render(fetched)
-        finally:
-            self._free_tabs.release()
+            async with self._free_tabs:
+                if page.lease_lost or self._is_stopping():
+                    raise PageDecided(Requeue(page.task))
+                try:
+                    return await self._made_renderer().render(fetched)
+                except NoTurnError as refusal:
+                    raise PageDecided(Requeue(page.task, refusal.wait)) from None
+
+    def _is_stopping(self) -> bool:
+        is_running = self._crawler.crawling and self.worker.client.reply.status == "running"
+        return bool(self.worker.error) or not is_running
 
     def _made_renderer(self) -> "Renderer":
         if self._renderer is None:
@@ -73,6 +79,7 @@ class RenderMiddleware(WorkerMiddleware):
                 self._config,
                 program,
                 lambda url: FORBIDDEN if robots.forbids(url) else None,
+                Subrequests(self.worker.context, self.worker.pacer, robots, self._is_stopping).turn,
             )
             self._crawler.signals.connect(self._renderer.close, signals.engine_stopped)
         return self._renderer

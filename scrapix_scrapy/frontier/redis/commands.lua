@@ -79,6 +79,17 @@ function commands.update_as_leader()
   return 1
 end
 
+function commands.reserve()
+  if not unfinished(job.status) then return '0' end
+  local host = get_host(args.host)
+  local wait = math.max(host.next_at, job.next_at, now) - now
+  if wait <= args.within then
+    pause(args.host, wait + math.max(args.delay, host.delay))
+    if args.interval > 0 then job.next_at = now + wait + args.interval end
+  end
+  return tostring(wait)
+end
+
 function commands.release()
   take_back(args.worker, args.keep, false)
   return 1

@@ -11,7 +11,13 @@ from typing import Any, Literal
 import orjson
 
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS, KEPT_EVENTS, Frontier
+from scrapix_scrapy.frontier.base import (
+    HORIZON,
+    ISOLATE_AFTER_DEATHS,
+    KEPT_EVENTS,
+    RESERVATION_HORIZON,
+    Frontier,
+)
 from scrapix_scrapy.frontier.messages import (
     MAX_PRIORITY,
     UNPACED_HOSTS,
@@ -178,6 +184,10 @@ class RedisFrontier(Frontier):
                 return bool(self._call("update_as_leader", worker=worker, rules=rules, **sent))
             self._has_lost_step = False
         return False
+
+    def reserve(self, host: str, delay: float, interval: float) -> float:
+        limits = {"delay": delay, "interval": interval, "within": RESERVATION_HORIZON}
+        return float(self._call("reserve", host=host, **limits))
 
     def release(self, worker: str, keep: Collection[int]) -> None:
         self._call("release", worker=worker, keep=list(keep))

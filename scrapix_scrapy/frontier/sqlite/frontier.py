@@ -113,6 +113,10 @@ class SqliteFrontier(Frontier):
                 job.step, job.step_due, job.leader = "review", False, None
             return True
 
+    def reserve(self, host: str, delay: float, interval: float) -> float:
+        with self._queue() as queue:
+            return queue.reserve(host, delay, interval) if queue.job.status in UNFINISHED else 0
+
     def release(self, worker: str, keep: Collection[int]) -> None:
         with self._queue() as queue:
             queue.take_back(worker, keep)

@@ -7,7 +7,12 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import astuple, dataclass, fields
 from typing import Any
 
-from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS, KEPT_EVENTS
+from scrapix_scrapy.frontier.base import (
+    HORIZON,
+    ISOLATE_AFTER_DEATHS,
+    KEPT_EVENTS,
+    RESERVATION_HORIZON,
+)
 from scrapix_scrapy.frontier.messages import (
     MAX_PRIORITY,
     UNPACED_HOSTS,
@@ -192,6 +197,16 @@ class Queue:
             "ON CONFLICT DO UPDATE SET next_at = max(next_at, ?3)",
             *(host, self.now + seconds),
         )
+
+    def reserve(self, host: str, delay: float, interval: float) -> float:
+        rows = self.run("SELECT next_at, delay FROM hosts WHERE job = ?1 AND host = ?2", host)
+        next_at, own_delay = rows[0] if rows else (0, None)
+        wait: float = max(next_at, self.job.next_at, self.now) - self.now
+        if wait <= RESERVATION_HORIZON:
+            self.pause(host, wait + max(delay, own_delay or 0))
+            if interval:
+                self.job.next_at = self.now + wait + interval
+        return wait
 
     def free_slot(self, key: str, token: int) -> bool:
         """Returns whether the lease is still valid."""

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 
 from scrapix_scrapy.config.fetching import RateLimit
 from scrapix_scrapy.frontier.messages import UNPACED_HOSTS, Task
-from scrapix_scrapy.urls.identity import is_loopback
+from scrapix_scrapy.urls.identity import is_loopback, site_host
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 
 DEFAULT_DELAY = 0.1
@@ -46,16 +46,22 @@ class Pacer:
 
     def set_delay(self, task: Task, crawl_delay: float | None = None) -> None:
         """For the task's host. Until it has one, the frontier leases one request at a time."""
-        configured = self._limits.per_domain_delay_ms
-        usual = 0 if is_loopback(task.url) else self._usual
-        if crawl_delay is None:
-            crawl_delay = (self._limits.default_crawl_delay_ms or 0) / 1000
-        delay = max(usual if configured is None else configured / 1000, min(crawl_delay, MAX_WAIT))
-        if task.host in UNPACED_HOSTS:
-            delay = 0
+        delay = 0 if task.host in UNPACED_HOSTS else self._least_delay(task.url, crawl_delay)
         if delay > self._delays.get(task.host, -1):
             self._delays[task.host] = delay
             self._send_delay(task.host)
+
+    def delay_before(self, url: str, crawl_delay: float | None) -> float:
+        """For a request that is no task, whose host the frontier may not know."""
+        slowdown = self._slowdowns.get(site_host(url), (0, 0))[0]
+        return max(self._least_delay(url, crawl_delay), slowdown)
+
+    def _least_delay(self, url: str, crawl_delay: float | None) -> float:
+        configured = self._limits.per_domain_delay_ms
+        usual = 0 if is_loopback(url) else self._usual
+        if crawl_delay is None:
+            crawl_delay = (self._limits.default_crawl_delay_ms or 0) / 1000
+        return max(usual if configured is None else configured / 1000, min(crawl_delay, MAX_WAIT))
 
     def is_paused(self, host: str) -> bool:
         return self._paused_until.get(host, 0) > time.monotonic()
