@@ -10,6 +10,7 @@ from scrapix_scrapy.jobs.pages import result_log
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import SubmittedJob, SubmittedJobs
 from scrapix_scrapy.stores.checks import CHECKS_TABLE
+from scrapix_scrapy.stores.claims import Claims
 from scrapix_scrapy.stores.index import open_index
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 
@@ -41,4 +42,5 @@ def _drop(state: State, environment: Environment, job: Job, submitted: Submitted
     open_index(submitted.config(environment), state.directory).drop()
     for name in (*_SITE_TABLES, CHECKS_TABLE):
         state.store.table(job.record.site, name).clear()
+    Claims(state.store, job.record.index_uid).clear()
     state.remove_job(job)

@@ -12,18 +12,23 @@ from scrapix_scrapy.frontier.messages import Ack, Outcome, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.batcher import Batcher
+from scrapix_scrapy.worker.claiming import Claiming
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import credentials
 from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.entries import FinishedPage
 
+_CLAIM_SECONDS = 1.0
+"""How long a page waits when another owner is writing its URL."""
+
 
 class Committer:
     """Stores finished pages in batches. Each write is safe to repeat after a crash.
 
     A refresh and a crawl may have one page at once. The one that finds the page's ledger entry
-    changed since its lease stores nothing, and fetches the page again.
+    changed since its lease stores nothing, and fetches the page again. So does a page
+    whose URL another owner has claimed.
     """
 
     def __init__(
@@ -54,11 +59,15 @@ class Committer:
     async def _commit(self, batch: list[FinishedPage]) -> None:
         began = time.monotonic()
         pages = [each.page for each in batch]
-        steps = self._without_conflicts, self._write_archive, self._write_index, self._write_ledger
-        for write in steps:
-            await self._client.confirm_leases()
-            if batch := [each for each in batch if not each.page.lease_lost]:
-                batch = await self._context.on_stores(partial(write, batch))
+        claiming = Claiming(self._context, batch)
+        batch = await self._take_steps(batch, self._without_conflicts)
+        unclaimed = {each.page for each in batch}
+        batch = await self._take_steps(batch, claiming.claim)
+        unclaimed.difference_update(each.page for each in batch)
+        batch = await self._take_steps(
+            batch, self._write_archive, self._write_index, self._write_ledger
+        )
+        await self._context.on_stores(claiming.release)
         documents = sum(each.page.counters["documents"] for each in batch)
         self._signals.send_catch_log(
             signals.batch_committed, documents=documents, seconds=time.monotonic() - began
@@ -67,8 +76,17 @@ class Committer:
             self._acknowledge(finished)
         for page in set(pages).difference(each.page for each in batch):
             if not page.lease_lost:
-                self._client.requeue(page, page.task)
+                self._client.requeue(page, page.task, _CLAIM_SECONDS * (page in unclaimed))
         self._client.wake()
+
+    async def _take_steps(
+        self, batch: list[FinishedPage], *steps: Callable[[list[FinishedPage]], list[FinishedPage]]
+    ) -> list[FinishedPage]:
+        for step in steps:
+            await self._client.confirm_leases()
+            if batch := [each for each in batch if not each.page.lease_lost]:
+                batch = await self._context.on_stores(partial(step, batch))
+        return batch
 
     def _without_conflicts(self, batch: list[FinishedPage]) -> list[FinishedPage]:
         leased = {each.page.task.key: each.page.lease.ledger_entry for each in batch}

@@ -1,14 +1,19 @@
 """Listing and dropping the owners of an index."""
 
 import json
+import threading
 from contextlib import closing
+
+import pytest
 
 from scrapix_scrapy.cli import main
 from scrapix_scrapy.config.loading import load_config
+from scrapix_scrapy.config.views import site_id_of
 from scrapix_scrapy.jobs.owners import former_address_notices
 from scrapix_scrapy.stores.index import open_index
-from tests.support.fleet import Fleet, hold
-from tests.support.running import ask, config_for, crawl, indexed, save, scrapix
+from scrapix_scrapy.worker.context import JobContext
+from tests.support.fleet import Fleet, hold, open_state
+from tests.support.running import ask, config_for, crawl, indexed, save, scrapix, wait_until
 from tests.support.site import tree
 
 
@@ -67,3 +72,35 @@ def test_an_owner_that_is_unknown_or_at_work_is_not_dropped(site, tmp_path, caps
             assert main(words) != 0 and message in capsys.readouterr().err
         home.release()
         assert running.result().counts == {"unchanged": 2}
+
+
+@pytest.mark.parametrize(("index", "features"), [(None, {}), ("in_meilisearch", {"chunks": {}})])
+def test_of_two_owners_that_first_crawl_a_url_at_once_one_keeps_it(
+    site, back_end, index, features, request, monkeypatch, tmp_path
+):
+    """The first is held up in its write. With chunks, the two have no uid in common."""
+    site.pages = tree(1)
+    keys = {"index_uid": "docs"} | (request.getfixturevalue(index) if index else {})
+    first = config_for(site, source="first", features=features, **keys)
+    second = config_for(site, source="second", **keys)
+    is_writing, may_write, write = threading.Event(), threading.Event(), JobContext.write_documents
+
+    def slow_write(context, documents):
+        if documents and context.config.owner == "first":
+            is_writing.set()
+            assert may_write.wait(60)
+        return write(context, documents)
+
+    monkeypatch.setattr(JobContext, "write_documents", slow_write)
+    with Fleet(tmp_path) as fleet:
+        earlier = fleet.in_thread(first)
+        assert is_writing.wait(60)
+        asked = site.asked.count("/")
+        later = fleet.in_thread(second)
+        wait_until(lambda: later.done() or site.asked.count("/") > asked + 1)
+        may_write.set()
+        assert (earlier.result().counts, later.result().counts) == ({"new": 1}, {"skipped": 1})
+    assert "held by the owner 'first'" in later.result().report["/"]["reason"]
+    assert (len(indexed(first)), indexed(second)) == (1, [])
+    with open_state() as state:
+        assert not any(state.store.table(site_id_of(keys["index_uid"], ""), "writing").scan())

@@ -15,8 +15,8 @@ FORMAT_VERSION = 2
 Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
 They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks gain `if_due` and
 `new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories,
-of each site's template and of each job's unconfirmed pages. Fingerprints are smaller, and have
-new keys: see `Duplicates.upgrade`.
+of each site's template, of each job's unconfirmed pages and moved roots, and of each index's
+owners and claims. Fingerprints are smaller, and have new keys: see `Duplicates.upgrade`.
 """
 BUCKET_CAPACITY, OVERFLOW_CAPACITY = 8, 32
 

@@ -22,7 +22,7 @@ from scrapix_scrapy.worker.page.documents import stamped
 from scrapix_scrapy.worker.page.entries import unchanged
 from scrapix_scrapy.worker.page.files import FileHandler, Parsed
 from scrapix_scrapy.worker.page.holding import assess
-from scrapix_scrapy.worker.page.refusals import index_refusal, robots_directives
+from scrapix_scrapy.worker.page.refusals import held_by, index_refusal, robots_directives
 from scrapix_scrapy.worker.page.results import (
     NO_TEXT,
     Archived,
@@ -190,7 +190,7 @@ class PageHandler:
         if reason := index_refusal(config, scope, response, directives, any_url=any_url):
             return reason
         if page.previous.holder:
-            return f"held by the owner {page.previous.holder!r}; --force takes it over"
+            return held_by(page.previous.holder)
         return ""
 
     async def needs_duplicate_check(self, page: PageContext, reading: Reading) -> bool:

@@ -29,3 +29,7 @@ def index_refusal(
     if config.response_filter and not media.passes_filter(config.response_filter, response):
         return "refused by response_filter"
     return ""
+
+
+def held_by(owner: str) -> str:
+    return f"held by the owner {owner!r}; --force takes it over"
