@@ -11,6 +11,7 @@ from scrapix_scrapy.inspection.links import entries, key_function
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER, configs_of_all_runs
+from scrapix_scrapy.jobs.roots import moved_roots
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.ledger import Entry, Ledger
 from scrapix_scrapy.urls.identity import request_key
@@ -52,8 +53,7 @@ class Site:
 
     def scope_under(self, config: CrawlConfig) -> Scope:
         """With the start URLs where they led in the last crawl."""
-        metadata = self.job.state().metadata if self.job else {}
-        roots = {name[5:]: at for name, at in metadata.items() if name.startswith("root:")}
+        roots = moved_roots(self.state, self.job) if self.job else {}
         return Scope(JobSpec(config, JobOptions(), self.spider).scope_rules(), roots)
 
     def refusal(self, url: str, config: CrawlConfig | None = None) -> str | None:

@@ -112,6 +112,7 @@ class State:
         job.frontier.destroy()
         job.clear_temporary_data()
         self.webhooks_table(job).clear()
+        self.roots_table(job).clear()
         self.unconfirmed_table(job).clear()
         self._records.delete_many([job.id])
 
@@ -130,6 +131,9 @@ class State:
 
     def webhooks_table(self, job: Job) -> Table:
         return self.store.table(job.record.site, f"{job.id}:webhooks")
+
+    def roots_table(self, job: Job) -> Table:
+        return self.store.table(job.record.site, f"{job.id}:roots")
 
     def unconfirmed_table(self, job: Job) -> Table:
         """By page key, `{url, change, reason}` for each change that waits for `force`."""

@@ -25,11 +25,7 @@ class ReplayMiddleware(WorkerMiddleware):
         if page is None or page.task.capture is None or (archive := context.archive) is None:
             return None
         task = page.task
-        if (
-            context.from_archive
-            and not context.spec.is_plain
-            and task.url not in context.start_urls
-        ):
+        if context.from_archive and not context.spec.is_plain and not context.scope.root(task.url):
             self._apply_patterns(page)
         if context.was_refreshed(page.previous):
             self._give_way_to_refresh(page)

@@ -1,7 +1,7 @@
 """Which URLs belong to a crawl."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -65,18 +65,33 @@ class Scope:
         self._rules = rules
         self._allowed = {_domain(text) for text in rules.allowed_domains}
         self._suffixes = tuple(f".{domain}" for domain in rules.parent_domains)
-        self._directories: dict[str, list[str]] = defaultdict(list)
-        for url in rules.start_urls:
-            host, _, path = (moved_roots or {}).get(url, root_of(url, url)).partition("/")
-            self._directories[host].append("/" + path)
+        self._roots = {url: root_of(url, url) for url in rules.start_urls}
+        self._root_counts = Counter(self._roots.values())
+        self._host_counts = Counter(root.partition("/")[0] for root in self._roots.values())
+        self.version = 0
+        """It rises whenever a URL that was refused may have come into scope."""
+        self.move_roots(moved_roots or {})
         self._start_hosts = {site_host(url) for url in rules.start_urls}
         self._plain_hosts = {site_host(url) for url in rules.start_urls if url.startswith("http:")}
+
+    def root(self, start_url: str) -> str | None:
+        """None for any other URL."""
+        return self._roots.get(start_url)
+
+    def move_roots(self, roots: Mapping[str, str]) -> None:
+        for start_url, root in roots.items():
+            if (old := self._roots.get(start_url, root)) != root:
+                self._roots[start_url] = root
+                self.version += not self._root_counts[root]
+                for each, change in ((root, 1), (old, -1)):
+                    self._root_counts[each] += change
+                    self._host_counts[each.partition("/")[0]] += change
 
     def is_on_site(self, url: str) -> bool:
         host = site_host(url)
         if self._suffixes and f".{without_port(url.split('/', 3)[2])}".endswith(self._suffixes):
             return True
-        return self._is_allowed_domain(host) if self._allowed else host in self._directories
+        return self._is_allowed_domain(host) if self._allowed else self._host_counts[host] > 0
 
     def was_configured(self, url: str) -> bool:
         """Whether the config itself names this URL's host. A redirect to a host does not count."""
@@ -92,8 +107,7 @@ class Scope:
         if reason := self.pattern_refusal(url):
             return reason
         path = path_of(url)
-        directories = None if self._rules.include else self._directories.get(site_host(url))
-        if directories and not (path + "/").startswith(tuple(directories)):
+        if not self._rules.include and self._is_outside_roots(site_host(url), path):
             return "excluded: outside the start URL's directory"
         _, dot, extension = path.rpartition(".")
         if dot and extension.lower() in self._rules.skipped_extensions:
@@ -114,6 +128,16 @@ class Scope:
         return bool(globs) and any(
             matches_any(globs, form) for form in {url, self._rules.rewriter.public(url)}
         )
+
+    def _is_outside_roots(self, host: str, path: str) -> bool:
+        if not self._host_counts.get(host):
+            return False
+        directory = ""
+        for name in (host + path).split("/"):
+            directory += name + "/"
+            if self._root_counts.get(directory):
+                return False
+        return True
 
     def _is_allowed_domain(self, host: str) -> bool:
         return host in self._allowed or without_port(host) in self._allowed

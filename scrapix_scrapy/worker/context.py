@@ -17,6 +17,7 @@ from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import join_job, unfinished_job
 from scrapix_scrapy.jobs.ownership import owned_config
 from scrapix_scrapy.jobs.presence import Presence
+from scrapix_scrapy.jobs.roots import RootLog, roots_in
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import Capture, Position, Removal, open_archive
 from scrapix_scrapy.stores.checks import Checks
@@ -88,6 +89,7 @@ class JobContext:
         self.duplicates.upgrade()
         self.presence = Presence(environment.state_dir)
         self.job = self._join(config, spec.spider + " from the archive" * self.from_archive)
+        self.root_log = RootLog(self.state.roots_table(self.job))
         self.is_resumed = bool(self.job.state().metadata.get("joined"))
         self._state_retry = OutageRetry(self.outage_seconds)
         self._store_retry = OutageRetry(self.outage_seconds)
@@ -142,9 +144,7 @@ class JobContext:
         self.metadata = self.metadata | changed
         if TEMPLATE in changed:
             self.template = Template.from_json(changed[TEMPLATE])
-        if any(name.startswith("root:") for name in changed):
-            roots = {name[5:]: at for name, at in self.metadata.items() if name.startswith("root:")}
-            self.scope = scope.Scope(self._scope_rules, roots)
+        self.scope.move_roots(roots_in(changed))
 
     async def on_state(self, call: Callable[[], T]) -> T:
         """Run a quick call to the state back end, in turn with the others, off the event loop."""

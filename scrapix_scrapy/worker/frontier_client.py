@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import Counter
 from contextlib import suppress
 
 from scrapy.signalmanager import SignalManager
@@ -12,22 +11,21 @@ from scrapix_scrapy import signals
 from scrapix_scrapy.frontier.base import HORIZON, ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import (
     UNFINISHED,
-    UNPACED_HOSTS,
     Ack,
     Retry,
     SyncReply,
     SyncRequest,
     Task,
 )
+from scrapix_scrapy.jobs.roots import HAS_ROOTS
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.cookie_log import Changes, CookieLog
 from scrapix_scrapy.worker.fetch.cookies import JobCookies
+from scrapix_scrapy.worker.fetch.slots import Slots
 from scrapix_scrapy.worker.page.context import PageContext
 
 logger = logging.getLogger(__name__)
 
-_UNLIMITED = 1000
-"""The leases that a worker takes when CONCURRENT_REQUESTS is 0, which means no limit."""
 POLL_SECONDS = 0.3
 LINGER_SECONDS = 0.015
 """The least time between two syncs of a busy worker, so that each carries several pages."""
@@ -41,8 +39,11 @@ class FrontierClient:
     def __init__(self, context: JobContext, signal_manager: SignalManager) -> None:
         self._context, self._signals = context, signal_manager
         self._frontier, self._name = context.job.frontier, context.presence.name
-        self._concurrency = context.settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
+        self.slots = Slots(
+            context.settings.getint("CONCURRENT_REQUESTS"), context.limits.spare_slots
+        )
         self.pending = SyncRequest()
+        self._moved_roots: dict[str, str] = {}
         self.cookies = JobCookies()
         self._cookie_log = CookieLog(context.job.cookies)
         self.pages: dict[int, PageContext] = {}
@@ -55,7 +56,6 @@ class FrontierClient:
         self._renewed_at = self._answered_at = 0.0
         self._must_release = False
         """The frontier may count leases as ours that we know nothing of, or have dropped."""
-        self._hosts: set[str] = set()
         self._wants_more = True
         self._wake = asyncio.Event()
         self._next_sync = asyncio.Event()
@@ -69,16 +69,24 @@ class FrontierClient:
         """Nothing more will join the batch until it is written, so its age need not run out."""
         if self.open_pages or self.pending.admit or self.pending.retries:
             return False
-        is_isolated = any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values())
         return (
-            is_isolated
+            self._holds_isolated
             or self.reply.drain
             or self.reply.status != "running"
             or not self.reply.queued
         )
 
+    @property
+    def _holds_isolated(self) -> bool:
+        return any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values())
+
     def wake(self) -> None:
         self._wake.set()
+
+    def move_root(self, start_url: str, root: str) -> None:
+        self._context.scope.move_roots({start_url: root})
+        self._moved_roots[start_url] = root
+        self.pending.metadata[HAS_ROOTS] = "1"
 
     def _sync_soon(self, page: PageContext) -> None:
         """Unless the host has a delay, and the next lease only waits for that to pass."""
@@ -89,6 +97,7 @@ class FrontierClient:
         """The download is over, so the host may be sent another request."""
         if page.holds_slot:
             page.holds_slot = False
+            self.slots.answered(page)
             self.pending.fetched.append((page.task.key, page.lease.token))
             if self.reply.queued:
                 self._sync_soon(page)
@@ -147,11 +156,8 @@ class FrontierClient:
         self._wake.clear()
         request, self.pending = self.pending, SyncRequest()
         done, self._next_sync = self._next_sync, asyncio.Event()
-        under_way = self.open_pages
-        request.fetching = Counter(page.task.host for page in under_way if page.holds_slot)
-        request.want = self._room(len(under_way), sum(request.fetching.values())) if has_room else 0
-        # A slow host would come to fill every slot, so some are kept for the others.
-        request.host_limit = max(self._concurrency * 3 // 4, 1) if len(self._hosts) > 1 else 0
+        roots, self._moved_roots = self._moved_roots, {}
+        self.slots.ask(request, self.open_pages, has_room and not self._holds_isolated)
         request.holds_no_lease = not self.pages
         # A worker that lost the leadership must not be elected again before it has noticed.
         request.seeding = self.seeding or self.is_leading
@@ -161,7 +167,7 @@ class FrontierClient:
         if cookies and _HAS_COOKIES not in self._context.metadata:
             request.metadata[_HAS_COOKIES] = "1"
         try:
-            sent = await self._context.on_state(lambda: self._send(request, held, cookies))
+            sent = await self._context.on_state(lambda: self._send(request, held, cookies, roots))
             asked_at, reply, self._answered_at = sent
             self.cookies.apply(self._cookie_log.take_unseen())
             self._check_leases(reply, asked_at)
@@ -181,13 +187,16 @@ class FrontierClient:
         self._wants_more = len(reply.leases) >= request.want
         if reply.metadata is not None:
             self._context.update_metadata(reply.metadata | self.pending.metadata)
+            if HAS_ROOTS in reply.metadata:
+                self._context.scope.move_roots(
+                    self._context.root_log.take_unseen() | self._moved_roots
+                )
         leased = {
             lease.token: PageContext.of(lease, self._answered_at, takes_over=self._context.forced)
             for lease in reply.leases
         }
         self.pages |= leased
-        if len(self._hosts) < 2:
-            self._hosts |= {lease.task.host for lease in reply.leases} - set(UNPACED_HOSTS)
+        self.slots.leased(list(leased.values()))
         return list(leased.values())
 
     def _check_leases(self, reply: SyncReply, asked_at: float) -> None:
@@ -202,15 +211,12 @@ class FrontierClient:
             logger.warning("This worker was taken for dead, and its pages are fetched again")
             self._drop_leases()
 
-    def _room(self, under_way: int, fetching: int) -> int:
-        if any(page.lease.deaths >= ISOLATE_AFTER_DEATHS for page in self.pages.values()):
-            return 0
-        return max(0, min(self._concurrency - fetching, 2 * self._concurrency + 8 - under_way))
-
     def _send(
-        self, request: SyncRequest, held: list[int], cookies: Changes
+        self, request: SyncRequest, held: list[int], cookies: Changes, roots: dict[str, str]
     ) -> tuple[float, SyncReply, float]:
-        """Cookies are stored before the requests that may need them, and read after the leases."""
+        """Cookies and roots are stored before the tasks that need them, and read after leases."""
+        if roots:
+            self._context.root_log.append(roots)
         if cookies:
             self._cookie_log.append(cookies)
         asked_at = time.monotonic()
@@ -219,6 +225,8 @@ class FrontierClient:
         self._must_release = True
         reply = self._frontier.sync(self._name, request, self._context.rules)
         answered_at = time.monotonic()
+        if HAS_ROOTS in (reply.metadata or ()):
+            self._context.root_log.read()
         if reply.status not in UNFINISHED:
             if cookies:
                 self._context.job.clear_if_ended()

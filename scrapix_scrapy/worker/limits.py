@@ -12,6 +12,7 @@ from scrapix_scrapy.wiring import is_set_by_user
 from scrapix_scrapy.worker.spec import JobSpec
 
 _NO_LIMIT = 10**9
+SPARE_SLOTS = 200
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Limits:
     retried_statuses: frozenset[int]
     obeys_robots: bool
     """Through our RobotsMiddleware. A plain spider has Scrapy's."""
+    spare_slots: int
+    """Beyond CONCURRENT_REQUESTS, for requests to slow hosts. None past a user's own limit."""
 
     @classmethod
     def of(cls, spec: JobSpec, environment: Environment, settings: BaseSettings) -> Self:
@@ -37,6 +40,7 @@ class Limits:
         is_in_config = "respect_robots_txt" in rate_limit.model_fields_set
         if not is_in_config and is_set_by_user(settings, "ROBOTSTXT_OBEY"):
             obeys_robots = settings.getbool("ROBOTSTXT_OBEY")
+        is_limited = environment.concurrency or is_set_by_user(settings, "CONCURRENT_REQUESTS")
         return cls(
             max_depth=environment.max_depth if max_depth is None else max_depth,
             max_url_length=settings.getint("URLLENGTH_LIMIT") or MAX_URL_LENGTH,
@@ -46,6 +50,7 @@ class Limits:
             retries=settings.getint("RETRY_TIMES") * settings.getbool("RETRY_ENABLED"),
             retried_statuses=frozenset(map(int, settings.getlist("RETRY_HTTP_CODES"))),
             obeys_robots=obeys_robots and not spec.is_plain,
+            spare_slots=0 if is_limited or spec.is_plain else SPARE_SLOTS,
         )
 
 

@@ -7,6 +7,8 @@ import time
 from collections.abc import Coroutine
 from typing import TYPE_CHECKING, Any
 
+from scrapy import signals
+
 from scrapix_scrapy.errors import ScrapixError, printable
 from scrapix_scrapy.frontier.base import ISOLATE_AFTER_DEATHS
 from scrapix_scrapy.frontier.messages import UNFINISHED, LeaderUpdate, Step
@@ -43,7 +45,7 @@ class WorkerLoop:
     def __init__(self, worker: Worker) -> None:
         self._worker, self._context, self._client = worker, worker.context, worker.client
         self._crawler = worker.crawler
-        self._is_leaving = self._has_warned_of_split = False
+        self._is_leaving = self._has_warned_of_split = self._uses_spare_slots = False
         self._leading: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._pushed = self._pushed_urls()
@@ -115,6 +117,8 @@ class WorkerLoop:
                 was_leading = self._leading is not None
                 for page in await client.sync(self._worker.has_room and not self._is_leaving):
                     self._start(page)
+                if client.slots.uses_spare and not self._uses_spare_slots:
+                    self._open_spare_slots()
                 reply = client.reply
                 self._idle.answer()
                 if reply.metadata and not self._has_warned_of_split:
@@ -133,6 +137,11 @@ class WorkerLoop:
             await client.sync(has_room=False)
         finally:
             client.stop()
+
+    def _open_spare_slots(self) -> None:
+        self._uses_spare_slots = True
+        self._crawler.engine.downloader.total_concurrency += self._context.limits.spare_slots
+        self._crawler.signals.connect(self._client.slots.on_bytes, signals.bytes_received)
 
     def _announce(self) -> None:
         context, job = self._context, self._context.job

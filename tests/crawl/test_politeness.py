@@ -1,10 +1,14 @@
+import threading
 import time
+from collections import Counter
+from contextlib import ExitStack
 from email.utils import formatdate
 
 import pytest
 
-from tests.support.running import Crawled, config_for, crawl
-from tests.support.site import Reply, html, in_turn, tree
+from tests.support.fleet import Fleet
+from tests.support.running import Crawled, config_for, crawl, wait_until
+from tests.support.site import Reply, Site, html, in_turn, tree
 
 # Delays are checked over a whole run: one request that is held up shortens the gap after it.
 SLACK = 0.85
@@ -125,3 +129,37 @@ def test_noindex_and_nofollow_are_kept_in_tags_and_headers(site):
     }
     assert crawl(config_for(site)).paths == {"/", "/2", "/4", "/followed"}
     assert "/never" not in site.asked
+
+
+@pytest.mark.parametrize("limit", [None, 8])
+def test_hosts_that_hang_hold_up_no_other_unless_the_user_set_the_limit(site, tmp_path, limit):
+    released, waiting = threading.Event(), []
+
+    def hang(hit):
+        waiting.append(hit)
+        released.wait(60)
+        return Reply(status=404)
+
+    def once_the_slots_are_taken(_):
+        wait_until(lambda: len(waiting) >= (limit or 50) - 1)
+        return html("Home", "/p1")
+
+    site.pages = {"/": once_the_slots_are_taken, "/p1": html("One", "/p2"), "/p2": html("Two")}
+    with ExitStack() as stack, Fleet(tmp_path) as fleet:
+        slow = [stack.enter_context(Site()) for _ in range(6)]
+        stack.callback(released.set)
+        for number, each in enumerate(slow):
+            links = [f"/{n}" for n in range(20)]
+            each.pages = dict.fromkeys(links, hang) | {"/": html(f"Slow {number}", *links)}
+        config = {"start_urls": [it.url for it in (site, *slow)], "max_failed_fraction": 1}
+        config |= {"concurrency": {"max_concurrent_requests": limit}} if limit else {}
+        running = fleet.in_thread(config)
+        if limit:
+            wait_until(lambda: len(waiting) >= limit)
+            time.sleep(2)
+            assert len(waiting) == limit
+        else:
+            wait_until(lambda: "/p2" in site.asked and len(waiting) > 50, 25)
+            assert max(Counter(hit.headers["Host"] for hit in waiting).values()) <= 16
+        released.set()
+        assert running.result().counts["new"] == 9

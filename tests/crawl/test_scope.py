@@ -28,6 +28,22 @@ def test_a_start_path_confines_the_crawl_to_its_directory(site, start, caplog):
     assert f"Keeping to {site.url.removeprefix('http://')}/docs/" in caplog.text
 
 
+def test_many_start_urls_keep_their_directories_and_share_one_notice(site, caplog, back_end):
+    site.pages = {f"/old/{n}": redirect(f"/{n}/intro") for n in range(8)}
+    for n in range(8):
+        site.pages[f"/{n}/intro"] = html(f"Intro {n}", f"/{n}/more", "/old/page")
+        site.pages[f"/{n}/more"] = html(f"More {n}")
+    caplog.set_level("INFO")
+    config = {"start_urls": [site / f"old/{n}" for n in range(8)]}
+    crawled = crawl(config)
+    assert crawled.paths == {f"/{n}/{name}" for n in range(8) for name in ("intro", "more")}
+    assert "outside the start URL's directory" in crawled.report["/old/page"]["reason"]
+    assert caplog.text.count("Keeping to") == 1
+    # A later job learns from the state where the start URLs led.
+    site.pages["/7/new"] = html("New")
+    assert "/7/new" in crawl(config, only=[site / "7/new"]).paths
+
+
 def test_a_start_page_that_links_beneath_itself_is_the_directory(site):
     links = "/docs/v2/a", "/docs/v1"
     site.pages = {path: html(path, *links) for path in ("/docs/v2", *links)}

@@ -13,7 +13,7 @@ from scrapy.settings import Settings
 from scrapy.signalmanager import SignalManager
 
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS
+from scrapix_scrapy.frontier.base import HORIZON, KEPT_EVENTS, RESERVATION_HORIZON
 from scrapix_scrapy.frontier.messages import (
     LEDGER_HOST,
     Ack,
@@ -175,6 +175,7 @@ def test_a_worker_that_waits_for_the_lock_logs_its_events_once(state):
         job=SimpleNamespace(frontier=waiting, cookies=state.store.table("site", "cookies")),
         presence=SimpleNamespace(name="waiter"),
         settings=Settings(),
+        limits=SimpleNamespace(spare_slots=0),
         rules=RULES,
         on_state=asyncio.to_thread,
         metadata={},
@@ -201,3 +202,18 @@ def test_no_rate_limit_holds_back_a_task_that_makes_no_request(state):
     for _ in range(4):
         leased += frontier.sync("worker", SyncRequest(want=3), rules).leases
     assert Counter(lease.task.host for lease in leased) == {LEDGER_HOST: 6, "a": 1}
+
+
+def test_a_reservation_takes_its_turn_with_the_leases(state):
+    frontier = seeded(state, tasks("a", 1) + tasks("b", 1))
+    assert frontier.reserve("a", 600, 0) == 0
+    # One that is too far ahead takes no turn.
+    assert [RESERVATION_HORIZON < frontier.reserve("a", 600, 600) <= 600 for _ in "12"] == [
+        True
+    ] * 2
+    leases = frontier.sync("worker", SyncRequest(want=2), RULES).leases
+    assert [lease.task.host for lease in leases] == ["b"]
+
+    assert frontier.reserve("never crawled", 0, 600) == 0
+    assert frontier.reserve("b", 0, 0) > RESERVATION_HORIZON
+    assert not frontier.sync("worker", SyncRequest(admit=tasks("c", 1), want=2), RULES).leases

@@ -3,6 +3,8 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+from scrapix_scrapy.jobs.roots import RootLog
+from scrapix_scrapy.stores.claims import Claimant, Claims
 from scrapix_scrapy.stores.state.base import BUCKET_CAPACITY, OVERFLOW_CAPACITY
 
 A, B, C = (letter * 8 for letter in (b"a", b"\0", b"\xff"))
@@ -138,3 +140,41 @@ def test_of_racing_writers_exactly_one_finds_the_bucket_empty(connect):
 
     seen = race([connect().store for _ in range(4)], work)
     assert {tuple(sorted(turn)) for turn in zip(*seen, strict=True)} == {(0, 1, 2, 3)}
+
+
+def test_each_worker_reads_the_roots_of_the_others_once_and_the_later_wins(state):
+    first, second = (RootLog(state.store.table("site", "roots")) for _ in range(2))
+    for number in range(40):
+        first.append({f"start {number}": "first"})
+    second.append({"start 0": "second"})
+    first.read()
+    expected = {f"start {number}": "first" for number in range(40)} | {"start 0": "second"}
+    assert first.take_unseen() == second.take_unseen() == expected
+    first.read()
+    assert first.take_unseen() == {}
+
+
+def test_a_claim_holds_only_against_other_owners_while_its_worker_lives(state):
+    claims = Claims(state.store, "docs")
+    first, second, sibling = (Claimant(owner, "job", it) for owner, it in ("a1", "b2", "b3"))
+    for _ in range(2):
+        assert claims.acquire(["/1", "/2"], first, lambda _: True) == set()
+    assert claims.acquire(["/2", "/3"], second, lambda _: True) == {"/2"}
+    assert claims.acquire(["/3"], sibling, lambda _: True) == set()
+    claims.release(["/2", "/3"], second)
+    assert claims.acquire(["/1", "/2", "/3"], first, lambda _: True) == {"/3"}
+    assert claims.acquire(["/1"], second, lambda holder: holder != first) == set()
+    claims.release(["/1", "/2"], first)
+    assert claims.acquire(["/2"], second, lambda _: True) == set()
+
+
+def test_of_owners_that_race_for_a_url_one_gets_it(state):
+    claims, urls, owners = Claims(state.store, "docs"), set(map(str, range(50))), set("abcd")
+
+    def race(owner):
+        claims.add_owner(owner, ["host"])
+        return urls - claims.acquire(urls, Claimant(owner, "job", owner), lambda _: True)
+
+    with ThreadPoolExecutor(4) as threads:
+        won = [url for each in threads.map(race, owners) for url in each]
+    assert (sorted(won), claims.owners_of(["host", "other"])) == (sorted(urls), owners)

@@ -29,6 +29,7 @@ _TRAP_MARK = "#scrapix-trap="
 _LIST_MARK = "#scrapix-list"
 """It ends a start page's link to a feed or a sitemap."""
 _MAX_LISTS = 10
+_MAX_ANNOUNCED_ROOTS = 5
 
 
 class LinkAdmission:
@@ -37,8 +38,8 @@ class LinkAdmission:
     def __init__(self, context: JobContext, client: FrontierClient, robots: Robots) -> None:
         self._context, self._client, self._robots = context, client, robots
         self._rewriter = context.config.rewriter
-        self._start_urls = set(context.start_urls)
-        self._scope = context.scope
+        self._scope, self._scope_version = context.scope, context.scope.version
+        self._announced: set[str] = set()
         # Most links of a page are on every page: dropping them here spares all further work.
         self._depths: dict[str, int] = {}
         self._traps = Traps()
@@ -84,8 +85,8 @@ class LinkAdmission:
         self, links: Iterable[str], depth: int, referrer: str, *, suspect: bool = False
     ) -> int:
         """Admit those of the links that are in scope. Returns how many were new to this worker."""
-        if self._scope is not self._context.scope or len(self._depths) > REMEMBERED_LINKS:
-            self._scope, self._depths = self._context.scope, {}
+        if self._scope_version != self._scope.version or len(self._depths) > REMEMBERED_LINKS:
+            self._scope_version, self._depths = self._scope.version, {}
         depths, admitted, if_due = self._depths, 0, self._context.skips_pages
         for link in links:
             if depths.get(link, depth + 1) <= depth:
@@ -147,17 +148,23 @@ class LinkAdmission:
 
     def set_scope(self, start: str, landed_at: str, links: list[str] | None) -> None:
         """Move the scope to where a start URL led. `links` is None while that page is unread."""
-        if start not in self._start_urls or self._context.spec.is_plain:
+        context, known = self._context, self._scope.root(start)
+        if known is None or context.spec.is_plain:
             return
-        context, name = self._context, f"root:{start}"
         root = root_of(start, landed_at, links and [self.crawled(link) for link in links])
-        if root != context.metadata.get(name, root_of(start, start)):
-            self._client.pending.metadata[name] = root
-            context.update_metadata({name: root})
+        if root != known:
+            self._client.move_root(start, root)
         if links is not None and root.partition("/")[2] and not context.config.url_patterns.include:
+            self._announce(root)
+
+    def _announce(self, root: str) -> None:
+        is_few = len(self._context.start_urls) <= _MAX_ANNOUNCED_ROOTS
+        place = root if is_few else "each start URL's directory"
+        if place not in self._announced:
+            self._announced.add(place)
             logger.info(
                 "Keeping to %s, as the start URL has a path; url_patterns.include widens that",
-                root,
+                place,
                 extra={"notice": True},
             )
 

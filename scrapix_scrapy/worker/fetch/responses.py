@@ -194,7 +194,7 @@ class Responses:
         task, context = page.task, self._context
         if task.kind != "page" or task.request or always_exists(task) or context.from_archive:
             return None
-        if not (is_index_page(hop.url) or hop.url in context.start_urls):
+        if not (is_index_page(hop.url) or context.scope.root(hop.url)):
             return None
         if self._first_sent_home.setdefault(origin(task.url), task.key) == task.key:
             return None

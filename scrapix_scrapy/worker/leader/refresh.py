@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import replace
 
 from scrapix_scrapy.frontier.messages import JobState, LeaderUpdate, Outcome, Task
+from scrapix_scrapy.jobs.roots import as_metadata, moved_roots
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.urls.patterns import without_session_id
@@ -44,7 +45,7 @@ def seed_refresh(context: JobContext) -> None:
         metadata[REFUSED] = (
             f"not a page of this config: {refused[0].url} ({refused[0].reason}){more}"
         )
-    metadata |= {f"root:{start}": root for start, root in roots.items()}
+    metadata |= as_metadata(roots)
     update = LeaderUpdate(metadata, list(tasks.values()), amend=refused)
     update_as_leader(context, update)
 
@@ -53,8 +54,8 @@ def _last_roots(context: JobContext) -> dict[str, str]:
     """Where the start URLs led in the last crawl, which sets the scope."""
     for job_id in reversed(context.state.history(context.site)):
         job = context.state.find_job(job_id)
-        if job and job.record.crawls_site and (state := job.state()).counters.get("starts"):
-            return {name[5:]: at for name, at in state.metadata.items() if name.startswith("root:")}
+        if job and job.record.crawls_site and job.state().counters.get("starts"):
+            return moved_roots(context.state, job)
     return {}
 
 

@@ -31,6 +31,8 @@ class Download:
     http_status: int = 0
     """0 until there is a response."""
     retry_after: float | None = None
+    received: int = 0
+    """The bytes of the body so far. They are counted only where slow hosts get spare slots."""
 
 
 @dataclass(eq=False)
