@@ -60,7 +60,7 @@ class Models:
         if (known := await self.cache.get(key)) is not None:
             call_context.count(cached=1)
             return orjson.loads(known)
-        model = chosen or provider.model or request["model"]
+        model = self.environment.model_for(request["model"], is_named=question.names_model)
         try:
             answer = await self._ask(question, provider, model, call_context)
         except _NoRoomToReasonError:

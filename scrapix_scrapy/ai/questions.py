@@ -90,7 +90,7 @@ def transcription(options: Ocr, png: bytes) -> Question:
     picture = {"url": f"data:image/png;base64,{b64encode(png).decode()}"}
     content = [{"type": "text", "text": _TRANSCRIBE}, {"type": "image_url", "image_url": picture}]
     request = {"model": options.model, "messages": [{"role": "user", "content": content}]}
-    return Question("ocr", request, _names_model(options), 4096, _PICTURE_TOKENS, 0, _unfenced)
+    return Question("ocr", request, options.names_model, 4096, _PICTURE_TOKENS, 0, _unfenced)
 
 
 def _about_page(
@@ -109,11 +109,7 @@ def _about_page(
     messages = [{"role": "system", "content": system}, {"role": "user", "content": user}]
     request = {"model": options.model, "messages": messages, **form}
     most, least = estimated_tokens(system + user), _least_tokens(system + user)
-    return Question(feature, request, _names_model(options), options.max_tokens, most, least, read)
-
-
-def _names_model(options: AiSummary | AiExtraction | Ocr) -> bool:
-    return "model" in options.model_fields_set
+    return Question(feature, request, options.names_model, options.max_tokens, most, least, read)
 
 
 def _read_summary(reply: str) -> str:

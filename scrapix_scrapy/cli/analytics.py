@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from scrapix_scrapy.cli.terminal import say, say_json, tell
-from scrapix_scrapy.monitoring.analytics import statistics
+from scrapix_scrapy.errors import printable
+from scrapix_scrapy.monitoring.analytics import repeated_columns, statistics
 
 
 def analytics(arguments: Namespace) -> None:
@@ -12,10 +13,11 @@ def analytics(arguments: Namespace) -> None:
     if arguments.json:
         say_json(answer)
     elif not answer["data"]:
-        tell(f"No fetches in the last {arguments.hours} hours")
+        tell(f"Nothing was recorded in the last {arguments.hours} hours")
     else:
-        names = [column["name"] for column in answer["meta"]]
-        rows = [names, *([str(row[name]) for name in names] for row in answer["data"])]
+        repeated = repeated_columns(arguments.pipe)
+        names = [column["name"] for column in answer["meta"] if column["name"] not in repeated]
+        rows = [names, *([printable(row[name]) for name in names] for row in answer["data"])]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             say("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -227,7 +227,7 @@ def _add_operating(command: AddCommand) -> None:
         default="top_domains",
         metavar="REPORT",
         help="top_domains (the default), kpis, domain_stats, hourly_stats, daily_stats, "
-        "error_distribution or job_stats",
+        "error_distribution, job_stats, job_timeline, job_event_summary or ai_usage",
     )
     analytics.add_argument("--hours", type=int, default=24, metavar="N", help="how far back")
     analytics.add_argument("--limit", type=int, default=100, metavar="N", help="rows to show")

@@ -159,6 +159,10 @@ class Environment(BaseModel):
         providers = [self.provider(name) for name in PROVIDERS]
         return next((each for each in providers if each.is_configured), providers[0])
 
+    def model_for(self, configured: str, *, is_named: bool) -> str:
+        """The language model of a feature, whose `model` may be only the config's default."""
+        return configured if is_named else self.ai_model or self.ai.model or configured
+
     @property
     def has_ai(self) -> bool:
         return self.ai.is_configured

@@ -72,7 +72,13 @@ class Dedup(Feature):
     """The most bits, of 64, in which near-duplicates differ."""
 
 
-class AiSummary(Feature):
+class _AsksModel(Section):
+    @property
+    def names_model(self) -> bool:
+        return "model" in self.model_fields_set
+
+
+class AiSummary(Feature, _AsksModel):
     prompt: Text = "Summarise the page in two or three sentences, in the page's own language."
     """`{content}` stands for the page's text."""
     model: Text = DEFAULT_MODEL
@@ -83,7 +89,7 @@ class AiSummary(Feature):
     """How much of a page is sent."""
 
 
-class AiExtraction(Feature):
+class AiExtraction(Feature, _AsksModel):
     prompt: Text
     """What to extract. `{content}` stands for the page's text."""
     schema_: dict[str, Any] | None = Field(default=None, alias="schema")
@@ -101,7 +107,7 @@ class Pdf(Feature):
     """Follow the links in PDF files."""
 
 
-class Ocr(Section):
+class Ocr(_AsksModel):
     mode: Literal["auto", "off"] = "auto"
     """`auto` reads the pages of a PDF file that have no text."""
     languages: Annotated[list[Text], Field(min_length=1)] = Field(default=["eng"])

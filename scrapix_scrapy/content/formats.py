@@ -50,7 +50,7 @@ def view_page(
         "links": lambda: [config.rewriter.public(link) for link in parsed.links],
         "images": lambda: parsed.images,
         "metadata": lambda: _metadata(parsed, config),
-        "schema": lambda: _schema(parsed, config.features.schema_ or Schema()),
+        "schema": lambda: parsed.schema.view(config.features.schema_ or Schema()),
         "blocks": lambda: _blocks(parsed),
     }
     return {name: views[name]() for name in names} | without_unset({"language": parsed.language})
@@ -75,15 +75,6 @@ def _metadata(parsed: ParseResult, config: CrawlConfig) -> dict[str, Any]:
             "twitter": under("twitter:"),
         }
     )
-
-
-def _schema(parsed: ParseResult, options: Schema) -> dict[str, Any]:
-    found = parsed.schema
-    lists = {"json_ld": found.json_ld, "items": found.items(options), "microdata": found.microdata}
-    return {name: values for name, values in lists.items() if values} | {
-        "json_ld_count": len(found.json_ld),
-        "microdata_count": len(found.microdata),
-    }
 
 
 def _blocks(parsed: ParseResult) -> list[dict[str, Any]]:

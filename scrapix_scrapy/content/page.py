@@ -113,7 +113,7 @@ def _documents(
     once = without_unset(
         {
             "markdown": parsed.markdown if features & {"markdown", "chunks"} else None,
-            "schema": parsed.schema.chosen(schema) if schema else None,
+            **(parsed.schema.document_fields(schema) if schema else {}),
             "custom": parsed.custom,
         }
     )

@@ -3,10 +3,10 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, Self
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -18,6 +18,7 @@ MAX_DEPTH = 32
 MAX_REPAIRED_LENGTH = 100_000
 MAX_PROPERTY_LENGTH = 10_000
 
+_COUNTS = "_schema_counts"
 _WRAPPING = re.compile(r"\A(?:\s|/[/*]|\*/|<!--|<!\[CDATA\[)+")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ].{2,40})?")
 _URL_ATTRIBUTES = {
@@ -41,11 +42,35 @@ class StructuredData:
         found = _items(self.json_ld + self.microdata)
         return _dated([item for item in found if not wanted or wanted & _types(item)], options)
 
-    def chosen(self, options: Schema) -> Any:
-        """The value of a document's `schema`: one item, an array of several, or None."""
-        whole = self.json_ld + self.microdata
-        found = self.items(options) if options.only_types else _dated(whole, options)
-        return found[0] if len(found) == 1 else found or None
+    def view(self, options: Schema) -> dict[str, Any]:
+        """The `schema` of /scrape."""
+        lists = {"json_ld": self.json_ld, "items": self.items(options), "microdata": self.microdata}
+        counts = {"json_ld_count": len(self.json_ld), "microdata_count": len(self.microdata)}
+        return {name: values for name, values in lists.items() if values} | counts
+
+    def document_fields(self, options: Schema) -> dict[str, Any]:
+        """`schema`: one value, or an array of several. With counts, where it needs them."""
+        json_ld, microdata = (
+            StructuredData(values, []).items(options)
+            if options.only_types
+            else _dated(values, options)
+            for values in (self.json_ld, self.microdata)
+        )
+        if not (whole := json_ld + microdata):
+            return {}
+        fields = {"schema": whole[0] if len(whole) == 1 else whole}
+        if StructuredData.of_document(fields) == StructuredData(json_ld, microdata):
+            return fields
+        return fields | {_COUNTS: [len(json_ld), len(microdata)]}
+
+    @classmethod
+    def of_document(cls, document: Mapping[str, Any]) -> Self:
+        """Without counts, each value is a script of JSON-LD."""
+        found = document["schema"]
+        values = found if isinstance(found, list) else [found]
+        scripts, items = document.get(_COUNTS) or (len(values), 0)
+        values = [found] if scripts + items == 1 and _COUNTS in document else values
+        return cls(values[:scripts], values[scripts:])
 
 
 def read_structured_data(tree: LexborHTMLParser, addresses: Addresses) -> StructuredData:

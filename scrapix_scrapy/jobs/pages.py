@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.features import Schema
 from scrapix_scrapy.content.documents import without_unset
 from scrapix_scrapy.exports.pages import IndexedPage
 from scrapix_scrapy.frontier.messages import UNFINISHED, Outcome
@@ -124,16 +125,17 @@ def as_result(documents: list[Document]) -> Result:
         {
             "language": first.get("language"),
             "extract": first.get("custom"),
-            "schema": _schema(first.get("schema")),
+            "schema": _schema(first),
             "ai": without_unset(ai),
             "crawled_at": first.get("crawled_at"),
         }
     )
 
 
-def _schema(found: Any) -> dict[str, Any] | None:
-    items = found if isinstance(found, list) else [found]
-    return {"items": items} if found else None
+def _schema(document: Document) -> dict[str, Any] | None:
+    from scrapix_scrapy.content.schema import StructuredData
+
+    return StructuredData.of_document(document).view(Schema()) if document.get("schema") else None
 
 
 def indexed_page(

@@ -29,7 +29,24 @@ _TABLES = {
         "language String, ai_extracted UInt8, ai_model String, ai_tokens UInt32, "
         "processing_time_ms UInt32, extracted_at DateTime('UTC'), job_id String",
     ),
+    "job_events": (
+        "timestamp",
+        "event_type String, job_id String, domain String, index_uid String, operation String, "
+        "pages_crawled UInt64, documents_indexed UInt64, errors UInt64, bytes_downloaded UInt64, "
+        "duration_secs UInt64, error String, timestamp DateTime('UTC')",
+    ),
+    "ai_usage_events": (
+        "timestamp",
+        "provider String, model String, operation String, prompt_tokens UInt32, "
+        "completion_tokens UInt32, total_tokens UInt32, duration_ms UInt32, job_id String, "
+        "url String, domain String, timestamp DateTime('UTC')",
+    ),
 }
+TABLES = tuple(_TABLES)
+
+
+def time_column(table: str) -> str:
+    return _TABLES[table][0]
 
 
 class ClickHouse:
@@ -46,21 +63,20 @@ class ClickHouse:
     def version(self) -> str:
         return self._run("SELECT version()").decode().strip()
 
-    def prepare(self) -> None:
-        """Make what is missing. A user who may only insert needs the tables made beforehand."""
+    def prepare(self, table: str) -> None:
+        """Make it if it is missing. A user who may only insert needs it made beforehand."""
         listing = f"SELECT name FROM system.tables WHERE database = '{self.database}'"
-        if not (missing := _TABLES.keys() - self._run(listing).decode().split()):
+        if table in self._run(listing).decode().split():
             return
         has_ttl = int(self.version().partition(".")[0]) >= _FIRST_WITH_TTL
+        stamp, columns = _TABLES[table]
         self._run(f"CREATE DATABASE IF NOT EXISTS `{self.database}`")
-        for table in sorted(missing):
-            stamp, columns = _TABLES[table]
-            self._run(
-                f"CREATE TABLE IF NOT EXISTS `{self.database}`.{table} ({columns}) "
-                f"ENGINE = MergeTree PARTITION BY toYYYYMM({stamp}) ORDER BY (domain, {stamp})"
-                + f" TTL {stamp} + INTERVAL {RETENTION_DAYS} DAY"
-                * has_ttl
-            )
+        self._run(
+            f"CREATE TABLE IF NOT EXISTS `{self.database}`.{table} ({columns}) "
+            f"ENGINE = MergeTree PARTITION BY toYYYYMM({stamp}) ORDER BY (domain, {stamp})"
+            + f" TTL {stamp} + INTERVAL {RETENTION_DAYS} DAY"
+            * has_ttl
+        )
 
     def insert(self, table: str, rows: Sequence[bytes]) -> None:
         head = f"INSERT INTO `{self.database}`.{table} FORMAT JSONEachRow"

@@ -22,7 +22,7 @@ from scrapix_scrapy.stores.index.hybrid import hybrid_search
 if TYPE_CHECKING:
     from scrapix_scrapy.ai.local import LocalModel
 
-_NOT_SHOWN = ("_vectors", "_outline", "_prose", "_chunks", "_headings")
+_NOT_SHOWN = ("_vectors", "_outline", "_prose", "_chunks", "_headings", "_schema_counts")
 
 
 def search(

@@ -1,5 +1,6 @@
 """The client in sdks/typescript. Its own tests are in its test/ folder."""
 
+import json
 import os
 import subprocess
 
@@ -28,6 +29,12 @@ def npm_run(*arguments, **variables):
 def test_the_types_are_up_to_date():
     checked = npm_run("generate", "--", "--check")
     assert checked.returncode == 0, f"run `make reference`\n{checked.stdout}"
+
+
+def test_the_client_calls_every_route():
+    source = (SDK / "src" / "client.ts").read_text()
+    paths = json.loads((PROJECT / "contracts" / "openapi.json").read_text())["paths"]
+    assert [path for path in (*paths, "/ws", "/metrics") if f'"{path}"' not in source] == []
 
 
 def test_the_lock_file_names_no_registry():

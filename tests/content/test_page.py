@@ -15,6 +15,7 @@ from scrapix_scrapy.content.documents import base_document
 from scrapix_scrapy.content.formats import FORMATS, view_page
 from scrapix_scrapy.content.page import read_page
 from scrapix_scrapy.errors import ConfigError, PageRefusedError
+from scrapix_scrapy.jobs.pages import as_result
 
 URL = "https://example.com/a/b"
 
@@ -203,6 +204,28 @@ def test_endless_nesting_is_refused():
 @pytest.mark.parametrize("unit", ["<p><span>unclosed</p>", "<h2>unclosed"])
 def test_missing_end_tags_are_not_nesting(unit):
     assert extract(f"<main>{unit * 11_000}", URL).content.count("unclosed") == 11_000
+
+
+MICRODATA = "<p itemscope itemtype=https://schema.org/B><b itemprop=name>Tea</b></p>"
+
+
+@pytest.mark.parametrize("microdata", ["", MICRODATA], ids=len)
+@pytest.mark.parametrize(
+    "scripts",
+    [
+        ['{"@type": "A"}'],
+        ['[{"@type": "A"}]'],
+        ['[{"@type": "A"}, {"@type": "C"}]'],
+        ['{"@graph": [{"@type": "A"}, {"@type": "C"}]}', '[{"@type": "D"}]'],
+        [],
+    ],
+    ids=str,
+)
+def test_a_crawls_result_has_the_schema_that_scrape_gives(scripts, microdata):
+    html = json_ld(*scripts) + microdata
+    scraped = view_page(html, URL, configured(), ["schema"])["schema"]
+    result = as_result([document(html, schema={})])
+    assert result.get("schema") == (scraped if scripts or microdata else None)
 
 
 def test_every_format():

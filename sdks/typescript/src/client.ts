@@ -1,5 +1,6 @@
 import { JobError } from "./errors.js";
 import { readEvents } from "./events.js";
+import type { JobSocket } from "./socket.js";
 import { type ClientOptions, Transport, sleep } from "./transport.js";
 import type {
   CrawlConfig,
@@ -7,6 +8,7 @@ import type {
   JobEvent,
   JobStatus,
   Page,
+  Pipe,
   Query,
   Schemas,
 } from "./types.js";
@@ -38,6 +40,19 @@ export class Client {
     { signal, ...query }: CrawlOptions & { signal?: AbortSignal } = {},
   ): Promise<Schemas["Created"]> {
     return this.#http.json("POST", "/crawl", { body: config, query, signal });
+  }
+
+  /** Start several jobs. A config that is refused is in `errors`, and holds up no other. */
+  crawlBulk(configs: CrawlConfig[], query: CrawlOptions = {}): Promise<Schemas["BulkCreated"]> {
+    return this.#http.json("POST", "/crawl/bulk", { body: configs, query });
+  }
+
+  /** The status at the end, failed or not, in one request. For a long job, use `crawlAndWait`. */
+  crawlSync(
+    config: CrawlConfig,
+    { signal, ...query }: CrawlOptions & { signal?: AbortSignal } = {},
+  ): Promise<JobStatus> {
+    return this.#http.json("POST", "/crawl/sync", { body: config, query, signal, once: true });
   }
 
   /** The status of the job once it has completed. Throws JobError if it ends otherwise. */
@@ -72,6 +87,10 @@ export class Client {
   /** Each with its saved configs and its last job. */
   sites(query: Query<"list_sites"> = {}): Promise<Schemas["Site"][]> {
     return this.#http.json("GET", "/sites", { query });
+  }
+
+  site(siteId: string): Promise<Schemas["Site"]> {
+    return this.#http.json("GET", "/sites/{site_id}", { siteId });
   }
 
   /** Run a job's config again. */
@@ -184,6 +203,11 @@ export class Client {
     }
   }
 
+  /** With a job, it opens with that job's status and is subscribed already. */
+  socket(jobId?: string, query: { after?: number } = {}): Promise<JobSocket> {
+    return this.#http.socket(jobId === undefined ? "/ws" : "/ws/job/{job_id}", { jobId, query });
+  }
+
   scrape(body: Schemas["ScrapeRequest"]): Promise<Page> {
     return this.#http.json("POST", "/scrape", { body });
   }
@@ -214,7 +238,15 @@ export class Client {
     const call = { body, once: true, signal: options.signal };
     const { job_id: jobId } = await this.#http.json<Schemas["Created"]>("POST", "/extract", call);
     await this.wait(jobId, options);
-    return this.#http.json("GET", "/extract/{job_id}", { jobId, signal: options.signal });
+    return this.extraction(jobId, options);
+  }
+
+  /** An extraction as it stands. */
+  extraction(
+    jobId: string,
+    { signal }: { signal?: AbortSignal } = {},
+  ): Promise<Schemas["Extraction"]> {
+    return this.#http.json("GET", "/extract/{job_id}", { jobId, signal });
   }
 
   search(body: Schemas["SearchRequest"]): Promise<Schemas["Hits"]> {
@@ -265,5 +297,37 @@ export class Client {
   /** Delete an owner's documents. */
   dropOwner(query: Query<"drop_owner">): Promise<Schemas["Dropped"]> {
     return this.#http.json("DELETE", "/owners", { query, once: true });
+  }
+
+  health(): Promise<Schemas["Health"]> {
+    return this.#http.json("GET", "/health");
+  }
+
+  /** The health of the queue, the index and each node. */
+  services(): Promise<Schemas["Services"]> {
+    return this.#http.json("GET", "/health/services");
+  }
+
+  stats(): Promise<Schemas["Stats"]> {
+    return this.#http.json("GET", "/stats");
+  }
+
+  /** Pages that failed in the latest jobs, newest first. */
+  errors(query: Query<"recent_errors"> = {}): Promise<Schemas["Errors"]> {
+    return this.#http.json("GET", "/errors", { query });
+  }
+
+  domains(query: Query<"domains"> = {}): Promise<Schemas["Domains"]> {
+    return this.#http.json("GET", "/domains", { query });
+  }
+
+  /** A report from the server's ClickHouse. */
+  analytics(pipe: Pipe, query: Query<"analytics"> = {}): Promise<Schemas["Analytics"]> {
+    return this.#http.json("GET", "/analytics/v0/pipes/{pipe}.json", { pipe, query });
+  }
+
+  /** In Prometheus's text format. */
+  metrics(): Promise<string> {
+    return this.#http.text("/metrics");
   }
 }

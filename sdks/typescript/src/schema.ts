@@ -6602,7 +6602,7 @@ export interface operations {
             };
             header?: never;
             path: {
-                pipe: "kpis" | "top_domains" | "domain_stats" | "hourly_stats" | "daily_stats" | "error_distribution" | "job_stats";
+                pipe: "kpis" | "top_domains" | "domain_stats" | "hourly_stats" | "daily_stats" | "error_distribution" | "job_stats" | "job_timeline" | "job_event_summary" | "ai_usage";
             };
             cookie?: never;
         };

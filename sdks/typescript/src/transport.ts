@@ -2,6 +2,7 @@
 
 import { ApiError, ScrapixError, UnavailableError } from "./errors.js";
 import type { paths } from "./schema.js";
+import { JobSocket, type WebSocketClass } from "./socket.js";
 import type { Schemas } from "./types.js";
 
 export interface ClientOptions {
@@ -12,6 +13,8 @@ export interface ClientOptions {
   retries?: number;
   /** For one try, but not for a stream of events: 330,000 by default. */
   timeoutMs?: number;
+  /** For `socket`, where there is no global one, as before Node 22: that of the `ws` package. */
+  WebSocket?: WebSocketClass;
 }
 
 export interface Call {
@@ -19,6 +22,10 @@ export interface Call {
   jobId?: string;
   /** What stands for `{config_id}`. */
   configId?: string;
+  /** What stands for `{site_id}`. */
+  siteId?: string;
+  /** What stands for `{pipe}`. */
+  pipe?: string;
   query?: Record<string, unknown>;
   body?: unknown;
   /** A request that the server may have acted on is not repeated. */
@@ -34,6 +41,8 @@ export class Transport {
   readonly #headers = new Headers();
   readonly #retries: number;
   readonly #timeoutMs: number;
+  readonly #apiKey?: string;
+  readonly #WebSocket?: WebSocketClass;
 
   constructor(options: ClientOptions) {
     const { url = "http://localhost:8080", apiKey, retries = 6, timeoutMs = 330_000 } = options;
@@ -43,11 +52,25 @@ export class Transport {
     this.#url = url.replace(/\/+$/, "");
     this.#retries = retries;
     this.#timeoutMs = timeoutMs;
-    if (apiKey) this.#headers.set("Authorization", `Bearer ${apiKey.trim()}`);
+    this.#apiKey = apiKey?.trim();
+    this.#WebSocket = options.WebSocket ?? globalThis.WebSocket;
+    if (this.#apiKey) this.#headers.set("Authorization", `Bearer ${this.#apiKey}`);
   }
 
   json<T>(method: string, path: keyof paths, call: Call = {}): Promise<T> {
     return this.#send(method, path, call, this.#timeoutMs, (reply) => this.#parsed<T>(reply));
+  }
+
+  text(path: "/metrics"): Promise<string> {
+    return this.#send("GET", path, {}, this.#timeoutMs, (reply) => reply.text());
+  }
+
+  async socket(path: "/ws" | "/ws/job/{job_id}", call: Call): Promise<JobSocket> {
+    if (!this.#WebSocket) {
+      throw new ScrapixError("there is no global WebSocket: give the client one as `WebSocket`");
+    }
+    const url = this.#address(path, { ...call, query: { ...call.query, api_key: this.#apiKey } });
+    return JobSocket.open(this.#WebSocket, url.href.replace(/^http/, "ws"), this.#url);
   }
 
   /** For an answer with no body. */
@@ -98,10 +121,13 @@ export class Transport {
     }
   }
 
-  #address(path: string, { jobId = "", configId = "", query = {} }: Call): URL {
+  #address(path: string, call: Call): URL {
+    const { jobId = "", configId = "", siteId = "", pipe = "", query = {} } = call;
     const filled = path
       .replace("{job_id}", encodeURIComponent(jobId))
-      .replace("{config_id}", encodeURIComponent(configId));
+      .replace("{config_id}", encodeURIComponent(configId))
+      .replace("{site_id}", encodeURIComponent(siteId))
+      .replace("{pipe}", encodeURIComponent(pipe));
     const url = new URL(this.#url + filled);
     for (const [name, given] of Object.entries(query)) {
       // It would drop out of the query, and the whole site would be crawled.

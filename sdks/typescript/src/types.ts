@@ -9,6 +9,7 @@ export type Query<Name extends keyof operations> = NonNullable<
 
 export type CrawlConfig = Schemas["CrawlConfig"];
 export type CrawlOptions = Query<"crawl">;
+export type Pipe = operations["analytics"]["parameters"]["path"]["pipe"];
 export type JobStatus = Schemas["JobStatus"];
 export type Page = Schemas["Page"];
 

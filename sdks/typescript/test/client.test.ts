@@ -119,6 +119,53 @@ test("a job outlasts the wait for it, and is steered", async (context) => {
   await assert.rejects(client.pause(job_id), { name: "ApiError", status: 409, code: "conflict" });
 });
 
+test("jobs in bulk and in one request, and the server's own state", async (context) => {
+  const site = await serve(context, shop());
+  const config = { start_urls: [site.url] };
+  const bulk = await client.crawlBulk([{ start_urls: [] }, config], { fresh: true });
+  assert.deepEqual([bulk.jobs.length, bulk.errors.map((each) => each.index)], [1, [0]]);
+  const { job_id, site_id, status } = await client.crawlSync(config);
+  assert.equal(status, "completed");
+  assert.equal((await client.site(site_id!)).last_job?.job_id, job_id);
+
+  assert.equal((await client.health()).status, "ok");
+  assert.ok((await client.services()).services.some((each) => each.name === "frontier"));
+  assert.ok((await client.stats()).jobs.completed! >= 1);
+  assert.equal((await client.errors({ job_id })).errors[0]?.url, `${site.url}/gone`);
+  assert.equal((await client.domains({ top: 1 })).domains[0]?.domain, "127.0.0.1");
+  assert.match(await client.metrics(), /^scrapix_api_jobs/m);
+  await assert.rejects(client.analytics("ai_usage"), { status: 404, message: /CLICKHOUSE_URL/ });
+});
+
+test("a WebSocket carries a job's events, and says when it breaks", async (context) => {
+  const site = await serve(context, { "/": [html("shop")] });
+  const { job_id } = await client.crawl({ start_urls: [site.url] });
+  const socket = await client.socket();
+  socket.ping();
+  socket.getStatus(job_id);
+  socket.subscribe(job_id, { after: 0 });
+  const seen = [];
+  for await (const message of socket) {
+    seen.push(message.type === "event" ? message.event.type : message.type);
+    if (seen.at(-1) === "job_completed") socket.unsubscribe(job_id);
+    if (message.type === "unsubscribed") socket.close();
+  }
+  assert.deepEqual(seen.slice(0, 4), ["pong", "status", "subscribed", "job_started"]);
+  assert.deepEqual(seen.slice(-2), ["job_completed", "unsubscribed"]);
+  assert.throws(() => socket.ping(), UnavailableError);
+
+  const replayed = [];
+  for await (const message of await client.socket(job_id, { after: 1 })) {
+    if (replayed.push(message.type === "event" ? message.id : message.type) === 2) break;
+  }
+  assert.deepEqual(replayed, ["status", 2]);
+
+  const refused = (await client.socket("unheard-of"))[Symbol.asyncIterator]();
+  assert.equal((await refused.next()).value.code, "not_found");
+  await assert.rejects(refused.next(), UnavailableError);
+  await assert.rejects(new Client({ url, apiKey: "wrong" }).socket(), /is the key right/);
+});
+
 test("pages on demand", async (context) => {
   const site = await serve(context, shop());
   const kettle = `${site.url}/kettle`;
