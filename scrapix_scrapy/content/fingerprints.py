@@ -4,6 +4,7 @@ import operator
 import re
 import struct
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from copy import copy
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, Self
@@ -212,7 +213,9 @@ def empty_sketch() -> Any:
 
 
 def _minhash(shingles: "NDArray[np.uint64]") -> bytes:
-    sketch = empty_sketch().copy()
+    # Its own `copy` checks the permutations again, which takes longer than hashing a short page.
+    sketch = copy(empty_sketch())
+    sketch.clear()
     for start in range(0, len(shingles), _SHINGLES_AT_ONCE):
         sketch.update_batch((shingles[start : start + _SHINGLES_AT_ONCE] >> 32).tolist())
     return bytes(sketch.hashvalues.astype("<u4").tobytes())

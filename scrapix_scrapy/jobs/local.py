@@ -24,6 +24,8 @@ from scrapix_scrapy.worker.shutdown import child_workers
 def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Crawler:
     """Work on the job until it ends or a signal comes. A process can do this only once."""
     process = AsyncCrawlerProcess(base_settings())
+    # Scrapy would make two debug records for each page, which no handler of ours shows.
+    logging.getLogger("scrapy").setLevel(logging.INFO)
     crawler = process.create_crawler(launch.spider)
 
     def opened() -> None:

@@ -9,29 +9,33 @@ import os
 import pickle
 import socket
 import sys
-import time
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
+from scrapix_scrapy.parsing.connection import ParserConnection, ParserExitedError
 from scrapix_scrapy.parsing.fork_server import HEADER, READY
 from scrapix_scrapy.parsing.process import ForkServer, take_fork_server
 
 P = ParamSpec("P")
 T = TypeVar("T")
-_Parser = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 class ParserPool:
-    def __init__(self, context: object, size: int, seconds: float, paths: list[str]) -> None:
-        """`context` is the first argument of every call. `paths` are added to `sys.path`."""
+    def __init__(
+        self, context: object, size: int, seconds: float, paths: list[str], *, depth: int = 1
+    ) -> None:
+        """`context` is the first argument of every call. `paths` are added to `sys.path`.
+
+        A parser is sent `depth` calls at once, so that it has work while the crawler is busy.
+        """
         self._setup = pickle.dumps((pickle.dumps(context), seconds, paths))
-        self._seconds = seconds
-        self._slots = asyncio.Semaphore(size or _cores())
-        self._idle: list[_Parser] = []
-        # asyncio holds a reader only weakly, and with it the task that waits on it.
-        self._all: set[_Parser] = set()
+        self.size, self._seconds, self._depth = size or _cores(), seconds, depth
+        self._slots = asyncio.Semaphore(self.size * depth)
+        self._choosing = asyncio.Lock()
+        self._parsers: list[ParserConnection] = []
         self._fork_server: ForkServer | None = None
+        self._is_closed = False
 
     def warm_up(self) -> socket.socket:
         if self._fork_server is None or not self._fork_server.is_alive:
@@ -56,51 +60,55 @@ class ParserPool:
         return result
 
     async def _call_parser(self, call: bytes) -> bytes | None:
-        """Send a call to a parser and return its reply, or None if the parser crashed."""
-        reader, writer = parser = await self._take_parser()
-        began = time.monotonic()
-        try:
-            writer.write(HEADER.pack(len(call)) + call)
-            (size,) = HEADER.unpack(await reader.readexactly(HEADER.size))
-            reply = await reader.readexactly(size)
-        except (asyncio.IncompleteReadError, ConnectionError):
-            self._drop(parser)
-            if time.monotonic() - began >= self._seconds:
-                raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
-            # The idle parsers may have been killed too, with their EOF not yet read.
-            while self._idle:
-                self._drop(self._idle.pop())
-            return None
-        except asyncio.CancelledError:
-            self._drop(parser)
-            raise
-        self._idle.append(parser)
-        return reply
+        """Send a call to a parser and return its reply, or None if the parser crashed on it."""
+        while True:
+            async with self._choosing:
+                parser = await self._choose_parser()
+            try:
+                return await parser.call(call)
+            except ParserExitedError as exited:
+                if exited.seconds is None:
+                    continue
+                if exited.seconds >= self._seconds:
+                    raise PageRefusedError(f"took over {self._seconds:g} s to parse") from None
+                # The idle parsers may have been killed too, with their EOF not yet read.
+                for other in self._parsers:
+                    if other.ready.done() and not other.calls:
+                        other.close()
+                return None
+            except asyncio.CancelledError:
+                if parser.calls == 1:
+                    parser.close()
+                raise
 
-    async def _take_parser(self) -> _Parser:
-        while self._idle:
-            parser = self._idle.pop()
-            if not parser[0].at_eof():
-                return parser
-            self._drop(parser)
+    async def _choose_parser(self) -> ParserConnection:
+        if self._is_closed:
+            raise ScrapixError("the parser processes have been stopped")
+        self._parsers = [parser for parser in self._parsers if parser.is_open]
+        with_room = [parser for parser in self._parsers if parser.calls < self._depth]
+        chosen = min(with_room, key=lambda parser: parser.pending_bytes, default=None)
+        if chosen and not (chosen.calls and len(self._parsers) < self.size):
+            return chosen
+        return await self._start_parser()
+
+    async def _start_parser(self) -> ParserConnection:
         parent_socket, child_socket = socket.socketpair()
         try:
             with child_socket:
                 socket.send_fds(self.warm_up(), [READY], [child_socket.fileno()])
-            parser = await asyncio.open_unix_connection(sock=parent_socket, limit=2**22)
-            self._all.add(parser)
-            await parser[0].readexactly(len(READY))
-        except (asyncio.IncompleteReadError, OSError) as error:
+            loop = asyncio.get_running_loop()
+            _, parser = await loop.create_unix_connection(ParserConnection, sock=parent_socket)
+        except OSError as error:
             raise ScrapixError(f"cannot start a parser process: {error}") from error
+        self._parsers.append(parser)
+        if not await asyncio.shield(parser.ready):
+            raise ScrapixError("cannot start a parser process: it exited")
         return parser
 
-    def _drop(self, parser: _Parser) -> None:
-        self._all.discard(parser)
-        parser[1].close()
-
     def close(self) -> None:
-        for parser in list(self._all):
-            self._drop(parser)
+        self._is_closed = True
+        for parser in self._parsers:
+            parser.close()
         if self._fork_server:
             self._fork_server.close()
 

@@ -173,7 +173,7 @@ def make_pool(spider: Spider, config: CrawlConfig, settings: BaseSettings) -> Pa
     parser = Parser(config, getattr(spider, "markdown_converter", None))
     size = settings.getint("SCRAPIX_PARSERS")
     seconds = settings.getfloat("SCRAPIX_PAGE_SECONDS", 60)
-    return ParserPool(parser, size, seconds, _converter_paths(spider))
+    return ParserPool(parser, size, seconds, _converter_paths(spider), depth=4)
 
 
 def _converter_paths(spider: Spider) -> list[str]:

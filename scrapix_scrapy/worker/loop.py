@@ -5,6 +5,7 @@ import gc
 import logging
 import time
 from collections.abc import Coroutine
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from scrapy import signals
@@ -16,6 +17,7 @@ from scrapix_scrapy.jobs import presence
 from scrapix_scrapy.jobs.estimate import working_from_now
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.split import home_metadata, split_warning
+from scrapix_scrapy.parsing.batches import run_in_parts
 from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
 from scrapix_scrapy.stores.state.sqlite import SqliteStore
 from scrapix_scrapy.worker.leader.finalize import finalize
@@ -78,6 +80,8 @@ class WorkerLoop:
         self._gc_threshold = gc.get_threshold()[0]
         if 0 < self._gc_threshold < OBJECTS_BETWEEN_COLLECTIONS:
             gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        if hasattr(index := self._context.index, "in_parts"):
+            index.in_parts = partial(run_in_parts, self._worker.pool, asyncio.get_running_loop())
         self._syncing = self._spawn(self._run())
         self._periodic = [self._spawn(self._do_housekeeping())]
         if self._pushed:

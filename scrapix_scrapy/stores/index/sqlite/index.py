@@ -3,10 +3,10 @@
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
@@ -23,6 +23,7 @@ from scrapix_scrapy.stores.index.text import group
 from scrapix_scrapy.stores.index.vectors import nearest_by_scan
 
 FORMAT = 3
+InParts = Callable[[Callable[[Sequence[bytes]], Any], Sequence[bytes]], list[Any]]
 
 _BUSY_SECONDS = 30
 _SCAN_ROWS = 100
@@ -44,6 +45,8 @@ class SqliteIndex(Index):
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
+        self.in_parts: InParts = lambda function, stored: [function(stored)]
+        """Calls the function on consecutive parts of a batch. A worker does so in its parsers."""
 
     @classmethod
     def from_spec(cls, spec: IndexSpec) -> Self:
@@ -68,9 +71,11 @@ class SqliteIndex(Index):
         accepted, refused = encode_all(documents)
         if not accepted:
             return refused
-        # As they are stored, so that a removal subtracts the very words that were added.
-        words, uids = WordCounts(), [each.uid for each in accepted]
-        analysed = [tables.analyse(orjson.loads(each.json), words) for each in accepted]
+        uids = [each.uid for each in accepted]
+        (analysed, words), *others = self.in_parts(tables.analyse_all, [it.json for it in accepted])
+        for more, their_words in others:
+            analysed += more
+            words.merge(their_words)
         with self._locked(), self._created() as db:
             db.execute("BEGIN IMMEDIATE")
             words.subtract(_documents(db, uids))

@@ -75,6 +75,7 @@ class WordCounts:
     def __init__(self) -> None:
         self._languages: Counter[str] = Counter()
         self._tokens: dict[tuple[str, int], Counter[bytes]] = defaultdict(Counter)
+        self._words: dict[tuple[str, int], int] = {}
 
     def add(self, document: Document, tokens: set[bytes], sign: int = 1) -> None:
         language = language_code(document.get("language"))
@@ -85,14 +86,25 @@ class WordCounts:
         for document in documents:
             self.add(document, distinct_tokens(document), -1)
 
-    def store(self, db: sqlite3.Connection) -> None:
-        words: dict[tuple[str, int], int] = {}
+    def count_words(self) -> None:
+        """Turn the tokens so far into words, in the process whose analysers have seen them."""
+        words = self._words
         for (language, sign), tokens in self._tokens.items():
             words_of = analyser(language).words_of
             for token, count in tokens.items():
                 for word in words_of(token):
                     words[word] = words.get(word, 0) + sign * count
-        rows = [(word, key, count) for (word, key), count in words.items() if count]
+        self._tokens.clear()
+
+    def merge(self, other: "WordCounts") -> None:
+        other.count_words()
+        self._languages.update(other._languages)
+        for word, count in other._words.items():
+            self._words[word] = self._words.get(word, 0) + count
+
+    def store(self, db: sqlite3.Connection) -> None:
+        self.count_words()
+        rows = [(word, key, count) for (word, key), count in self._words.items() if count]
         rows.sort(key=itemgetter(0))
         db.executemany(_COUNT_WORD, rows)
         db.executemany(

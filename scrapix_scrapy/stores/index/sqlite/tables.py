@@ -58,6 +58,14 @@ def analyse(document: Document, words: WordCounts) -> Analysed:
     return Analysed(page_of(document), summary, features.to_bytes(), postings_of(features))
 
 
+def analyse_all(stored: Sequence[bytes]) -> tuple[list[Analysed], WordCounts]:
+    """Documents as JSON, so that a removal subtracts the very words that were added."""
+    words = WordCounts()
+    analysed = [analyse(orjson.loads(json), words) for json in stored]
+    words.count_words()
+    return analysed, words
+
+
 def create_tables(db: sqlite3.Connection, version: int) -> None:
     """In a new file or one of an older format, within the caller's transaction."""
     common_keys.create_tables(db)
@@ -70,8 +78,8 @@ def create_tables(db: sqlite3.Connection, version: int) -> None:
         logger.info("Upgrading the embedded index, once: %s documents", f"{count:,}")
     stored = db.execute("SELECT id, json FROM documents ORDER BY id")
     while rows := stored.fetchmany(_UPGRADE_ROWS):
-        documents, words = [orjson.loads(json) for _, json in rows], WordCounts()
-        put_rows(db, [row_id for row_id, _ in rows], [analyse(it, words) for it in documents])
+        analysed, words = analyse_all([json for _, json in rows])
+        put_rows(db, [row_id for row_id, _ in rows], analysed)
         words.store(db)
 
 
