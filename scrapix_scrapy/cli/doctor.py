@@ -164,7 +164,7 @@ def _ocr(backend: str, has_model: bool) -> str:
         raise ScrapixError("the `documents` extra is not installed")
     if backend == "vision" or (backend == "auto" and has_model and not shutil.which("tesseract")):
         if not has_model:
-            raise ScrapixError("a vision model needs OPENAI_API_KEY or OPENAI_API_BASE")
+            raise ScrapixError("a vision model needs AI_PROVIDER's key, or OPENAI_API_BASE")
         return "a vision model, which was not called"
     return _version_of("tesseract")
 

@@ -17,6 +17,7 @@ They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks 
 `new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories,
 of each site's template, of each job's unconfirmed pages and moved roots, and of each index's
 owners and claims. Fingerprints are smaller, and have new keys: see `Duplicates.upgrade`.
+The AI cache holds its own size, under `size`.
 """
 BUCKET_CAPACITY, OVERFLOW_CAPACITY = 8, 32
 
