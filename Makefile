@@ -4,13 +4,14 @@ LOCK := requirements-dev.txt
 SDK := sdks/typescript
 SDK_TOOLS := $(SDK)/node_modules/.package-lock.json
 
-.PHONY: help demo check test lint servers model sdk lock reference
+.PHONY: help demo check test minimums lint servers model sdk lock reference
 .NOTPARALLEL:
 
 help:
 	@echo "make demo [URL=...]  crawl a small site and search it, with no server"
 	@echo "make check           run the linters and the quick tests, with no servers"
 	@echo "make test            set everything up, then run the linters and every test"
+	@echo "make minimums        run a part of the tests on the lowest versions that setup.cfg allows"
 	@echo "make lint            run only the linters"
 	@echo "make servers         get the programs that the tests start"
 	@echo "make model           get the embedding model that the tests run"
@@ -29,6 +30,9 @@ check: lint
 
 test: servers model sdk lint
 	$(BIN)/pytest -n 3 --dist worksteal
+
+minimums: servers model
+	bash scripts/check-minimums.sh -n 2 --dist loadfile
 
 lint: .venv/.installed
 	$(BIN)/ruff check
