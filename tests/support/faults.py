@@ -1,4 +1,4 @@
-"""A crawl under seeded faults, against real Redis, Meilisearch and MinIO.
+"""A crawl under seeded faults, against a real state server, Meilisearch and S3.
 
 The seed decides which faults strike, and at which page. The site holds back later pages until a
 fault has struck, so that the crawl cannot outrun the plan on any machine.
@@ -17,11 +17,22 @@ from unittest.mock import patch
 
 from scrapix_scrapy.errors import UnavailableError
 from tests.support.fleet import Fleet, archived, kill, open_state
+from tests.support.forked_workers import ForkedFleet
+from tests.support.redis_groups import Replicated
 from tests.support.running import indexed, path_of
-from tests.support.servers import MeilisearchServer, MinioServer, RedisServer
+from tests.support.servers import (
+    KvrocksServer,
+    MeilisearchServer,
+    MinioServer,
+    RedisServer,
+    ValkeyServer,
+)
 from tests.support.site import Site, tree
 
 JOB = "under-faults"
+STATE_SERVERS = {"redis": RedisServer, "valkey": ValkeyServer, "kvrocks": KvrocksServer}
+LAG_SECONDS = 2
+"""How long before a failover the replica gets its last write."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,15 @@ class Plan:
     pages: int
     workers: int
     kills: int
+    server_kills: int = 1
+    """Of the state server, if the back end has one."""
+    has_replica: bool = False
+    """Each of those kills is then a failover by Sentinel."""
+    is_forked: bool = False
+    """See forked_workers.py."""
+    latency: float = 0
+    """Of each page, in seconds."""
+    flush_seconds: float = 2
     lease_seconds: float = 20
     outage_seconds: float = 20
     seconds: float = 1200
@@ -41,8 +61,12 @@ class Plan:
         if not self.kills:
             return []
         kinds = ["kill"] * self.kills + ["meilisearch", "s3"]
-        kinds += ["redis"] if self.back_end == "redis" else []
         pick.shuffle(kinds)
+        # One in each part of the crawl, so that the server has recovered from the last.
+        part = len(kinds) // self.server_kills
+        for n in range(self.server_kills if self.back_end in STATE_SERVERS else 0):
+            at = n * part + part // 4 + pick.randrange(part // 2)
+            kinds.insert(at, "failover" if self.has_replica else self.back_end)
         kinds.insert(pick.randrange(len(kinds) // 3 + 1), "freeze")
         stretch = self.pages // (len(kinds) + 1)
         return [(stretch * n + pick.randrange(stretch // 2), k) for n, k in enumerate(kinds, 1)]
@@ -61,6 +85,8 @@ class Result:
     needless_repeats: list = field(default_factory=list)
     """Pages that were acknowledged, or that a worker held which was never taken for dead."""
     taken_for_dead: int = 0
+    lost_writes: int = 0
+    """How often a worker found that a failover had lost some of its writes."""
     crashes: list = field(default_factory=list)
     """The logs of workers that failed, other than at their start during an outage."""
     seconds: float = 0
@@ -87,16 +113,22 @@ def crawl_under_faults(plan, folder):
             "s3": stack.enter_context(MinioServer(folder / "minio")),
         }
         environment = servers["s3"].env | {"SCRAPIX_STATE_DIR": str(folder / "state")}
-        if plan.back_end == "redis":
-            servers["redis"] = stack.enter_context(RedisServer(folder / "redis", durable=True))
-        environment["REDIS_URL"] = servers["redis"].url if "redis" in servers else ""
+        environment["REDIS_URL"], group = "", None
+        if plan.has_replica:
+            group = stack.enter_context(Replicated(folder, STATE_SERVERS[plan.back_end]))
+            environment["REDIS_URL"] = group.url
+        elif kind := STATE_SERVERS.get(plan.back_end):
+            servers[plan.back_end] = stack.enter_context(kind(folder / plan.back_end))
+            environment["REDIS_URL"] = servers[plan.back_end].url
         stack.enter_context(patch.dict(os.environ, environment))
         site, state = stack.enter_context(Site()), stack.enter_context(open_state())
-        return _Run(plan, servers, site, state, stack.enter_context(Fleet(folder))).result()
+        fleet = stack.enter_context((ForkedFleet if plan.is_forked else Fleet)(folder))
+        return _Run(plan, servers, group, site, state, fleet).result()
 
 
 class _Run:
-    def __init__(self, plan, servers, site, state, fleet):
+    def __init__(self, plan, servers, group, site, state, fleet):
+        self._group, self._is_failing_over, self._at_work = group, False, set()
         self._plan, self._servers, self._site = plan, servers, site
         self._state, self._fleet = state, fleet
         self._pick = random.Random(plan.seed)
@@ -118,9 +150,11 @@ class _Run:
         def may_answer():
             return not self._faults or len(self._served) < self._faults[0][0] + 10
 
+        self._at_work.add(hit.headers["User-Agent"])
         with self._moved_on:
-            self._moved_on.wait_for(may_answer, 60)
+            self._moved_on.wait_for(lambda: hit.path in self._served or may_answer(), 60)
             self._served.add(hit.path)
+        time.sleep(self._plan.latency)
         return self._result.site[hit.path]
 
     def _start(self, machine):
@@ -129,8 +163,12 @@ class _Run:
         own = {"SCRAPIX_STATE_DIR": str(self._fleet.folder / f"state-{machine}")}
         worker = self._fleet.scrapy(
             self._config,
-            {"SCRAPIX_LEASE_SECONDS": plan.lease_seconds, "SCRAPIX_PARSERS": 1},
-            own if plan.back_end == "redis" else None,
+            {
+                "SCRAPIX_LEASE_SECONDS": plan.lease_seconds,
+                "SCRAPIX_FLUSH_SECONDS": plan.flush_seconds,
+                "SCRAPIX_PARSERS": 1,
+            },
+            None if plan.back_end == "sqlite" else own,
             job=JOB,
             user_agent=name,
         )
@@ -162,7 +200,8 @@ class _Run:
 
     def _restart_the_failed(self):
         """As a service manager would, but not into an outage that it would only fail in again."""
-        if any(server.process is None for server in self._servers.values()):
+        servers = [*self._servers.values(), *([self._group.primary] if self._group else [])]
+        if any(server.process is None for server in servers):
             return
         for at, worker in enumerate(self._workers):
             if worker.poll():
@@ -176,15 +215,16 @@ class _Run:
     def _strike(self):
         """False if the fault has to wait for a worker to hit."""
         kind, plan = self._faults[0][1], self._plan
+        if kind == "failover":
+            return self._begin_failover()
         if server := self._servers.get(kind):
             server.kill()
-            self._after(plan.outage_seconds / (4 if kind == "redis" else 1), server.start)
+            self._after(plan.outage_seconds / (4 if kind == plan.back_end else 1), server.start)
             return True
-        at_work = {hit.headers["User-Agent"] for hit in self._site.page_hits}
         victims = [
             worker
             for worker in self._workers
-            if worker.name in at_work and worker.poll() is None and worker is not self._frozen
+            if worker.name in self._at_work and worker.poll() is None and worker is not self._frozen
         ]
         if not victims:
             return False
@@ -199,6 +239,22 @@ class _Run:
             self._note_what_is_acknowledged()
         return True
 
+    def _begin_failover(self):
+        if self._is_failing_over or not self._group.is_ready():
+            return False
+        self._is_failing_over = True
+        self._group.stop_replicating()
+        self._after(LAG_SECONDS, self._group.primary.kill)
+        self._after(LAG_SECONDS, self._end_failover)
+        return True
+
+    def _end_failover(self):
+        if self._group.has_failed_over():
+            self._group.rejoin()
+            self._is_failing_over = False
+        else:
+            self._after(0.1, self._end_failover)
+
     def _after(self, seconds, recover):
         self._recoveries.append((time.monotonic() + seconds, recover))
 
@@ -207,6 +263,8 @@ class _Run:
         self._frozen = None
 
     def _note_what_is_acknowledged(self):
+        if self._is_failing_over:
+            return
         with suppress(UnavailableError):
             done = list(self._state.job(JOB).frontier.outcomes())
             for outcome in done:
@@ -214,8 +272,11 @@ class _Run:
 
     def _count_repeats(self):
         workers, result, last_asker = self._fleet.processes, self._result, {}
-        lapsed = {worker.name for worker in workers if "taken for dead" in worker.log.read_text()}
+        logs = {worker.name: worker.log.read_text() for worker in workers}
+        lapsed = {name for name, log in logs.items() if "taken for dead" in log}
         result.taken_for_dead = len(lapsed)
+        result.lost_writes = sum(log.count("has lost writes") for log in logs.values())
+        excused = self._killed | lapsed | {name for name in logs if "has lost writes" in logs[name]}
         for hit in self._site.page_hits:
             earlier, asker = last_asker.get(hit.path), hit.headers["User-Agent"]
             last_asker[hit.path] = asker
@@ -224,5 +285,5 @@ class _Run:
             if not earlier or asker in lapsed:
                 continue
             was_done = self._acknowledged_at.get(hit.path, hit.at) < hit.at
-            if was_done or earlier not in self._killed | lapsed:
+            if was_done or earlier not in excused:
                 result.needless_repeats.append((hit.path, earlier, asker))
