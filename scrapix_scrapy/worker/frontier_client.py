@@ -231,6 +231,8 @@ class FrontierClient:
             if cookies:
                 self._context.job.clear_if_ended()
         elif _HAS_COOKIES in (reply.metadata or self._context.metadata):
+            if reply.rejoined:
+                self._cookie_log.restore()
             self._cookie_log.read()
         return asked_at, reply, answered_at
 

@@ -15,6 +15,7 @@ from scrapy_redis.defaults import START_URLS_KEY
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.frontier import json_requests
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.stores.state.redis import RedisStore
 from scrapix_scrapy.stores.state.redis_connection import Connection
 from scrapix_scrapy.urls.identity import resolve
 
@@ -149,12 +150,19 @@ class RedisSpiderKey(PushedUrls):
 
     def __init__(self, worker: "Worker") -> None:
         self._spider = cast(Any, worker.spider)
-        super().__init__(worker, Connection(self._spider.server, "Redis"), self._spider.redis_key)
+        store, connection = worker.context.state.store, Connection(self._spider.server, "Redis")
+        if isinstance(store, RedisStore) and store.connection.has_several_hosts:
+            # scrapy-redis's own client would follow neither a redirect nor a failover.
+            connection = store.connection
+            self._spider.server = connection.client
+            self._spider.count_size = getattr(connection.client, self._spider.count_size.__name__)
+        super().__init__(worker, connection, self._spider.redis_key)
         self._lock = f"{self._key}:scrapix-reader"
         self._given: list[bytes] = []
         self._spider.fetch_data = self._fetch_data
         settings, environment = worker.context.settings, worker.context.environment
-        if environment.redis_url and not (settings["REDIS_URL"] or settings["REDIS_HOST"]):
+        is_named = connection.has_several_hosts or settings["REDIS_URL"] or settings["REDIS_HOST"]
+        if environment.redis_url and not is_named:
             logger.warning(
                 "scrapy-redis does not read the variable REDIS_URL. Make it a Scrapy setting, "
                 "or the spider may wait for %s in another Redis than the job's",

@@ -18,9 +18,16 @@ from tests.support.site import html, tree
 
 
 @pytest.fixture(scope="module")
-def cluster_server(tmp_path_factory):
+def shared_cluster(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("cluster"), password="secret") as cluster:
         yield cluster
+
+
+@pytest.fixture
+def cluster_server(shared_cluster):
+    for node in shared_cluster.nodes:
+        node.admin.flushdb()
+    return shared_cluster
 
 
 def opened(**settings):
@@ -74,6 +81,27 @@ def test_a_crawl_follows_its_slot_to_another_shard(cluster_server, site, fleet, 
     assert len(site.page_hits) == len(site.pages)
     assert target.admin.exists(key) and not cluster.keys(source, slot)
     assert [job["status"] for job in ask("jobs")] == ["completed"]
+
+
+def test_a_redis_spider_reads_its_key_in_a_cluster(cluster_server, site, fleet, tmp_path):
+    site.pages, spider = tree(1), tmp_path / "pushed.py"
+    spider.write_text(
+        "import scrapy_redis.spiders\n"
+        "class Pushed(scrapy_redis.spiders.RedisSpider):\n"
+        "    name, redis_key = 'pushed', 'todo'\n"
+        "    def parse(self, response):\n"
+        "        yield {'url': response.url}\n"
+    )
+    with opened(REDIS_URL=cluster_server.nodes[0].url) as state:
+        state.store.client.rpush("todo", site / "/")
+    other = next(node for node in cluster_server.nodes if not node.admin.keys("todo"))
+    settings = [
+        f"-sREDIS_URL={other.url}",
+        "-sSCHEDULER=scrapix_scrapy.scheduler.FrontierScheduler",
+    ]
+    worker = fleet.start("scrapy", "runspider", spider, *settings)
+    wait_until(lambda: worker.poll() is not None or site.asked)
+    assert site.asked == ["/"], worker.log.read_text()
 
 
 def test_a_wrong_password_or_no_cluster_is_named(cluster_server, redis_server, monkeypatch, capsys):

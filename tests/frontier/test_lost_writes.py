@@ -7,6 +7,7 @@ import pytest
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.messages import Ack, LeaderUpdate, Outcome, Rules, SyncRequest, Task
 from scrapix_scrapy.frontier.redis import recovery
+from scrapix_scrapy.worker.fetch.cookie_log import CookieLog
 
 pytestmark = pytest.mark.parametrize("back_end", ["redis"], indirect=True)
 RULES = Rules()
@@ -125,3 +126,14 @@ def test_a_worker_that_leaves_takes_its_count_along(frontier, on_redis):
     assert on_redis.ttl(*on_redis.keys("*:writes:*")) > 0
     frontier.leave("a")
     assert not on_redis.keys("*:writes:*")
+
+
+def test_lost_cookies_are_put_back_for_workers_that_join(state, lost):
+    table = state.store.table("site", "cookies")
+    ours, theirs = CookieLog(table), CookieLog(table)
+    with lost():
+        ours.append({"jar": {"session": "lost"}})
+    ours.append({"jar": {"other": "later"}})
+    ours.restore()
+    theirs.read()
+    assert theirs.take_unseen() == {"jar": {"session": "lost", "other": "later"}}

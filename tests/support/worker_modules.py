@@ -12,10 +12,7 @@ from scrapix_scrapy._compat import skip_datasketch_init
 from scrapix_scrapy.config.loading import load_config
 
 PACKAGES = [
-    *(
-        f"scrapy.{name}"
-        for name in ("commands", "downloadermiddlewares", "extensions", "spidermiddlewares")
-    ),
+    *(f"scrapy.{name}" for name in ("commands", "downloadermiddlewares", "spidermiddlewares")),
     *(f"scrapix_scrapy.{name}" for name in ("worker", "middlewares", "pipelines", "extensions")),
     *(f"scrapix_scrapy.{name}" for name in ("spiders", "frontier", "content", "stores.state")),
 ]
@@ -28,7 +25,7 @@ MODULES = [
         "uvloop",
     ),
     *("scrapix_scrapy.addon", "scrapix_scrapy.parsing.parser", "scrapix_scrapy.scheduler"),
-    "tests.support.faults",
+    *("scrapy.extensions.remote_control", "scrapy.extensions.telnet", "tests.support.faults"),
 ]
 
 # A process with threads cannot be forked safely.

@@ -47,6 +47,10 @@ class Connection:
     def _is_cluster(self) -> bool:
         return isinstance(self.client, RedisCluster)
 
+    @property
+    def has_several_hosts(self) -> bool:
+        return self._is_cluster or bool(self._sentinels)
+
     @contextmanager
     def plain_errors(self) -> Iterator[None]:
         try:

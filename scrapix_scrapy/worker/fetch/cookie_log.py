@@ -1,6 +1,7 @@
 """A job's cookies in the state back end: a log of changes, which every worker reads in order."""
 
 import json
+from collections import deque
 from typing import Any
 
 from scrapix_scrapy.stores.state.base import Table
@@ -9,6 +10,7 @@ Changes = dict[str, dict[str, Any]]
 """By jar and then by cookie, the cookie's fields, or None if it was deleted."""
 
 _FIRST_READ, _LATER_READS = 8, 500
+_KEPT_BATCHES = 1000
 
 
 class CookieLog:
@@ -22,6 +24,7 @@ class CookieLog:
         self._next = 0
         self._unseen: Changes = {}
         self._last_written: tuple[int, set[tuple[str, str]]] | None = None
+        self._latest: deque[tuple[int, bytes]] = deque(maxlen=_KEPT_BATCHES)
 
     def append(self, changes: Changes) -> None:
         # Not orjson, which refuses a Max-Age of more than 64 bits.
@@ -31,6 +34,7 @@ class CookieLog:
         written = {(jar, cookie) for jar, cookies in changes.items() for cookie in cookies}
         for jar, cookie in written:
             self._unseen.get(jar, {}).pop(cookie, None)
+        self._latest.append((self._next, batch))
         before, self._last_written = self._last_written, (self._next, written)
         self._next += 1
         if before and before[1] <= written:
@@ -46,8 +50,14 @@ class CookieLog:
                     return
                 for jar, cookies in json.loads(batch).items():
                     self._unseen.setdefault(jar, {}).update(cookies)
+                self._latest.append((self._next, batch))
                 self._next += 1
             count = _LATER_READS
+
+    def restore(self) -> None:
+        """Put back the batches that a failover lost, since readers stop at the first gap."""
+        if self._latest:
+            self._table.swap_many({str(number): (None, batch) for number, batch in self._latest})
 
     def take_unseen(self) -> Changes:
         """What other workers have changed, of all that was read since the last call."""
