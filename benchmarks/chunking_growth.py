@@ -81,6 +81,7 @@ SHAPES = {
     "indented code": repeated("    code\n\n"),
     "long table": repeated("|a|b|\n", "|a|b|\n|-|-|\n"),
     "wide table": lambda size: "\n".join(cell * (size // 6) for cell in ("|a", "|-", "|b")),
+    "wide rows": repeated("|b" * 1000 + "\n", "|a" * 1000 + "\n" + "|-" * 1000 + "\n"),
     "sparse table": lambda size: "\n".join(it * (size // 6) for it in ("|a", "|-", "b\n")),
     "sparse tables": repeated("|a" * 100 + "\n" + "|-" * 100 + "\n" + "b\n" * 100 + "\n"),
     "escaped pipes": repeated("\\|", "|a|\n|-|\n|"),

@@ -3,7 +3,7 @@
 python benchmarks/start_urls.py [COUNT] [--shape NAME]
 
 The time is the worker's own, from its first page to its exit, so that its start does not flatter
-the larger crawl. The parser processes know nothing of start URLs, and are left out.
+the larger crawl. The parser processes, which keep no scope, are left out for the same reason.
 """
 
 import argparse
@@ -24,7 +24,7 @@ SHAPES = {"no extension": "/page/{}/text", "redirecting": "/old/{}"}
 
 
 def crawl(path, count):
-    """CPU milliseconds a page, and the lines that the crawl printed."""
+    """CPU milliseconds a page, and the lines that the crawl printed besides its progress."""
     at_first_page = []
 
     def answer(hit):
@@ -45,7 +45,7 @@ def crawl(path, count):
             # Its times can be read until it is reaped.
             os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
             seconds = sum(worker.cpu_times()[:2]) - at_first_page[0]
-        lines = log.read_text().splitlines()
+        lines = [it for it in log.read_text().splitlines() if not it.startswith("running: ")]
         if worker.wait() or len({it for it in site.asked if it.endswith("/text")}) < count:
             raise SystemExit("\n".join(["the crawl is incomplete:", *lines[-5:]]))
         return 1000 * seconds / count, len(lines)

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import dropwhile
+from posixpath import commonpath
 from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -14,6 +16,7 @@ from scrapix_scrapy.content.schema import read_structured_data
 from scrapix_scrapy.content.text import text_of
 from scrapix_scrapy.urls.identity import site_host
 from scrapix_scrapy.urls.patterns import path_of
+from scrapix_scrapy.urls.rewrite import Rewriter
 
 _MAX_LEVELS = 3
 _MAX_NAME_LENGTH = 100
@@ -99,9 +102,18 @@ def _is_home(crumb: Crumb, page_url: str, config: CrawlConfig) -> bool:
         return crumb.name.lower() == "home"
     public = config.rewriter.public
     host, place = site_host(public(page_url)), _place(public(crumb.url))
-    starts = [it for it in map(public, config.start_urls) if site_host(it) == host]
-    holds_all = bool(starts) and all(_place(it).startswith(place) for it in starts)
-    return holds_all or place.count("/") == 1
+    shared = _shared_places(tuple(config.start_urls), config.rewriter).get(host, "")
+    return shared.startswith(place) or place.count("/") == 1
+
+
+@lru_cache(maxsize=4)
+def _shared_places(start_urls: tuple[str, ...], rewriter: Rewriter) -> dict[str, str]:
+    """For each host, the place that holds all its start URLs."""
+    shared: dict[str, str] = {}
+    for url in map(rewriter.public, start_urls):
+        host, place = site_host(url), _place(url)
+        shared[host] = commonpath([shared.get(host, place), place]) + "/"
+    return shared
 
 
 def _place(url: str) -> str:
