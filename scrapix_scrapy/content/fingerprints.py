@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 MIN_WORDS_FOR_NEAR_MATCH = 50
 PERMUTATIONS = 128
 MIN_RECALL = 0.95
+BUCKET_BYTES = 6
 ALIKE_BITS = 14
 """SimHashes of unrelated texts differ in about 32 bits, and those of a page's edits in a few."""
 _SHINGLES_AT_ONCE = 1024
@@ -116,8 +117,8 @@ class Fingerprint:
             bits, count = f"{self.simhash.value:064b}", rules.simhash_threshold + 1
             pieces += [bits[start::count] for start in range(count)]
         bands = [f"{number} {piece}".encode() for number, piece in enumerate(pieces)]
-        return {xxh3_64_digest(self.text_hash.encode(), seed): []} | {
-            xxh3_64_digest(b"", seed ^ name): [xxh3_64_digest(band, seed ^ name) for band in bands]
+        return {_bucket(self.text_hash.encode(), seed): []} | {
+            _bucket(b"", seed ^ name): [_bucket(band, seed ^ name) for band in bands]
             for name in self.names
             if name
         }
@@ -161,6 +162,11 @@ def words_of(text: str) -> list[bytes]:
     if not text.isascii():
         text = " ".join(_UNSPACED_WORD.split(_SIGN_BEYOND_ASCII.sub(" ", text)))
     return text.encode().translate(_ASCII_SIGNS_AS_SPACES).split()
+
+
+def _bucket(content: bytes, seed: int) -> bytes:
+    """A collision only adds a candidate to compare."""
+    return xxh3_64_digest(content, seed)[:BUCKET_BYTES]
 
 
 def _name_hash(name: str) -> int:

@@ -12,6 +12,7 @@ from xxhash import xxh3_128_hexdigest
 
 from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.stores.archive import Capture, open_archive
+from scrapix_scrapy.stores.ledger import PAYLOAD_HASH_LENGTH
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.fetch import credentials
@@ -63,7 +64,8 @@ class ArchivePipeline(Pipeline):
             response.status,
             *map(response.headers.getlist, ("Content-Type", "X-Robots-Tag")),
         ]
-        payload_hash = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
+        digest = xxh3_128_hexdigest(repr(deciding).encode() + response.body)
+        payload_hash = digest[:PAYLOAD_HASH_LENGTH]
         if task.capture or payload_hash == page.previous.payload_hash:
             return Archived(payload_hash)
         details, unrendered = {"request": request} if request else {}, page.download.unrendered

@@ -25,6 +25,13 @@ class PageHistory(NamedTuple):
     """For a page with no documents, a checksum of its links."""
     is_failing: bool = False
 
+    def to_bytes(self) -> bytes:
+        """Without the last fields, as far as they have their defaults."""
+        values = list(self)
+        while len(values) > 1 and values[-1] == self._field_defaults[self._fields[len(values) - 1]]:
+            values.pop()
+        return orjson.dumps(values)
+
 
 class SiteHistory(NamedTuple):
     """The order of the fields is stored."""
@@ -55,7 +62,7 @@ class Checks:
         return {key: PageHistory(*orjson.loads(data)) for key, data in found if data}
 
     def put_many(self, histories: Mapping[str, PageHistory]) -> None:
-        self._table.put_many({key: orjson.dumps(list(it)) for key, it in histories.items()})
+        self._table.put_many({key: it.to_bytes() for key, it in histories.items()})
 
     def delete_many(self, keys: Sequence[str]) -> None:
         self._table.delete_many(keys)

@@ -4,13 +4,15 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 import orjson
 
 from scrapix_scrapy.stores.state.base import StateStore
+from scrapix_scrapy.urls.identity import document_uid
 
 LEDGER_TABLE = "ledger"
+PAYLOAD_HASH_LENGTH = 16
 # Entries are deflated against this text, so it is part of the stored format and cannot change.
 _DICTIONARY = (
     b'"same_as":"duplicate_of":["gone":true,"reason":"Mon, Tue, Wed, Thu, Fri, Sat, Sun, .html'
@@ -18,8 +20,14 @@ _DICTIONARY = (
     b':00 GMT","title":"","text_hash":"","simhash":,"capture":[".warc.gz",],"payload_hash":"'
     b'","job":"","status":"unchanged","status":"new"}'
 )
-_STORED_NAMES = {"extraction_hash": "recipe", "foreign_uids": "strangers"}
-_FIELD_NAMES = {stored: name for name, stored in _STORED_NAMES.items()}
+_USUAL_FIELDS = (
+    *("url", "documents", "job", "extraction_hash", "etag", "last_modified", "title"),
+    *("text_hash", "simhash", "capture", "payload_hash", "status"),
+)
+"""Their order is stored."""
+_OWN_UID = "."
+"""Stands for the uid that is made from the entry's URL. No uid holds a dot."""
+_FORMAT_1_NAMES = {"recipe": "extraction_hash", "strangers": "foreign_uids"}
 
 
 class HeldBack(TypedDict):
@@ -109,29 +117,47 @@ class Entry:
 
     @property
     def links(self) -> list[str] | None:
-        return zlib.decompress(self.packed_links).decode().split() if self.packed_links else None
+        return self.packed_links.decode().split() if self.packed_links else None
 
     @staticmethod
     def pack_links(links: Sequence[str]) -> bytes:
-        return zlib.compress("\n".join(links).encode(), 1)
+        return "\n".join(links).encode() or b"\n"
 
     def to_bytes(self) -> bytes:
-        fields = {
-            _STORED_NAMES.get(name, name): value
-            for name, value in vars(self).items()
-            if value or name == "simhash"
+        """One deflated text: `[*usual fields, {the rest}]`, a line break, and the links."""
+        fields = dict(vars(self))
+        links, own_uid = fields.pop("packed_links"), document_uid(self.url)
+        fields["documents"] = {
+            _OWN_UID if uid == own_uid else uid: value for uid, value in self.documents.items()
         }
-        links = fields.pop("packed_links", b"")
+        usual = [fields.pop(name) for name in _USUAL_FIELDS]
+        rest = {name: value for name, value in fields.items() if value}
         # Setting up the default window would take longer than packing an entry.
-        packer = zlib.compressobj(1, wbits=-12, memLevel=4, zdict=_DICTIONARY)
-        return packer.compress(orjson.dumps(fields)) + packer.flush() + bytes(links)
+        packer = zlib.compressobj(6, wbits=-12, memLevel=4, zdict=_DICTIONARY)
+        return packer.compress(orjson.dumps([*usual, rest]) + b"\n" + links) + packer.flush()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         unpacker = zlib.decompressobj(-zlib.MAX_WBITS, _DICTIONARY)
-        stored = orjson.loads(unpacker.decompress(data))
-        fields = {_FIELD_NAMES.get(name, name): value for name, value in stored.items()}
-        return cls(**fields, packed_links=unpacker.unused_data)
+        json, _, links = unpacker.decompress(data).partition(b"\n")
+        stored = orjson.loads(json)
+        if isinstance(stored, dict):
+            return cls._from_format_1(stored, unpacker.unused_data)
+        entry = cls(**dict(zip(_USUAL_FIELDS, stored, strict=False)), **stored[-1])
+        entry.packed_links = links
+        if _OWN_UID in entry.documents:
+            entry.documents = {
+                document_uid(entry.url) if uid == _OWN_UID else uid: value
+                for uid, value in entry.documents.items()
+            }
+        return entry
+
+    @classmethod
+    def _from_format_1(cls, stored: dict[str, Any], links: bytes) -> Self:
+        entry = cls(**{_FORMAT_1_NAMES.get(name, name): value for name, value in stored.items()})
+        entry.packed_links = links and (zlib.decompress(links) or b"\n")
+        entry.payload_hash = entry.payload_hash[:PAYLOAD_HASH_LENGTH]
+        return entry
 
 
 class Ledger:

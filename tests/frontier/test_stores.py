@@ -7,7 +7,7 @@ from scrapix_scrapy.jobs.roots import RootLog
 from scrapix_scrapy.stores.claims import Claimant, Claims
 from scrapix_scrapy.stores.state.base import BUCKET_CAPACITY, OVERFLOW_CAPACITY
 
-A, B, C = (letter * 8 for letter in (b"a", b"\0", b"\xff"))
+A, B, C = (letter * 6 for letter in (b"a", b"\0", b"\xff"))
 
 
 def key(number):
@@ -134,7 +134,7 @@ def test_of_racing_writers_exactly_one_finds_the_bucket_empty(connect):
         seen = []
         for turn in range(40):
             line_up()
-            found = store.buckets("site").file(key(turn * 4 + number), b"r", {b"%8d" % turn: []})
+            found = store.buckets("site").file(key(turn * 4 + number), b"r", {b"%6d" % turn: []})
             seen.append(len(found))
         return seen
 

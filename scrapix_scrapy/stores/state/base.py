@@ -16,7 +16,8 @@ Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has 
 They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks gain `if_due` and
 `new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories,
 of each site's template, of each job's unconfirmed pages and moved roots, and of each index's
-owners and claims. Fingerprints are smaller, and have new keys: see `Duplicates.upgrade`.
+owners and claims. Hosts gain a floor in the queue. Ledger entries are packed tighter, and
+fingerprints are smaller and have new keys: see `Entry.from_bytes` and `Duplicates.upgrade`.
 The AI cache holds its own size, under `size`.
 """
 BUCKET_CAPACITY, OVERFLOW_CAPACITY = 8, 32
@@ -57,7 +58,7 @@ class Table(ABC):
 
 
 class Buckets(ABC):
-    """Records by key, each listed in some buckets. A key is a `short_hash`, and a bucket 8 bytes.
+    """Records by key, each listed in some buckets. A key is a `short_hash`, and a bucket 6 bytes.
 
     The records of state format 1 are kept apart, as *old* ones, until they are filed again.
     """

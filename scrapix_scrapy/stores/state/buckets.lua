@@ -2,7 +2,7 @@
 -- KEYS: records (key -> its buckets and record), members (bucket -> its keys), format 1's records.
 -- ARGV: 'remove', then each key and its format 1 spelling; or 'file', key, record, the key's
 -- format 1 spelling or '', the two capacities, and each bucket followed by its overflow buckets.
--- Keys are 12 bytes and buckets 8, stored end to end. A record's buckets follow their count.
+-- Keys are 12 bytes and buckets 6, stored end to end. A record's buckets follow their count.
 local RECORDS, MEMBERS, OLD_RECORDS = unpack(KEYS)
 local call = redis.call
 
@@ -13,14 +13,14 @@ local function pieces(joined, size)
 end
 
 local function split(stored)
-  local last = 2 + 8 * (256 * stored:byte(1) + stored:byte(2))
+  local last = 2 + 6 * (256 * stored:byte(1) + stored:byte(2))
   return stored:sub(3, last), stored:sub(last + 1)
 end
 
 local function remove_record(key)
   local stored = call('HGET', RECORDS, key)
   if not stored then return end
-  for _, bucket in ipairs(pieces(split(stored), 8)) do
+  for _, bucket in ipairs(pieces(split(stored), 6)) do
     local others = {}
     for _, member in ipairs(pieces(call('HGET', MEMBERS, bucket), 12)) do
       if member ~= key then others[#others + 1] = member end
@@ -48,7 +48,7 @@ remove_record(key)
 
 local found, seen, listed_in, changes = {}, {}, {}, {}
 for group = 7, #ARGV do
-  local buckets = pieces(ARGV[group], 8)
+  local buckets = pieces(ARGV[group], 6)
   local lists = call('HMGET', MEMBERS, unpack(buckets))
   local is_full = #(lists[1] or '') >= 12 * capacity
   for at, bucket in ipairs(buckets) do

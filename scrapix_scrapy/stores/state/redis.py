@@ -7,6 +7,7 @@ from importlib.resources import files
 from itertools import chain
 from typing import Any
 
+from scrapix_scrapy.content.fingerprints import BUCKET_BYTES
 from scrapix_scrapy.stores.state.base import (
     BUCKET_CAPACITY,
     FORMAT_VERSION,
@@ -170,7 +171,8 @@ class _RedisBuckets(Buckets):
 
     def scan(self) -> Iterator[tuple[str, bytes]]:
         for key, stored in self._scan(self._keys[0]):
-            yield urlsafe_b64encode(key).decode(), stored[2 + 8 * int.from_bytes(stored[:2]) :]
+            start = 2 + BUCKET_BYTES * int.from_bytes(stored[:2])
+            yield urlsafe_b64encode(key).decode(), stored[start:]
 
     def scan_old(self) -> Iterator[tuple[str, bytes]]:
         return ((key.decode(), record) for key, record in self._scan(self._old[0]))

@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 
 from filelock import FileLock
 
+from scrapix_scrapy.content.fingerprints import BUCKET_BYTES
 from scrapix_scrapy.errors import ScrapixError, UnavailableError
 from scrapix_scrapy.stores.state.base import (
     BUCKET_CAPACITY,
@@ -23,6 +24,7 @@ from scrapix_scrapy.stores.state.base import (
 )
 
 SCAN_BATCH = 500
+_DELETE_RECORD = "DELETE FROM fingerprints WHERE site = ? AND key = ?"
 
 
 class SqliteStore(StateStore):
@@ -163,7 +165,7 @@ class _SqliteBuckets(Buckets):
     ) -> list[tuple[str, bytes]]:
         every = [*buckets, *chain(*buckets.values())]
         with self._store.transaction() as db:
-            if if_old and not _remove_record(db, self._old_site, key):
+            if if_old and not db.execute(_DELETE_RECORD, (self._old_site, key)).rowcount:
                 return []
             _remove_record(db, self._site, key)
             found = db.execute(
@@ -191,8 +193,9 @@ class _SqliteBuckets(Buckets):
 
     def remove(self, keys: Sequence[str]) -> None:
         with self._store.transaction() as db:
-            for site, key in product((self._site, self._old_site), keys):
-                _remove_record(db, site, key)
+            for key in keys:
+                _remove_record(db, self._site, key)
+                db.execute(_DELETE_RECORD, (self._old_site, key))
 
     def scan(self) -> Iterator[tuple[str, bytes]]:
         return self._scan(self._site)
@@ -220,13 +223,11 @@ class _SqliteBuckets(Buckets):
             after = rows[-1][0]
 
 
-def _remove_record(db: sqlite3.Connection, site: str, key: str) -> bool:
-    removed = db.execute(
-        "DELETE FROM fingerprints WHERE site = ? AND key = ? RETURNING id, buckets", (site, key)
-    ).fetchall()
+def _remove_record(db: sqlite3.Connection, site: str, key: str) -> None:
+    removed = db.execute(f"{_DELETE_RECORD} RETURNING id, buckets", (site, key)).fetchall()
     for number, joined in removed:
+        starts = range(0, len(joined), BUCKET_BYTES)
         db.executemany(
             "DELETE FROM buckets WHERE site = ? AND bucket = ? AND fingerprint = ?",
-            [(site, joined[at : at + 8], number) for at in range(0, len(joined), 8)],
+            [(site, joined[at : at + BUCKET_BYTES], number) for at in starts],
         )
-    return bool(removed)

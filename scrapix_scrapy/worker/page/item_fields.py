@@ -110,6 +110,8 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
+    if type(value) is dict:
+        return {name: it if type(it) in _SCALARS else _plain(it) for name, it in value.items()}
     if is_item(value):
         return {name: _plain(each) for name, each in _mapping(value).items()}
     return str(value) if isinstance(value, AnyUrl) else value
