@@ -21,15 +21,8 @@ from tests.support.running import save
 from tests.support.servers import KvrocksServer, RedisServer, ValkeyServer
 
 SERVERS = {"kvrocks": KvrocksServer, "redis": RedisServer, "valkey": ValkeyServer}
-COLUMNS = (
-    "pages",
-    "ms",
-    "worker CPU ms",
-    "server CPU ms",
-    "worker MB",
-    "server MB",
-    "server disk MB",
-)
+TIMES = "ms a page", "workers' CPU", "server's CPU"
+SIZES = "workers' MB", "server's MB", "tables, MB", "log, MB", "index, MB", "archive, MB"
 
 
 def cpu_seconds(processes):
@@ -40,79 +33,91 @@ def cpu_seconds(processes):
     return total
 
 
-def disk_megabytes(folder):
+def disk_megabytes(folder, *patterns):
     total = 0
-    for file in folder.rglob("*"):
-        with suppress(FileNotFoundError):
-            total += file.stat().st_blocks * 512
+    for pattern in patterns or ["*"]:
+        for file in folder.rglob(pattern):
+            with suppress(FileNotFoundError):
+                total += file.stat().st_blocks * 512
     return total / 2**20
 
 
+def stored_megabytes(folder):
+    return [
+        disk_megabytes(folder / "server", "*.sst"),
+        disk_megabytes(folder / "server", "*.log", "*.aof", "*.rdb"),
+        disk_megabytes(folder / "state" / "indexes"),
+        disk_megabytes(folder / "state" / "archive"),
+    ]
+
+
 class Meter:
-    """Prints the time of a page since the last row, and the memory and disk that are in use."""
+    """Prints the times of a page since the last row, and the memory and disk that are in use."""
 
-    def __init__(self, crawler, server):
-        self.crawler, self.server = psutil.Process(crawler.pid), server
-        self.last = self._read(0, [])
-        print(*(f"{name:>15}" for name in COLUMNS), flush=True)
+    def __init__(self, folder, crawler, server):
+        self.folder, self.crawler = folder, psutil.Process(crawler.pid)
+        self.server = [psutil.Process(server.process.pid)]
+        self.pages, self.clocks = 0, (time.monotonic(), 0, cpu_seconds(self.server))
+        self.peak = 0
+        print(*(f"{name:>12}" for name in ("pages", *TIMES, *SIZES)), flush=True)
 
-    def _read(self, pages, workers):
-        server = cpu_seconds([psutil.Process(self.server.process.pid)])
-        return pages, time.monotonic(), cpu_seconds(workers), server
-
-    def row(self, pages):
+    def sample(self, pages, *, prints):
         workers = [self.crawler, *self.crawler.children(recursive=True)]
-        now = self._read(pages, workers)
-        count, *seconds = (new - old for new, old in zip(now, self.last, strict=True))
-        self.last = now
-        server = megabytes([psutil.Process(self.server.process.pid)])
-        sizes = megabytes(workers), server, disk_megabytes(self.server.folder)
-        times = (f"{1000 * each / count:15.2f}" for each in seconds)
-        print(f"{pages:15,}", *times, *(f"{size:15.0f}" for size in sizes), flush=True)
+        self.peak = max(self.peak, memory := megabytes(workers))
+        if prints:
+            clocks = time.monotonic(), cpu_seconds(workers), cpu_seconds(self.server)
+            spent = (new - old for new, old in zip(clocks, self.clocks, strict=True))
+            times = [f"{1000 * each / (pages - self.pages):12.2f}" for each in spent]
+            sizes = memory, megabytes(self.server), *stored_megabytes(self.folder)
+            print(f"{pages:12,}", *times, *(f"{size:12.0f}" for size in sizes), flush=True)
+            self.pages, self.clocks = pages, clocks
 
 
 def crawl(folder, server, urls, options, outcome):
     command = [SCRAPIX, "crawl", "-f", save(folder, {"start_urls": urls}), "--json", "--silent"]
-    command += ["--concurrency", "64", "--workers", str(options.workers)]
+    command += ["--concurrency", "64", "--workers", str(options.workers), "--job-id", outcome]
     variables = environment(SCRAPIX_STATE_DIR=folder / "state", REDIS_URL=server.url)
-    began, peak = time.monotonic(), 0
+    began, tenth, first_page = time.monotonic(), options.pages // 10, 0
     with (
         subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as crawler,
         closing(State.open(Environment(redis_url=server.url))) as state,
     ):
-        meter, tenth = Meter(crawler, server), options.pages // 10
+        meter = Meter(folder, crawler, server)
         while crawler.poll() is None:
-            running = (job.state() for job in state.jobs())
-            done = sum(it.counters.get(outcome, 0) for it in running if it.status == "running")
-            if done // tenth > meter.last[0] // tenth:
-                meter.row(done)
+            job = state.find_job(outcome)
+            done = job.state().counters.get(outcome, 0) if job else 0
+            first_page = first_page or (done and time.monotonic())
             with suppress(psutil.NoSuchProcess):
-                peak = max(peak, megabytes(meter.crawler.children(recursive=True)))
-            time.sleep(2)
+                meter.sample(done, prints=done // tenth > meter.pages // tenth)
+            time.sleep(min(options.pages / 100_000, 5))
         status = json.load(crawler.stdout)
     assert (crawler.returncode, status["pages"][outcome]) == (0, options.pages), status
-    seconds, since_row = time.monotonic() - began, time.monotonic() - meter.last[1]
+    ended = time.monotonic()
     print(
-        f"{options.pages:,} {outcome} in {seconds:.0f} s, {since_row:.0f} s after the last row; "
-        f"the workers' peak was {peak:.0f} MB",
+        f"{options.pages:,} {outcome} in {ended - began:.0f} s: {first_page - began:.0f} s to the "
+        f"first page, and {ended - meter.clocks[0]:.0f} s after the last row. "
+        f"The workers' peak was {meter.peak:.0f} MB",
         flush=True,
     )
 
 
 def print_stored(folder, server, pages):
-    sizes = {name: disk_megabytes(folder / "state" / name) for name in ("indexes", "archive")}
     with redis.Redis.from_url(server.url, protocol=2) as client:
         if isinstance(server, KvrocksServer):
-            sizes["state, with its log"] = disk_megabytes(server.folder)
-            sizes["state, in tables"] = client.info("keyspace")["used_db_size"] / 2**20
+            client.execute_command("COMPACT")
+            time.sleep(1)
+            while client.info("rocksdb")["is_compacting"] == "yes":
+                time.sleep(1)
+            state = disk_megabytes(server.folder, "*.sst") * 2**20
         else:
-            sizes["state"] = client.info("memory")["used_memory"] / 2**20
-    print("Bytes a page:", {name: round(size * 2**20 / pages) for name, size in sizes.items()})
+            state = client.info("memory")["used_memory"]
+    index, archive = (round(size * 2**20 / pages) for size in stored_megabytes(folder)[2:])
+    print(f"Bytes a page: state {state // pages:.0f}, index {index}, archive {archive}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="a new one, with 10 GB for a million pages")
+    parser.add_argument("folder", type=Path, help="a new one, with 25 GB for a million pages")
     parser.add_argument("--pages", type=int, default=1_000_000)
     parser.add_argument("--server", choices=SERVERS, default="kvrocks")
     parser.add_argument("--workers", type=int, default=2)

@@ -82,7 +82,7 @@ def _scan(context: JobContext, owners: set[str]) -> Iterator[_Found]:
 
 def _repair(context: JobContext, db: sqlite3.Connection, entry: Entry) -> bool:
     """Returns whether the entry had to change."""
-    before = entry.to_bytes()
+    before = vars(entry) | {"documents": dict(entry.documents), "leftovers": list(entry.leftovers)}
     if _has_moved(context, entry):
         # Its documents stay unclaimed, and so pass with their digests to the page's new address.
         for uid, (digest, job) in entry.documents.items():
@@ -104,7 +104,7 @@ def _repair(context: JobContext, db: sqlite3.Connection, entry: Entry) -> bool:
             entry.documents[uid] = ["", row[0]]
             entry.require_rereading()
     entry.foreign_uids, entry.holder = [], ""
-    return entry.to_bytes() != before
+    return vars(entry) != before
 
 
 def _has_moved(context: JobContext, entry: Entry) -> bool:
