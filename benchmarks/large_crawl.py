@@ -75,7 +75,7 @@ class Meter:
 
 def crawl(folder, server, urls, options, outcome):
     command = [SCRAPIX, "crawl", "-f", save(folder, {"start_urls": urls}), "--json", "--silent"]
-    command += ["--concurrency", "64", "--workers", str(options.workers), "--job-id", outcome]
+    command += ["--concurrency", "64", "--workers", str(options.workers), "--job", outcome]
     variables = environment(SCRAPIX_STATE_DIR=folder / "state", REDIS_URL=server.url)
     began, tenth, first_page = time.monotonic(), options.pages // 10, 0
     with (
