@@ -142,15 +142,14 @@ class Server:
 
 
 class RedisServer(Server):
-    """With `durable`, every write is synced to disk, and so survives `kill()`."""
+    """Its writes reach the operating system before it replies, and so survive `kill()`."""
 
     program = "redis-server"
 
-    def __init__(self, folder, *, password=None, tls=False, durable=False, options=()):
+    def __init__(self, folder, *, password=None, tls=False, options=()):
         super().__init__(folder)
         self.options = options
         self.password = password
-        self.durable = durable
         self.certificate, self._key = make_certificate(self.folder) if tls else (None, None)
 
     @property
@@ -168,7 +167,7 @@ class RedisServer(Server):
 
     def _arguments(self):
         yield from ("--bind", HOST, "--dir", self.folder, "--save", "", "--appendonly", "yes")
-        yield from ("--appendfsync", "always" if self.durable else "no")
+        yield from ("--appendfsync", "no")
         if self.password:
             yield from ("--requirepass", self.password)
         if self.certificate:
@@ -197,14 +196,11 @@ class ValkeyServer(RedisServer):
 
 
 class KvrocksServer(RedisServer):
-    """Its writes survive `kill()` even without `durable`."""
-
     program = "kvrocks"
 
     def _arguments(self):
         yield from ("--bind", HOST, "--port", self.port, "--dir", self.folder)
         yield from ("--log-dir", "stdout", "--workers", 2)
-        yield from ("--rocksdb.write_options.sync", "yes" if self.durable else "no")
         yield from ("--requirepass", self.password) if self.password else ()
         yield from self.options
 
