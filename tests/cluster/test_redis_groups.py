@@ -136,12 +136,13 @@ def test_a_failover_to_a_replica_that_lags_loses_no_page(
 ):
     site.pages = {
         "/": html("Home", "/parent", "/slow"),
-        "/parent": html("Parent", "/child"),
-        "/child": html("Child", "/grandchild"),
-        "/grandchild": html("Grandchild"),
+        "/parent": html("Parent", "/child", "/only-queued"),
+        "/child": html("Child"),
+        "/only-queued": html("Only queued"),
         "/slow": html("Slow"),
     }
-    parent, slow, config = hold(site, "/parent"), hold(site, "/slow"), config_for(site)
+    parent, child, slow = (hold(site, path) for path in ("/parent", "/child", "/slow"))
+    config = config_for(site, concurrency={"max_concurrent_requests": 2})
     with Replicated(tmp_path, sentinel_password="of-the-sentinel") as group:
         monkeypatch.setenv("REDIS_URL", group.url)
         assert main(["jobs"]) == 2
@@ -153,10 +154,12 @@ def test_a_failover_to_a_replica_that_lags_loses_no_page(
         # The replica has the parent's lease, and so would take its acknowledgement, but no link.
         group.stop_replicating()
         parent.release()
-        wait_until(lambda: "/grandchild" in site.asked)
+        child.wait_until_asked()
+        assert "/only-queued" not in site.asked
         group.primary.kill()
         wait_until(group.has_failed_over)
         slow.release()
+        child.release()
         assert exit_code(worker) == 0
         assert sorted(path_of(each["url"]) for each in indexed(config)) == sorted(site.pages)
         assert "has lost writes" in worker.log.read_text()
