@@ -10,7 +10,9 @@ from tests.support.running import config_for, crawl
 from tests.support.site import html
 
 
-def test_admitting_urls_keeps_none_in_memory(back_end):
+def test_admitting_urls_keeps_none_in_memory(back_end, monkeypatch):
+    # The journal has a fixed size. Were it not full from the first batch on, it would seem to grow.
+    monkeypatch.setattr("scrapix_scrapy.frontier.redis.recovery.JOURNAL_BYTES", 10_000)
     with open_state() as state:
         frontier, sizes = state.frontier("site", "job"), []
         frontier.open(None)
