@@ -4,7 +4,7 @@ LOCK := requirements-dev.txt
 SDK := sdks/typescript
 SDK_TOOLS := $(SDK)/node_modules/.package-lock.json
 
-.PHONY: help demo check test minimums lint servers model sdk lock reference
+.PHONY: bytecode help demo check test minimums lint servers model sdk lock reference
 .NOTPARALLEL:
 
 help:
@@ -25,10 +25,10 @@ demo: export DEMO_URL := $(value URL)
 demo: .demo/venv/.installed
 	@.demo/venv/bin/python examples/demo.py $${DEMO_URL:+"$$DEMO_URL"}
 
-check: lint
+check: lint bytecode
 	$(BIN)/pytest -n 2 -m quick
 
-test: servers model sdk lint
+test: servers model sdk lint bytecode
 	$(BIN)/pytest -n 3 --dist worksteal
 
 minimums: servers model
@@ -39,6 +39,10 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Where PYTHONDONTWRITEBYTECODE is set, each process that a test starts would compile it all again.
+bytecode: .venv/.installed
+	@$(BIN)/python -m compileall -q scrapix_scrapy tests/support
 
 reference: .venv/.installed $(SDK_TOOLS)
 	$(BIN)/python scripts/generate_reference.py
