@@ -28,7 +28,8 @@ MANUALS = {
     "python": Path("/usr/share/doc/python3.11/html"),
     "postgresql": Path("/usr/share/doc/postgresql-doc-15/html"),
 }
-OURS = "Scrapix"
+OURS, OBVIOUS = "Scrapix", "The obvious stack"
+SLOW_PEERS = OBVIOUS, "Crawl4AI"
 # Crawl4AI's model library would otherwise fetch a price list.
 OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "CRAWL4AI_NO_CLOUD_NOTICE": "1"}
 
@@ -47,7 +48,8 @@ def install_peers(folder):
 class Round:
     """One turn for each contender. The first, ours, says which pages the others must fetch."""
 
-    def __init__(self, nginx, folder, peers_python):
+    def __init__(self, nginx, folder, peers_python, peers):
+        self.peers = peers if peers_python else ()
         self.nginx, self.folder, self.peers_python = nginx, folder, peers_python
         self.url, self.pages = nginx.url + "/", None
 
@@ -70,9 +72,10 @@ class Round:
         place = self.url, self.folder
         scrapy = sys.executable, PEERS / "with_scrapy.py"
         yield self.turn("Scrapy only fetching", [*scrapy, "floor", *place])
-        if self.peers_python:
-            yield self.turn("The obvious stack", [*scrapy, "obvious", *place])
-            for name in ("Crawl4AI", "Crawlee"):
+        for name in self.peers:
+            if name == OBVIOUS:
+                yield self.turn(name, [*scrapy, "obvious", *place])
+            else:
                 command = [self.peers_python, PEERS / f"with_{name.lower()}.py", *place]
                 yield self.turn(name, command, CRAWL4_AI_BASE_DIRECTORY=self.folder, **OFFLINE)
         with MeilisearchServer(self.folder / "meilisearch") as server:
@@ -118,11 +121,12 @@ def seconds_to_index_again(server):
     return time.perf_counter() - began
 
 
-def compare(manual, rounds, peers_python):
+def compare(manual, rounds, slow_rounds, peers_python):
     times = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch, NginxServer(scratch, MANUALS[manual]) as nginx:
         for number in range(rounds):
-            turns = Round(nginx, Path(scratch, f"round-{number}"), peers_python)
+            peers = [*SLOW_PEERS * (number < slow_rounds), "Crawlee"]
+            turns = Round(nginx, Path(scratch, f"round-{number}"), peers_python, peers)
             for name, seconds in turns:
                 times[name].append(seconds)
     print(f"{manual}: {len(turns.pages)} pages")
@@ -135,7 +139,8 @@ def compare(manual, rounds, peers_python):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--manual", action="append", choices=MANUALS, help="default: all")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--slow-rounds", type=int, default=1, help="for the two slow peers")
     parser.add_argument("--peers", type=Path, default=PROJECT / ".peers", help="their environment")
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
@@ -145,7 +150,7 @@ def main():
     helps = [seconds_to_run([SCRAPIX, "--help"]) for _ in range(9)]
     print(f"scrapix --help: {statistics.median(helps):.2f} s", flush=True)
     for manual in arguments.manual or MANUALS:
-        compare(manual, arguments.rounds, peers_python)
+        compare(manual, arguments.rounds, arguments.slow_rounds, peers_python)
 
 
 if __name__ == "__main__":
