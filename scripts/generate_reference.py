@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from scrapix_scrapy.cli.parser import build_parser
 from scrapix_scrapy.config.crawl import CrawlConfig
+from scrapix_scrapy.config.descriptions import descriptions
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.features import Feature
 
@@ -48,11 +49,11 @@ def model_in(annotation):
     return None
 
 
-def row(name, field, summary=""):
+def row(name, field, description):
     default = "required" if field.is_required() else ""
     if isinstance(field.default, str | int | float):
         default = f"`{json.dumps(field.default)}`"
-    meaning = " ".join((field.description or summary).split())
+    meaning = " ".join(description.split())
     return f"| `{name}` | {type_name(field.annotation)} | {default} | {meaning} |"
 
 
@@ -61,14 +62,16 @@ def key_rows(model, prefix=""):
         if issubclass(model, Feature) and name in Feature.model_fields:
             continue
         path, nested = prefix + (field.alias or name), model_in(field.annotation)
-        yield row(path, field, (nested[0].__doc__ or "") if nested else "")
+        summary = (nested[0].__doc__ or "") if nested else ""
+        yield row(path, field, descriptions(model).get(name, summary))
         if nested:
             yield from key_rows(nested[0], f"{path}{nested[1]}.")
 
 
 def config_reference():
     header = ["| Name | Type | Default | Meaning |", "|---|---|---|---|"]
-    variables = (row(name.upper(), field) for name, field in Environment.model_fields.items())
+    fields, meanings = Environment.model_fields, descriptions(Environment)
+    variables = (row(name.upper(), field, meanings[name]) for name, field in fields.items())
     return [
         "## Keys",
         "",

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from scrapix_scrapy import __version__
+from scrapix_scrapy.config.descriptions import Described
 from scrapix_scrapy.config.fetching import Concurrency
 from scrapix_scrapy.config.fields import Count, HeaderValue, HttpUrl, ServerUrl
 from scrapix_scrapy.config.providers import PROVIDERS, Provider, ProviderName
@@ -22,10 +23,10 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 
 
-class Environment(BaseModel):
+class Environment(Described):
     """Each field is the variable of that name in upper case. An empty variable is unset."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     scrapix_state_dir: Path | None = None
     """The state directory. The default is `scrapix` in the user's data directory."""

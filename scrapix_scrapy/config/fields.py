@@ -4,10 +4,12 @@ import re
 from typing import Annotated, Any
 
 from ada_url import URL
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
+
+from scrapix_scrapy.config.descriptions import Described
 
 
-class NullMeansUnset(BaseModel):
+class NullMeansUnset(Described):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, data: Any) -> Any:
@@ -26,7 +28,6 @@ class Section(NullMeansUnset):
         allow_inf_nan=False,
         defer_build=True,
         serialize_by_alias=True,
-        use_attribute_docstrings=True,
     )
 
 

@@ -32,9 +32,7 @@ Format = Literal[
 class Options(NullMeansUnset):
     """As in the original, an unknown key is ignored and null is the same as absent."""
 
-    model_config = ConfigDict(
-        use_attribute_docstrings=True, serialize_by_alias=True, allow_inf_nan=False
-    )
+    model_config = ConfigDict(serialize_by_alias=True, allow_inf_nan=False)
 
 
 def compile_pattern(pattern: str) -> Any:

@@ -79,7 +79,7 @@ class Fingerprint:
     def of(cls, text: str, title: str, heading: str, rules: Dedup) -> Self:
         words = words_of(text)
         shingles = _shingle_hashes(words)
-        text_hash, simhash = short_hash(" ".join(text.split())), SimHash(_simhash(shingles))
+        text_hash, simhash = short_hash(_single_spaced(text)), SimHash(_simhash(shingles))
         if len(words) < MIN_WORDS_FOR_NEAR_MATCH:
             return cls(text_hash, simhash, (0, 0), b"")
         names = (_name_hash(title or heading), _name_hash(heading or title))
@@ -162,6 +162,12 @@ def words_of(text: str) -> list[bytes]:
     if not text.isascii():
         text = " ".join(_UNSPACED_WORD.split(_SIGN_BEYOND_ASCII.sub(" ", text)))
     return text.encode().translate(_ASCII_SIGNS_AS_SPACES).split()
+
+
+def _single_spaced(text: str) -> str:
+    """A page's text is so already, and no other white space than the space is printable."""
+    is_so = text.isprintable() and "  " not in text
+    return text.strip() if is_so else " ".join(text.split())
 
 
 def _bucket(content: bytes, seed: int) -> bytes:

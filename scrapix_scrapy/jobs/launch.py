@@ -11,7 +11,6 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.spiders.base import ScrapixSpider
-from scrapix_scrapy.spiders.ordered import OrderedSpider
 from scrapix_scrapy.spiders.site import ReextractSpider, SiteSpider
 from scrapix_scrapy.worker.attachment import attachment_of, worker_of
 
@@ -27,6 +26,8 @@ class Launch:
     @property
     def spider(self) -> type[ScrapixSpider]:
         if self.ordered:
+            from scrapix_scrapy.spiders.ordered import OrderedSpider
+
             return OrderedSpider
         return ReextractSpider if self.reextract else SiteSpider
 

@@ -37,7 +37,8 @@ def block_texts(text: str) -> list[str]:
 
 def _surely_fits(text: str) -> bool:
     """A quick bound: a word takes two characters or more, and any sign may end a sentence."""
-    signs = sum(map(text.count, ".,!;?(){}[]|")) + len(text.encode()) - len(text)
+    data = text.encode()
+    signs = 2 * len(data) - len(data.translate(None, b".,!;?(){}[]|")) - len(text)
     return len(text) // 2 + 8 * signs <= _MAX_POSITIONS
 
 
