@@ -123,7 +123,7 @@ def indexed_text(documents: Iterable[Mapping[str, object]]) -> str:
     return " ".join(str(document.get("content") or "") for document in documents).strip()
 
 
-def without_ids(text: str) -> str:
+def without_random_tokens(text: str) -> str:
     """Less its numbers, times and random tokens. Names such as `utf8` and `x86` stay."""
     return _TOKEN.sub(lambda token: token[0] if _NAME_WITH_NUMBER.fullmatch(token[0]) else "", text)
 
@@ -176,7 +176,7 @@ def _own_words(text: str, url: str) -> list[bytes]:
         phrase = r"[\W_]+".join(map(re.escape, name))
         text = re.sub(rf"\b{phrase}\b", " ", text, flags=re.IGNORECASE)
     text = _ASCII_RUN.sub(lambda run: " " if "/" in run[0] or "%" in run[0] else run[0], text)
-    text = without_ids(text)
+    text = without_random_tokens(text)
     # Any two Thai texts have the same letters, so a "word" of such a script is three in a row.
     triples = [
         run[at : at + 3].encode()

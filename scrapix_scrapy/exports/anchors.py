@@ -12,11 +12,11 @@ from scrapix_scrapy.content.split.sections import Heading, Section
 from scrapix_scrapy.exports.pages import (
     IndexedPage,
     anchor_of,
+    content_of,
+    heading_path_of,
     is_chunk,
     is_part,
-    path_of,
-    plain_text,
-    text_of,
+    text_field,
 )
 from scrapix_scrapy.stores.index import Document
 
@@ -49,7 +49,7 @@ def _headings(document: Document) -> Iterator[Heading]:
         for place in places:
             if "heading" in place and not place.get("entry"):
                 yield Heading(place["level"], place["heading"], place.get("anchor"))
-    elif (path := path_of(document)) and "page_number" not in document:
+    elif (path := heading_path_of(document)) and "page_number" not in document:
         yield Heading(*path[-1], anchor_of(document) or None)
 
 
@@ -69,26 +69,28 @@ def _text_at(document: Document, anchor: str) -> str:
     if not places:
         return ""
     end = next((it["start"] for it in places[1:] if it["level"] <= places[0]["level"]), None)
-    return text_of(document, "content")[places[0]["start"] : end].strip()
+    return text_field(document, "content")[places[0]["start"] : end].strip()
 
 
 def _parts_at(page: IndexedPage, anchor: str) -> str:
     documents = list(dropwhile(lambda each: anchor_of(each) != anchor, page.documents))
     if not documents:
         return ""
-    path = path_of(documents[0])
+    path = heading_path_of(documents[0])
 
     def is_within(document: Document) -> bool:
-        own = path_of(document)
+        own = heading_path_of(document)
         is_below = 0 < len(path) < len(own) and own[: len(path)] == path
         return anchor_of(document) == anchor or (is_below and "page_number" not in document)
 
     texts, last = [], None
     for document in takewhile(is_within, documents):
-        own = path_of(document)
-        if own and own != last and not is_chunk(document) and own[-1][1] != plain_text(document):
+        own = heading_path_of(document)
+        if own and own != last and not is_chunk(document) and own[-1][1] != content_of(document):
             texts.append(own[-1][1])
-        texts.append(text_of(document, "markdown") if is_chunk(document) else plain_text(document))
+        texts.append(
+            text_field(document, "markdown") if is_chunk(document) else content_of(document)
+        )
         last = own
     return "\n\n".join(texts)
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 import orjson
 
 from scrapix_scrapy.exports.output import check_folder, new_file
-from scrapix_scrapy.exports.pages import IndexedPage, pages, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, pages, text_field
 from scrapix_scrapy.exports.rag import excerpt
 from scrapix_scrapy.exports.titles import SiteNames
 from scrapix_scrapy.stores.index import Document
@@ -40,15 +40,15 @@ def write_llms_txt(documents: Iterable[Document], output: Path) -> int:
     ):
         names, count = SiteNames(db), 0
         for page in pages(documents):
-            names.add(text_of(page.first, "domain"), page.title)
+            names.add(text_field(page.first, "domain"), page.title)
             row = page.description, orjson.dumps(page.documents)
             db.execute("INSERT INTO pages VALUES (?, ?)", row)
             count += 1
         for (json,) in db.execute("SELECT json FROM pages ORDER BY rowid"):
             page = IndexedPage(orjson.loads(json))
-            own, site = names.split(text_of(page.first, "domain"), page.title, page.site_name)
+            own, site = names.split(text_field(page.first, "domain"), page.title, page.site_name)
             # A part's title may end in its `h1`, after the site's name.
-            if (h1 := text_of(page.first, "h1")) and not site and own.endswith(f" - {h1}"):
+            if (h1 := text_field(page.first, "h1")) and not site and own.endswith(f" - {h1}"):
                 own = h1
             title, url = _inline(own or page.url), _link_target(page.url)
             full.write(f"# {title}\nSource: {url}\n\n{_under_title(page, own)}\n\n".encode())
@@ -65,15 +65,17 @@ def _description(page: IndexedPage, db: sqlite3.Connection) -> str:
     query = "SELECT count(*) FROM (SELECT 1 FROM pages WHERE description = ? LIMIT ?)"
     (sharing,) = db.execute(query, (page.description, _SHARED_BY)).fetchone()
     own = page.description if sharing < _SHARED_BY else ""
-    return own or text_of(page.first, "ai_summary") or _opening(page)
+    return own or text_field(page.first, "ai_summary") or _opening(page)
 
 
 def _opening(page: IndexedPage) -> str:
     """Its first paragraph of prose, or else the first that has any text."""
     from scrapix_scrapy.content.split.outline import FRONT_MATTER, outline, plain_text
 
-    if not text_of(page.first, "markdown"):
-        texts = (text_of(each, "content") for each in page.documents if each.get("type") != "lvl1")
+    if not text_field(page.first, "markdown"):
+        texts = (
+            text_field(each, "content") for each in page.documents if each.get("type") != "lvl1"
+        )
         return next(filter(None, texts), "")
     blocks = outline(FRONT_MATTER.sub("", page.markdown[:_OPENING_CHARACTERS]))
     paragraphs = [block.markdown for block in blocks if block.kind == "paragraph"]

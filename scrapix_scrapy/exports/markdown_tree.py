@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from scrapix_scrapy.exports.output import new_folder
-from scrapix_scrapy.exports.pages import IndexedPage, pages, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, pages, text_field
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.files import scratch_database
 
@@ -65,8 +65,8 @@ def _front_matter(page: IndexedPage) -> str:
         "url": page.url,
         "uid": page.id,
         "description": page.description,
-        "language": text_of(page.first, "language"),
-        "crawled_at": text_of(page.first, "crawled_at"),
+        "language": text_field(page.first, "language"),
+        "crawled_at": text_field(page.first, "crawled_at"),
     }
     lines = "".join(f"{name}: {_yaml_text(value)}\n" for name, value in fields.items() if value)
     return f"---\n{lines}---\n"

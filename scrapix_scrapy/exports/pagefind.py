@@ -13,7 +13,7 @@ import orjson
 
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.exports.output import check_folder, new_folder
-from scrapix_scrapy.exports.pages import IndexedPage, fields_of, pages, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, fields_of, pages, text_field
 from scrapix_scrapy.search.passages import passages, text_in
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.urls.identity import short_hash
@@ -82,7 +82,7 @@ def _html(page: IndexedPage) -> str:
     for name, given in fields_of(page.first).items():
         values = given if isinstance(given, list) else [given]
         metas += [_meta("filter", name, text_in(it) or str(it).lower()) for it in values]
-    language = escape(text_of(page.first, "language"))
+    language = escape(text_field(page.first, "language"))
     attribute = f' lang="{language}"' if language else ""
     body = "\n".join(_sections(page))
     return (

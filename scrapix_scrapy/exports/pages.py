@@ -39,7 +39,7 @@ class IndexedPage:
     def title(self) -> str:
         """A section's title is the page's, then its own heading."""
         first = self.first
-        title = text_of(first, "title") or text_of(first, "hierarchy_lvl1")
+        title = text_field(first, "title") or text_field(first, "hierarchy_lvl1")
         return title.removesuffix(f" - {_deepest(first, 'h', 2)}") if is_part(first) else title
 
     @property
@@ -52,18 +52,18 @@ class IndexedPage:
 
     def _meta(self, name: str) -> str:
         metadata = self.first.get("metadata")
-        return text_of(metadata, name) if isinstance(metadata, dict) else ""
+        return text_field(metadata, name) if isinstance(metadata, dict) else ""
 
     @property
     def text(self) -> str:
-        return "\n\n".join(filter(None, map(plain_text, self.documents)))
+        return "\n\n".join(filter(None, map(content_of, self.documents)))
 
     @property
     def markdown(self) -> str:
         """Plain text where the crawl made no markdown."""
         if is_chunk(self.first):
-            return text_of(self.first, "page_markdown") or "\n\n".join(map(body, self.documents))
-        return text_of(self.first, "markdown") or self.text
+            return text_field(self.first, "page_markdown") or "\n\n".join(map(body, self.documents))
+        return text_field(self.first, "markdown") or self.text
 
 
 def pages(documents: Iterable[Document]) -> Iterator[IndexedPage]:
@@ -81,14 +81,14 @@ def pages(documents: Iterable[Document]) -> Iterator[IndexedPage]:
             yield IndexedPage([orjson.loads(json) for _, json in group])
 
 
-def text_of(document: Document, name: str) -> str:
+def text_field(document: Document, name: str) -> str:
     """A field that should be text. Spiders and other writers may have put anything there."""
     value = document.get(name)
     return value if isinstance(value, str) else ""
 
 
 def is_part(document: Document) -> bool:
-    return bool(text_of(document, "parent_document_id"))
+    return bool(text_field(document, "parent_document_id"))
 
 
 def is_chunk(document: Document) -> bool:
@@ -96,25 +96,25 @@ def is_chunk(document: Document) -> bool:
 
 
 def page_id(document: Document) -> str:
-    return text_of(document, "parent_document_id") or str(document["uid"])
+    return text_field(document, "parent_document_id") or str(document["uid"])
 
 
 def page_address(document: Document) -> str:
     """The URL of a DocSearch record ends in its anchor."""
-    url = text_of(document, "url")
+    url = text_field(document, "url")
     return without_anchor(url) if "hierarchy_lvl0" in document else url
 
 
-def path_of(document: Document) -> list[tuple[int, str]]:
+def heading_path_of(document: Document) -> list[tuple[int, str]]:
     """The level and text of each heading that a part is under."""
     prefix = "hierarchy_lvl" if "hierarchy_lvl0" in document else "h"
-    texts = ((level, text_of(document, f"{prefix}{level}")) for level in range(1, 7))
+    texts = ((level, text_field(document, f"{prefix}{level}")) for level in range(1, 7))
     return [(level, text) for level, text in texts if text]
 
 
 def anchor_of(document: Document) -> str:
     """As the page's id. A DocSearch record holds it as a URL's fragment."""
-    anchor = text_of(document, "anchor")
+    anchor = text_field(document, "anchor")
     return unquote(anchor.removeprefix("#")) if "hierarchy_lvl0" in document else anchor
 
 
@@ -124,20 +124,20 @@ def fields_of(document: Document) -> Document:
     return {name: it for name, it in document.items() if isinstance(names, list) and name in names}
 
 
-def plain_text(document: Document) -> str:
+def content_of(document: Document) -> str:
     """A DocSearch record may be no more than its heading."""
-    return text_of(document, "content") or _deepest(document, "hierarchy_lvl", 1)
+    return text_field(document, "content") or _deepest(document, "hierarchy_lvl", 1)
 
 
 def _deepest(document: Document, prefix: str, least: int) -> str:
-    headings = (text_of(document, f"{prefix}{level}") for level in range(6, least - 1, -1))
+    headings = (text_field(document, f"{prefix}{level}") for level in range(6, least - 1, -1))
     return next(filter(None, headings), "")
 
 
 def body(document: Document) -> str:
     """The document's own text, as markdown if it has that. A first block's is the whole page's."""
     has_own = is_chunk(document) or not is_part(document)
-    return (has_own and text_of(document, "markdown")) or plain_text(document)
+    return (has_own and text_field(document, "markdown")) or content_of(document)
 
 
 def block_number(document: Document) -> int:

@@ -9,14 +9,14 @@ from scrapix_scrapy.exports.pages import (
     IndexedPage,
     anchor_of,
     body,
+    content_of,
     fields_of,
+    heading_path_of,
     is_part,
     page_address,
     page_id,
     pages,
-    path_of,
-    plain_text,
-    text_of,
+    text_field,
 )
 from scrapix_scrapy.stores.index import Document
 from scrapix_scrapy.stores.index.vectors import vector_of
@@ -59,40 +59,41 @@ def _mean(vectors: list[list[float]]) -> list[float]:
 
 
 def _document_row(document: Document) -> Row:
-    row = _row(document, body(document), plain_text(document))
+    row = _row(document, body(document), content_of(document))
     if is_part(document):
         anchor = anchor_of(document)
         row["metadata"] |= {
             "page_id": page_id(document),
             "chunk": document.get("page_block", 0),
-            "heading_path": document.get("heading_path") or [it for _, it in path_of(document)],
+            "heading_path": document.get("heading_path")
+            or [it for _, it in heading_path_of(document)],
         }
         if anchor:
             row["metadata"]["anchor"] = anchor
-            row["url"] = text_of(document, "block_url") or row["url"]
+            row["url"] = text_field(document, "block_url") or row["url"]
     return row
 
 
 def _carried_rows(record: Document) -> Iterator[Row]:
-    from scrapix_scrapy.content.split.outline import plain_text as without_markup
+    from scrapix_scrapy.content.split.outline import plain_text
 
     page = {name: value for name, value in record.items() if not name.startswith("hierarchy_")}
     page |= {"url": page_address(record), "anchor": None, "_vectors": None}
     for chunk in record[CHUNKS]:
-        yield _document_row(page | chunk | {"content": without_markup(chunk["markdown"])})
+        yield _document_row(page | chunk | {"content": plain_text(chunk["markdown"])})
 
 
 def _chunk_rows(document: Document, max_chars: int, min_chars: int | None) -> Iterator[Row]:
     from scrapix_scrapy.content.split.chunks import chunk_documents
     from scrapix_scrapy.exports.anchors import sections_in
 
-    page = {"url": text_of(document, "url"), "title": text_of(document, "title")}
+    page = {"url": text_field(document, "url"), "title": text_field(document, "title")}
     chunks = chunk_documents(
         page,
         body(document),
         sections_in(IndexedPage([document])),
         max_chars,
-        is_markdown=bool(text_of(document, "markdown")),
+        is_markdown=bool(text_field(document, "markdown")),
         least=min_chars,
     )
     for number, chunk in enumerate(chunks):
@@ -107,11 +108,11 @@ def _row(document: Document, content: str, text: str) -> Row:
     """A section's fields are in `metadata` too, as many stores keep nothing else."""
     fields = fields_of(document)
     known = without_unset({name: document.get(name) for name in ("source", "language", "custom")})
-    metadata = {"domain": text_of(document, "domain"), "excerpt": excerpt(text)}
+    metadata = {"domain": text_field(document, "domain"), "excerpt": excerpt(text)}
     return {
         "id": document["uid"],
-        "url": text_of(document, "url"),
-        "title": text_of(document, "title") or text_of(document, "hierarchy_lvl1"),
+        "url": text_field(document, "url"),
+        "title": text_field(document, "title") or text_field(document, "hierarchy_lvl1"),
         "content": content,
         **fields,
         "metadata": metadata | known | fields,

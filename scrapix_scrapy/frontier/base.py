@@ -69,7 +69,7 @@ class Frontier(ABC):
         """Take back all that the worker holds, without waiting for its lease to run out."""
 
     @abstractmethod
-    def steer(
+    def set_status(
         self,
         status: JobStatus,
         allowed_from: Collection[JobStatus],

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from scrapix_scrapy.frontier.messages import Outcome
-from scrapix_scrapy.inspection.causes import redirect_target
+from scrapix_scrapy.inspection.causes import target_in_reason
 from scrapix_scrapy.inspection.links import entries, key_function, linked_keys, sitemap_of
 from scrapix_scrapy.inspection.matching import TextFilter
 from scrapix_scrapy.jobs.job import Job
@@ -64,7 +64,7 @@ class BrokenLinks:
         for outcome in self._job.frontier.outcomes():
             if outcome.http_status in GONE and outcome.status != "sitemap":
                 missing[self._key_of(outcome.url)] = outcome
-            elif outcome.status != "sitemap" and (url := redirect_target(outcome.reason)):
+            elif outcome.status != "sitemap" and (url := target_in_reason(outcome.reason)):
                 redirects[self._key_of(outcome.url)] = outcome, self._key_of(url)
         self._chains = {key: (outcome, outcome) for key, outcome in missing.items()}
         for key, (outcome, end) in redirects.items():

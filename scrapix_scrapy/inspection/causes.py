@@ -20,7 +20,7 @@ class Cause(NamedTuple):
     advice: str = ""
 
 
-def redirect_target(reason: str) -> str | None:
+def target_in_reason(reason: str) -> str | None:
     match = _REDIRECT.fullmatch(reason)
     return match[1] if match else None
 
@@ -28,7 +28,7 @@ def redirect_target(reason: str) -> str | None:
 def other_page(reason: str) -> str | None:
     """The URL that a page redirects to, names as canonical or duplicates."""
     match = _DUPLICATE.fullmatch(reason)
-    return match[1] if match else redirect_target(reason)
+    return match[1] if match else target_in_reason(reason)
 
 
 def _setting(key: str, value: object) -> str:

@@ -52,5 +52,5 @@ def _locked(state: State, site: str, lock: str) -> Iterator[None]:
             renewing.result()
     finally:
         frontier.leave(_WORKER)
-        frontier.steer("cancelled", UNFINISHED)
+        frontier.set_status("cancelled", UNFINISHED)
         frontier.destroy()

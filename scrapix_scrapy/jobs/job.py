@@ -176,20 +176,20 @@ class Job:
             self.clear_temporary_data()
 
     def pause(self) -> None:
-        self._set_status("paused", ("running",), "job_paused")
+        self._change_status("paused", ("running",), "job_paused")
 
     def resume(self) -> None:
-        self._set_status("running", ("paused",), "job_resumed", **working_from_now(self.state()))
+        self._change_status("running", ("paused",), "job_resumed", **working_from_now(self.state()))
 
     def cancel(self) -> None:
-        self._set_status("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
+        self._change_status("cancelled", UNFINISHED, "job_cancelled", completed_at=str(time.time()))
         self.frontier.drop_queue()
         self.clear_temporary_data()
 
-    def _set_status(
+    def _change_status(
         self, status: JobStatus, allowed_from: tuple[JobStatus, ...], kind: str, **metadata: str
     ) -> None:
-        if not self.frontier.steer(status, allowed_from, metadata, [event(kind, self.id)]):
+        if not self.frontier.set_status(status, allowed_from, metadata, [event(kind, self.id)]):
             wanted = " or ".join(allowed_from)
             raise ScrapixError(f"job {self.id} is {self.state().status}, not {wanted}")
 

@@ -161,11 +161,11 @@ def _should_join(job: Job, options: JobOptions) -> bool:
     if current is None or current.status in UNFINISHED:
         if current and options.resume:
             resumed = [event("job_resumed", job.id)]
-            job.frontier.steer("running", ["paused"], working_from_now(current), resumed)
+            job.frontier.set_status("running", ["paused"], working_from_now(current), resumed)
         # If it has workers, this is the same command again, from another machine.
         if current and options.retry_failed and not job.status()["workers"]:
             retrying = {"retry_failed": "1"}
-            job.frontier.steer(current.status, [current.status], retrying, seed_again=True)
+            job.frontier.set_status(current.status, [current.status], retrying, seed_again=True)
         return bool(options.job) or not options.fresh
     resumes = options.resume and current.status == "completed" and current.queued > 0
     retries = options.retry_failed and current.status != "cancelled"
@@ -175,7 +175,7 @@ def _should_join(job: Job, options: JobOptions) -> bool:
         metadata |= {"retry_failed": "1" if retries else "", "force": ""}
         if resumes:
             metadata["charged_before"] = str(current.charged)
-        job.frontier.steer("running", ("completed", "failed"), metadata, seed_again=True)
+        job.frontier.set_status("running", ("completed", "failed"), metadata, seed_again=True)
     return bool(options.job) or resumes or retries
 
 
@@ -183,6 +183,6 @@ def abandon(job: Job) -> None:
     """Cancel it if it is unfinished, and drop what `--resume` would carry on with."""
     if job.frontier.state():
         metadata = {"completed_at": str(time.time())}
-        job.frontier.steer("cancelled", UNFINISHED, metadata, [event("job_cancelled", job.id)])
+        job.frontier.set_status("cancelled", UNFINISHED, metadata, [event("job_cancelled", job.id)])
         job.frontier.drop_queue()
     job.clear_temporary_data()

@@ -19,7 +19,7 @@ from scrapix_scrapy.stores.index import Index, open_index
 from scrapix_scrapy.stores.state.base import Table
 
 GENERIC_SPIDER = "site"
-CLAIMS_TABLE = "claims"
+OWNERSHIP_TABLE = "claims"
 _HOLDER = "holder"
 _NAMESPACED = "namespaced:"
 
@@ -40,7 +40,7 @@ def owned_config(
     """
     identity = _identity(config, spider, arguments)
     plain, own = config.run_by(identity), config.run_by(identity, namespaced=True)
-    claims = _claims(state, config)
+    claims = _ownership_table(state, config)
     holder, is_namespaced = claims.get_many([_HOLDER, _NAMESPACED + identity])
     if is_namespaced:
         return own
@@ -73,7 +73,9 @@ def generic_config(state: State, config: CrawlConfig, *, dry_run: bool = False) 
 
 def configs_of_all_runs(state: State, config: CrawlConfig) -> list[CrawlConfig]:
     """The config with its plain owner, and with each other owner that the state knows for it."""
-    keys = sorted({key for batch in _claims(state, config).scan() for key in batch} - {_HOLDER})
+    keys = sorted(
+        {key for batch in _ownership_table(state, config).scan() for key in batch} - {_HOLDER}
+    )
     others = [config.run_by(key.removeprefix(_NAMESPACED), namespaced=True) for key in keys]
     return [config.run_by(""), *others]
 
@@ -84,8 +86,8 @@ def arguments_hash(arguments: Mapping[str, str], salt: str) -> str:
     return hashlib.scrypt(text, salt=salt.encode(), n=2**14, r=8, p=1, dklen=6).hex()
 
 
-def _claims(state: State, config: CrawlConfig) -> Table:
-    return state.store.table(site_id(config.run_by("")), CLAIMS_TABLE)
+def _ownership_table(state: State, config: CrawlConfig) -> Table:
+    return state.store.table(site_id(config.run_by("")), OWNERSHIP_TABLE)
 
 
 def _identity(config: CrawlConfig, spider: str, arguments: Mapping[str, str]) -> str:

@@ -30,7 +30,7 @@ def result_log(state: State, job_id: str) -> Table:
     return state.store.table("jobs", f"{job_id}:results")
 
 
-class Results:
+class ResultReader:
     """The frontier keeps outcomes in no order. Readers add them to a log, in numbered runs."""
 
     def __init__(self, state: State, job: Job, index: Index, *, is_batch: bool = False) -> None:

@@ -5,7 +5,7 @@ import time
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.job import Job
-from scrapix_scrapy.jobs.ownership import CLAIMS_TABLE
+from scrapix_scrapy.jobs.ownership import OWNERSHIP_TABLE
 from scrapix_scrapy.jobs.pages import result_log
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import SubmittedJob, SubmittedJobs
@@ -14,7 +14,15 @@ from scrapix_scrapy.stores.claims import Claims
 from scrapix_scrapy.stores.index import open_index
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
 
-_SITE_TABLES = (LEDGER_TABLE, "history", "latest", "deletions", "answers", "tokens", CLAIMS_TABLE)
+_SITE_TABLES = (
+    LEDGER_TABLE,
+    "history",
+    "latest",
+    "deletions",
+    "answers",
+    "tokens",
+    OWNERSHIP_TABLE,
+)
 
 
 def remove_expired(state: State, environment: Environment, kept_seconds: float) -> None:

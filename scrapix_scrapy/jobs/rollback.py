@@ -93,7 +93,7 @@ class _Rollback:
         done = {"job_id": self._job.id, "restored": restored, "removed": removed}
         ended = {"error": "", "completed_at": str(time.time())}
         ended["rolled_back"] = orjson.dumps(done).decode()
-        own.frontier.steer("completed", ["failed"], ended)
+        own.frontier.set_status("completed", ["failed"], ended)
         self._state.prune_old_jobs(own.record.site)
         return RolledBack(own.id, list(self._turns), restored, removed)
 
@@ -144,7 +144,7 @@ class _Rollback:
         own = self._state.add_job(record)
         own.frontier.open(None)
         error = f"the rollback of job {self._job.id} has not finished: if it stopped, run it again"
-        own.frontier.steer("failed", UNFINISHED, {"error": error, "joined": str(now)})
+        own.frontier.set_status("failed", UNFINISHED, {"error": error, "joined": str(now)})
         return own
 
     def _restore_documents(self) -> tuple[int, int]:

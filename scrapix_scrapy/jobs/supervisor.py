@@ -99,7 +99,7 @@ class Supervisor:
         self.submitted_jobs.put(job.id, submitted)
         # What stopped an earlier worker must not fail the job now.
         if (status := job.state().status) in UNFINISHED:
-            job.frontier.steer(status, [status], {"error": ""})
+            job.frontier.set_status(status, [status], {"error": ""})
         self._queue.swap(
             job.id, None, orjson.dumps(QueueEntry(time.time(), is_refresh=bool(job.record.only)))
         )
@@ -254,5 +254,5 @@ def _free_place(places: int, ahead: int) -> str:
 def _fail(job: Job, error: str) -> None:
     metadata = {"error": error, "completed_at": str(time.time())}
     failed = event("job_failed", job.id, error=error)
-    if job.frontier.steer("failed", UNFINISHED, metadata, [failed]):
+    if job.frontier.set_status("failed", UNFINISHED, metadata, [failed]):
         job.clear_temporary_data()

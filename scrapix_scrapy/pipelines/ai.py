@@ -19,7 +19,7 @@ from scrapix_scrapy.config.needs import require_ai
 from scrapix_scrapy.config.views import site_id
 from scrapix_scrapy.content.documents import applies
 from scrapix_scrapy.errors import ScrapixError, printable
-from scrapix_scrapy.exports.pages import IndexedPage, is_part, plain_text, text_of
+from scrapix_scrapy.exports.pages import IndexedPage, content_of, is_part, text_field
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.pipelines.base import Pipeline
 from scrapix_scrapy.pipelines.item_view import ItemView
@@ -159,8 +159,8 @@ def _page_text(document: Document, items: PageItems | None) -> str:
 
 
 def _text_to_embed(document: Document) -> str:
-    text = plain_text(document) or text_of(document, "markdown")
-    return _encodable(f"{text_of(document, 'title')}\n{text}".strip())
+    text = content_of(document) or text_field(document, "markdown")
+    return _encodable(f"{text_field(document, 'title')}\n{text}".strip())
 
 
 def _encodable(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from scrapix_scrapy.search.analysis import language_code
-from scrapix_scrapy.search.features import Features, features_of
+from scrapix_scrapy.search.features import RankingFeatures, features_of
 from scrapix_scrapy.search.hits import Hit
 from scrapix_scrapy.search.literals import Phrases
 from scrapix_scrapy.search.passages import passages
@@ -21,7 +21,7 @@ class Candidate(NamedTuple):
     uid: str
     group: str
     """Documents of one group make one hit."""
-    features: Features
+    features: RankingFeatures
 
 
 def best_first(query: Query, candidates: Sequence[Candidate]) -> list[tuple[Candidate, Score]]:

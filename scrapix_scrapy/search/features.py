@@ -15,7 +15,7 @@ from scrapix_scrapy.search.passages import (
     HEADING_FIELDS,
     Document,
     Passage,
-    page_url,
+    page_url_of,
     passages,
     text_in,
 )
@@ -29,7 +29,7 @@ _DIGITS = re.compile(r"\d+")
 _LEAD_CHARACTERS = 200
 
 
-class Features(NamedTuple):
+class RankingFeatures(NamedTuple):
     """Each list of texts is packed as two arrays: their keys, and how many each text has."""
 
     bodies: bytes
@@ -73,11 +73,11 @@ def keys_in(packed: bytes) -> NDArray[np.uint32]:
     return np.frombuffer(packed, KEY)
 
 
-def features_of(document: Document, distinct: set[bytes] | None = None) -> Features:
+def features_of(document: Document, distinct: set[bytes] | None = None) -> RankingFeatures:
     """`distinct` is given the document's `distinct_tokens`, which saves splitting it twice."""
     language = language_code(document.get("language"))
     keys_of = analyser(language).keys_of
-    found, url = passages(document), page_url(document)
+    found, url = passages(document), page_url_of(document)
     bodies = []
     for each in found:
         bodies.append(analyser(language).keys_of_tokens(split := tokens(each.text)))
@@ -99,7 +99,7 @@ def features_of(document: Document, distinct: set[bytes] | None = None) -> Featu
     distinct_links = dict.fromkeys(_LINK.findall(text_in(document.get("markdown"))))
     links = [_link(text, target, language) for text, target in distinct_links]
     page, plain_url = _page_key(url), unquote(url)
-    return Features(
+    return RankingFeatures(
         *_texts(bodies),
         *_texts([headings.get(it, b"") for it in own]),
         *_texts([b"".join(headings[it] for it in each.path[:-1]) for each in found]),

@@ -57,12 +57,12 @@ def passages(document: Document) -> list[Passage]:
     return found or [Passage("")]
 
 
-def page_of(document: Document) -> str:
+def page_id_of(document: Document) -> str:
     """The same for all the pieces of a split page."""
     return str(document.get("parent_document_id") or document["uid"])
 
 
-def page_url(document: Document) -> str:
+def page_url_of(document: Document) -> str:
     url = text_in(document.get("url"))
     return without_anchor(url) if "hierarchy_lvl0" in document else url
 

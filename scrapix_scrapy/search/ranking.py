@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scrapix_scrapy.search.features import Features, keys_in
+from scrapix_scrapy.search.features import RankingFeatures, keys_in
 from scrapix_scrapy.search.matches import Array, Matches, joined, saturated
 from scrapix_scrapy.search.names import name_keys
 from scrapix_scrapy.search.query import Query
@@ -39,7 +39,7 @@ class Score(NamedTuple):
     """The share of the query, by weight, that the document has."""
 
 
-def rank(query: Query, documents: Sequence[Features]) -> list[Score]:
+def rank(query: Query, documents: Sequence[RankingFeatures]) -> list[Score]:
     """A score for each document, in their order."""
     if not (documents and any(term.weight for term in query.terms)):
         return [Score(0, 0, 0)] * len(documents)
@@ -62,7 +62,7 @@ def rank(query: Query, documents: Sequence[Features]) -> list[Score]:
 class Evidence:
     """`kinds` has an amount from 0 to 1 for each passage of all the documents, in one array."""
 
-    def __init__(self, query: Query, documents: Sequence[Features]) -> None:
+    def __init__(self, query: Query, documents: Sequence[RankingFeatures]) -> None:
         terms = query.terms
         weights = np.array([term.weight for term in terms], float)
         weights /= weights.sum()
@@ -109,7 +109,7 @@ class Evidence:
         )
 
 
-def _titles(query: Query, documents: Sequence[Features]) -> Matches:
+def _titles(query: Query, documents: Sequence[RankingFeatures]) -> Matches:
     """A word also counts within a longer one: "Drucker" in "Druckereinrichtung"."""
     titles = Matches([(it.titles, it.title_lengths) for it in documents], query.terms)
     for row, term in enumerate(query.terms):
@@ -121,7 +121,7 @@ def _titles(query: Query, documents: Sequence[Features]) -> Matches:
     return titles
 
 
-def _names(query: Query, documents: Sequence[Features], is_entry: Array) -> dict[str, Array]:
+def _names(query: Query, documents: Sequence[RankingFeatures], is_entry: Array) -> dict[str, Array]:
     """A passage that defines the name counts for more if the query is written as code is."""
     names = joined(it.names for it in documents)
     owners = np.repeat(np.arange(len(is_entry)), joined(it.name_lengths for it in documents))
@@ -134,7 +134,7 @@ def _names(query: Query, documents: Sequence[Features], is_entry: Array) -> dict
 
 
 def _votes(
-    documents: Sequence[Features], likeness: Array, pages: Array, places: Array
+    documents: Sequence[RankingFeatures], likeness: Array, pages: Array, places: Array
 ) -> tuple[Array, Array, Array]:
     """From the candidates' own links: for each page, those whose text is like the query, and all
     of them; for each passage, the former. A page that mentions a subject links to its home.

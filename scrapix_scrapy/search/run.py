@@ -14,7 +14,7 @@ from scrapix_scrapy.config.needs import require_embeddings
 from scrapix_scrapy.content.split.anchors import link_to
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.search.hits import Hit, Results, SearchRequest
-from scrapix_scrapy.search.passages import page_url, text_in
+from scrapix_scrapy.search.passages import page_url_of, text_in
 from scrapix_scrapy.search.query import query_words
 from scrapix_scrapy.stores.index import Document, Index
 from scrapix_scrapy.stores.index.hybrid import hybrid_search
@@ -66,7 +66,7 @@ def _shown(hit: Hit, snippets: bool, fields: Sequence[str] | None) -> Document:
         "title": _page_title(document),
         "heading": hit.heading,
         "anchor": hit.anchor,
-        "url": link_to(page_url(document), hit.anchor),
+        "url": link_to(page_url_of(document), hit.anchor),
     }
     if snippets:
         shown["_snippet"] = [{"text": text, "match": match} for text, match in hit.snippet]

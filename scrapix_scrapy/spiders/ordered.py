@@ -63,7 +63,7 @@ class OrderedSpider(ScrapixSpider):
         with closing(State.open(Environment.read(), self.settings)) as state:
             job = state.job(job_id)
             if (status := job.state().status) in UNFINISHED:
-                job.frontier.steer(status, (status,), {"error": printable(error)})
+                job.frontier.set_status(status, (status,), {"error": printable(error)})
 
     async def _scrape(self, response: Response) -> dict[str, Any]:
         worker = worker_of(self.crawler)

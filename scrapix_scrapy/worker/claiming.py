@@ -37,10 +37,12 @@ class Claiming:
         busy = self._claims.acquire(urls, self._claimant, self._is_live)
         batch = [each for each in batch if self._urls.get(each.page) not in busy]
         # Read after the claims, so that it has every owner that wrote before them.
-        rivals = self._claims.owners_of(hosts) - {owner}
-        if not rivals or self._context.forced:
+        other_owners = self._claims.owners_of(hosts) - {owner}
+        if not other_owners or self._context.forced:
             return batch
-        theirs = self._documents_of(rivals, [each for each in batch if each.page in self._urls])
+        theirs = self._documents_of(
+            other_owners, [each for each in batch if each.page in self._urls]
+        )
         held = {it.page: theirs[url] for it in batch if (url := self._urls.get(it.page)) in theirs}
         if held:
             self._context.duplicates.forget([page.task.key for page in held])
@@ -58,17 +60,17 @@ class Claiming:
         return claimant.worker in job.state().workers
 
     def _documents_of(
-        self, rivals: set[str], pages: list[FinishedPage]
+        self, other_owners: set[str], pages: list[FinishedPage]
     ) -> dict[str | None, list[Document]]:
-        """By URL. A rival that splits pages otherwise has other uids, which its ledger knows."""
+        """By URL. An owner that splits pages otherwise has other uids, which its ledger knows."""
         context, keys = self._context, [each.page.task.key for each in pages]
         uids = {document["uid"] for each in pages for document in each.writes}
-        for rival in rivals if keys else ():
-            ledger = Ledger(context.state.store, site_id_of(context.config.index, rival))
+        for other_owner in other_owners if keys else ():
+            ledger = Ledger(context.state.store, site_id_of(context.config.index, other_owner))
             uids |= {uid for entry in ledger.get_many(keys).values() for uid in entry.documents}
         found: dict[str | None, list[Document]] = {}
         for document in context.index.get(sorted(uids)):
-            if document.get("_owner") in rivals:
+            if document.get("_owner") in other_owners:
                 found.setdefault(page_url(str(document.get("url"))), []).append(document)
         return found
 

@@ -260,7 +260,7 @@ class WorkerLoop:
     def _leave(self, early_reason: str | None) -> None:
         context, frontier = self._context, self._context.job.frontier
         if error := self._worker.error:
-            frontier.steer("running", ["running"], {"error": printable(error)})
+            frontier.set_status("running", ["running"], {"error": printable(error)})
         if self._client.reply.status == "cancelled":
             # A request that was under way may have stored one since.
             context.job.clear_temporary_data()

@@ -106,7 +106,7 @@ def test_health_and_diagnostics(api, crawled, shop):
     assert stats["meilisearch"]["available"] == ("MEILISEARCH_URL" in api.variables)
 
 
-def test_a_finished_or_unknown_job_cannot_be_steered(api, crawled):
+def test_a_finished_or_unknown_job_cannot_be_controlled(api, crawled):
     for method, end in (("DELETE", ""), ("POST", "/pause"), ("POST", "/resume")):
         assert refusal(api.request(method, f"/job/{crawled['job_id']}{end}")) == (409, "conflict")
         assert refusal(api.request(method, f"/job/none{end}")) == (404, "not_found")

@@ -1,4 +1,4 @@
-"""Watching and steering jobs, and the options that choose one."""
+"""Watching and controlling jobs, and the options that choose one."""
 
 import json
 import sqlite3
@@ -60,8 +60,8 @@ def test_pause_resume_and_cancel_reach_every_worker(site, queue_litter, fleet):
     assert (exit_code(watcher), exit_code(follower)) == (1, 0)
     assert f"Job {job} cancelled" in watcher.log.read_text()
     kinds = [json.loads(line)["type"] for line in follower.log.read_text().splitlines()]
-    steering = [kind for kind in kinds if kind.startswith("job_")]
-    assert steering == ["job_started", "job_paused", "job_resumed", "job_cancelled"]
+    job_events = [kind for kind in kinds if kind.startswith("job_")]
+    assert job_events == ["job_started", "job_paused", "job_resumed", "job_cancelled"]
     assert not queue_litter()
 
 

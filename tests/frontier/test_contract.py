@@ -155,7 +155,7 @@ def test_only_a_finished_job_can_be_dropped(state):
     for drop in (frontier.drop_queue, frontier.drop_details, frontier.destroy):
         drop()
     assert frontier.state().queued == 3 and len(list(frontier.outcomes())) == 1
-    frontier.steer("cancelled", ["running"])
+    frontier.set_status("cancelled", ["running"])
     frontier.drop_queue()
     assert frontier.state().queued == 0 and len(list(frontier.outcomes())) == 1
     frontier.drop_details()

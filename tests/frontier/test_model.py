@@ -191,11 +191,11 @@ class Machine(RuleBasedStateMachine):
         self.sync(worker, SyncRequest(metadata={"fact": fact}, pauses=paused, events=['"told"']))
 
     @rule(pauses=seldom, more=st.integers(0, 3))
-    def steer(self, pauses, more):
+    def set_status(self, pauses, more):
         model, status = self.model, "paused" if pauses else "running"
         reopens = model.status == "completed" and not pauses
         allowed = ["completed"] if reopens else UNFINISHED
-        is_done = self.frontier.steer(status, allowed, seed_again=reopens)
+        is_done = self.frontier.set_status(status, allowed, seed_again=reopens)
         assert is_done == (model.status in allowed)
         if is_done:
             model.status = status

@@ -13,7 +13,7 @@ BEFORE, AFTER = "2020-01-01T10:00:00Z", "2020-01-02T10:00:00Z"
 def small_samples(monkeypatch):
     """So that a site of 30 pages has some to pass over."""
     monkeypatch.setattr("scrapix_scrapy.worker.leader.due.MIN_SAMPLE", 3)
-    monkeypatch.setattr("scrapix_scrapy.worker.leader.due._SAMPLE_IN_DOUBT", 5)
+    monkeypatch.setattr("scrapix_scrapy.worker.leader.due._OUTAGE_SAMPLE", 5)
 
 
 def publish(site, dates):

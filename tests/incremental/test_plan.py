@@ -61,9 +61,9 @@ def after_a_night(pages, rules=UPDATE):
     """The same pages, with what an earlier job that saw them so has left in the ledger."""
     rules = replace(rules, job="now", now=0)
     records = {
-        symptom.page.key: symptom.record("earlier", 0, is_collapse=group.is_collapse)
+        anomaly.page.key: anomaly.record("earlier", 0, is_collapse=group.is_collapse)
         for group in plan_removals(group_pages(pages, rules), set(), rules).hold_back
-        for symptom in group.symptoms
+        for anomaly in group.anomalies
     }
     return [with_entry(each, held_back=records.get(each.key)) for each in pages]
 
@@ -78,7 +78,7 @@ def actions(pages, rules, moved=()):
         name: " ".join(each.key for each in getattr(plan, name))
         for name in ("probe", "recheck", "held_pages", "leave_out", "remove")
     }
-    found = named | {"objection": (plan.objection or "").partition(" would")[0]}
+    found = named | {"guard_error": (plan.guard_error or "").partition(" would")[0]}
     return {name: value for name, value in found.items() if value}
 
 
@@ -123,7 +123,7 @@ CASES = {
         UPDATE,
         {"remove": "a"},
     ),
-    "every page": ([gone("a")], UPDATE, {"objection": "1 of the 1 indexed pages"}),
+    "every page": ([gone("a")], UPDATE, {"guard_error": "1 of the 1 indexed pages"}),
     "every page, forced": ([gone("a")], replace(UPDATE, is_forced=True), {"remove": "a"}),
     "its canonical URL has another text": (
         [HOME, page("a", same_as="home", alias_target=HOME, simhash=UNLIKE)],
@@ -147,7 +147,7 @@ CASES = {
     "the whole site, a week on": (
         after_a_night(WALLED[1:]),
         A_WEEK_ON,
-        {"held_pages": "a b c", "objection": "3 of the 3 indexed pages"},
+        {"held_pages": "a b c", "guard_error": "3 of the 3 indexed pages"},
     ),
     "an outage beside real changes": (
         [*WALLED, LOGIN, rewritten("d"), gone("e"), held("f", "News", old="", indexed=False)],
@@ -299,12 +299,12 @@ CASES = {
     "another site's page that links to nothing": (
         [rewritten("home"), page("a", None)],
         REPLACE,
-        {"probe": "a", "held_pages": "home", "objection": "1 of the 2 indexed pages"},
+        {"probe": "a", "held_pages": "home", "guard_error": "1 of the 2 indexed pages"},
     ),
     "all of one host": (
         [HOME, gone("http://y/a"), *(gone(f"http://z/{key}") for key in ABC), page("http://y/")],
         UPDATE,
-        {"remove": "http://y/a", "objection": "3 of the 3 indexed pages of z"},
+        {"remove": "http://y/a", "guard_error": "3 of the 3 indexed pages of z"},
     ),
     "a notice and a rewrite, in a capped job": (
         [walled("a"), rewritten("b")],
@@ -330,7 +330,7 @@ def test_the_plan(pages, rules, expected):
 )
 def test_the_removal_guard_allows_ten_pages_or_a_tenth(staying, leaving, is_refused):
     found = actions(many(page, staying) + many(gone, leaving), UPDATE)
-    assert list(found) == ["objection" if is_refused else "remove"]
+    assert list(found) == ["guard_error" if is_refused else "remove"]
 
 
 @pytest.mark.parametrize(("places", "is_refused"), [(12, False), (1, True)])
@@ -343,7 +343,7 @@ def test_the_guard_does_not_count_pages_that_have_a_new_place_each(places, is_re
         else gone(f"old{n}", simhash=7)
         for n in range(12)
     ]
-    assert list(actions([HOME, *new, *old], UPDATE)) == ["objection" if is_refused else "remove"]
+    assert list(actions([HOME, *new, *old], UPDATE)) == ["guard_error" if is_refused else "remove"]
 
 
 def test_a_page_that_moves_beneath_a_wall_is_indexed_as_its_old_url_is_removed():
@@ -376,7 +376,7 @@ def test_a_page_that_moved_behind_a_wall_is_not_held_once_its_new_url_has_a_text
 def test_pages_whose_documents_have_moved_do_not_count_and_lose_only_their_entries():
     pages = many(gone, 20)
     plan = plan_removals(group_pages(pages, UPDATE), {each.key for each in pages}, UPDATE)
-    assert plan.objection is None
+    assert plan.guard_error is None
     assert [each.entry.documents for each in plan.remove] == [{}] * 20
 
 

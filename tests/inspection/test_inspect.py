@@ -254,7 +254,7 @@ def test_pages_that_the_guard_or_an_outage_keeps(site, inspector):
 
 def test_not_due_unlinked_and_deleted_by_another(site, inspector, state_dir, monkeypatch):
     monkeypatch.setattr("scrapix_scrapy.worker.leader.due.MIN_SAMPLE", 1)
-    monkeypatch.setattr("scrapix_scrapy.worker.leader.due._SAMPLE_IN_DOUBT", 1)
+    monkeypatch.setattr("scrapix_scrapy.worker.leader.due._OUTAGE_SAMPLE", 1)
     names = "bcdefghijklm"
     site.pages = {"/": html("Home", *names)} | {f"/{it}": html(it) for it in names}
     dated = (f"<url><loc>{site / it}</loc><lastmod>2020-01-01</lastmod></url>" for it in names[1:])

@@ -36,7 +36,7 @@ def test_results_are_the_same_with_and_without_them(tmp_path, monkeypatch):
             return results, db.execute("SELECT count(*) FROM common_keys").fetchone()[0]
 
     plain, none = history("plain")
-    monkeypatch.setattr(common_keys, "REVIEW_EVERY", 20)
+    monkeypatch.setattr(common_keys, "CHOOSE_EVERY", 20)
     copied, some = history("copied")
     assert none == 0 < some
     assert all(plain[-4:])

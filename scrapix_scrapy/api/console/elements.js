@@ -31,9 +31,9 @@ export function tabs(label, choices, current, hrefOf) {
   return element("nav.tabs", { "aria-label": label }, links);
 }
 
-export function facts(values) {
+export function definitions(values) {
   const items = Object.entries(values)
     .filter(([, value]) => value)
     .map(([name, value]) => element("div", {}, element("dt", {}, name), element("dd", {}, value)));
-  return element("dl.facts", {}, items);
+  return element("dl.definitions", {}, items);
 }

@@ -3,7 +3,7 @@
 import { go, here, inspectHref } from "./address.js";
 import { diffView } from "./diff.js";
 import { element } from "./dom.js";
-import { badge, button, card, facts, link, listItem, plainCard, quiet, rows } from "./elements.js";
+import { badge, button, card, definitions, link, listItem, plainCard, quiet, rows } from "./elements.js";
 import { count, moment, sentence } from "./format.js";
 import { idLink, outcomeBadge, placeholder, rowLimit, urlLink, urlText } from "./parts.js";
 import { forget, kept, redraw, remote } from "./remote.js";
@@ -36,11 +36,11 @@ export function inspectView(site, at) {
   return [form, element("div.split", {}, main, linksCard(entry.data, job, more))];
 }
 
-function explanation(isGood, verdict, { reason, advice }) {
+function explanation(isGood, headline, { reason, advice }) {
   return element(
-    "div.verdict",
+    "div.headline",
     {},
-    badge(verdict, isGood ? "good" : "warn"),
+    badge(headline, isGood ? "good" : "warn"),
     element("h3", {}, sentence(reason)),
     advice && quiet(sentence(advice)),
   );
@@ -68,8 +68,8 @@ function outcomeCard(found, job) {
     Crawled: page?.crawled_at && moment(page.crawled_at),
   };
   const stored = indexed && storedPage(page?.url ?? found.url, documents);
-  const verdict = indexed ? "In the index" : "Not in the index";
-  return plainCard("outcome", explanation(indexed, verdict, found), facts(values), stored);
+  const headline = indexed ? "In the index" : "Not in the index";
+  return plainCard("outcome", explanation(indexed, headline, found), definitions(values), stored);
 }
 
 function storedPage(url, documents) {
@@ -111,11 +111,11 @@ function liveResult(live, job) {
     Title: live.title && element("bdi", {}, live.title),
     "Stored text": live.diff === "" && "The same",
   };
-  const verdict = live.would_index ? "Would be indexed" : "Would not be indexed";
+  const headline = live.would_index ? "Would be indexed" : "Would not be indexed";
   return [
-    explanation(live.would_index, verdict, live),
+    explanation(live.would_index, headline, live),
     live.warning && element("p.warning", {}, live.warning),
-    facts(values),
+    definitions(values),
     live.diff && part("Changed since it was stored", diffView(live.diff)),
     element(
       "div.pair",

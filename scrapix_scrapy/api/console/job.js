@@ -52,7 +52,7 @@ function summary(job, site, title) {
     element(
       "div.heading",
       {},
-      element("div", {}, name, quiet(facts(job))),
+      element("div", {}, name, quiet(jobSummary(job))),
       element("div.actions", {}, buttons),
     ),
     job.waiting_for &&
@@ -79,7 +79,7 @@ function undone({ job_id: id, restored, removed }) {
   return ["The index went back to how it was before job ", idLink(id), `: ${done} ${next}`];
 }
 
-function facts(job) {
+function jobSummary(job) {
   const pages = job.pages_crawled && `${plural(job.pages_crawled, "page")} crawled`;
   const bytes = job.bytes_downloaded && size(job.bytes_downloaded);
   const time = job.status !== "pending" && duration(job.duration_seconds);

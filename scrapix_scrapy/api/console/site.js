@@ -6,7 +6,7 @@ import { isAtWork, jobPath } from "./api.js";
 import { attentionCard } from "./attention.js";
 import { editConfig, editSchedule, scheduleName } from "./configs.js";
 import { element, outsideLink } from "./dom.js";
-import { button, card, empty, facts, link, plainCard, quiet, rows, tabs } from "./elements.js";
+import { button, card, definitions, empty, link, plainCard, quiet, rows, tabs } from "./elements.js";
 import { count, duration, fromNow, jobName, moment, readable, siteName } from "./format.js";
 import { inspectView } from "./inspect.js";
 import { jobView, latestJobCard } from "./job.js";
@@ -151,5 +151,5 @@ function detailsCard(site) {
     "Max pages": maxPages && count(maxPages),
     "Saved as": site.saved_configs.map((it) => it.name).join(", "),
   };
-  return card("details", "Details", null, facts(values));
+  return card("details", "Details", null, definitions(values));
 }

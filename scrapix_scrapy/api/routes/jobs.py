@@ -25,7 +25,7 @@ from scrapix_scrapy.inspection.matching import TextFilter
 from scrapix_scrapy.jobs.diffs import page_diffs
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
-from scrapix_scrapy.jobs.pages import Results
+from scrapix_scrapy.jobs.pages import ResultReader
 from scrapix_scrapy.jobs.rollback import roll_back
 from scrapix_scrapy.jobs.submitted import SubmittedJob
 
@@ -183,7 +183,7 @@ def job_results(
     job, submitted = service.job(job_id), service.supervisor.submitted_jobs.get(job_id)
     run, _, offset = cursor.partition("-")
     with closing(service.index(job.record.index_uid, job)) as index:
-        reader = Results(
+        reader = ResultReader(
             service.state, job, index, is_batch=bool(submitted and submitted.kind == "batch")
         )
         results, after = reader.page((int(run), int(offset)), limit)

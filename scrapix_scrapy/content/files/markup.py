@@ -34,7 +34,7 @@ def inert(markdown: str) -> str:
     return _TAG_START.sub(lambda found: found[1] or r"\<", markdown)
 
 
-def words_of(block: Block) -> str:
+def block_text(block: Block) -> str:
     """Its plain text. A table has a line for each row."""
     markdown = block.markdown.replace("<br>", " ")
     if block.kind != "table":

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scrapix_scrapy.content.files import FileText
-from scrapix_scrapy.content.files.markup import blocks_in, inert, words_of
+from scrapix_scrapy.content.files.markup import block_text, blocks_in, inert
 from scrapix_scrapy.content.head import MAX_TITLE_LENGTH, Head
 from scrapix_scrapy.content.result import ParseResult
 from scrapix_scrapy.content.source import name_in
@@ -15,7 +15,7 @@ from scrapix_scrapy.urls.identity import resolve
 
 def read_file(file: FileText, url: str) -> ParseResult:
     blocks = list(_blocks(file))
-    texts = [words_of(block) for block in blocks]
+    texts = [block_text(block) for block in blocks]
     first = next((block.heading for block in blocks if block.heading), None)
     heading = first.text[:MAX_TITLE_LENGTH] if first else ""
     # A heading further in, or below the top level as a sheet's name is, titles only a part.
@@ -43,7 +43,7 @@ def _blocks(file: FileText) -> Iterator[Block]:
             ):
                 block = replace(block, markdown=safe)
                 if block.heading:
-                    block = replace(block, heading=Heading(block.heading.level, words_of(block)))
+                    block = replace(block, heading=Heading(block.heading.level, block_text(block)))
             yield replace(block, page=number) if file.is_paged else block
 
 

@@ -53,7 +53,7 @@ def _restore_cards(layout: Layout, kept: Kept, sizes: Floats) -> None:
 
 
 def _restore_look_alikes(layout: Layout, kept: Kept, scores: Floats, unlinked: Floats) -> None:
-    """Runs in the style of much of what is kept, and the doubtful ones between them."""
+    """Runs in the style of much of what is kept, and the uncertain ones between them."""
     names, was_kept = layout.names, kept.copy()
     styles: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
     for number, run in enumerate(layout.runs):
@@ -66,10 +66,10 @@ def _restore_look_alikes(layout: Layout, kept: Kept, scores: Floats, unlinked: F
         if inside <= max(total / 5, least):
             continue
         between = slice(runs[0], layout.ends[layout.parents[layout.runs[runs[-1]].box]])
-        doubtful = ~was_kept[between] & (scores[between] >= _FILL_FROM)
+        uncertain = ~was_kept[between] & (scores[between] >= _FILL_FROM)
         if (
             total - inside > MAX_BYTES_TRIMMED / 2
-            or unlinked[between] @ doubtful > _MAX_BYTES_BETWEEN
+            or unlinked[between] @ uncertain > _MAX_BYTES_BETWEEN
         ):
-            kept[between] |= doubtful
+            kept[between] |= uncertain
             kept[runs] = True

@@ -10,21 +10,21 @@ from itertools import chain
 
 import numpy as np
 
-from scrapix_scrapy.content.main_content.outline import MANY_PARAGRAPHS, Outline, Part
-from scrapix_scrapy.content.main_content.regions import ANY, PARAGRAPHS, WITH_LINKS
-from scrapix_scrapy.content.main_content.sightings import (
+from scrapix_scrapy.content.main_content.occurrences import (
     LANDMARKS,
     TEXT_BLOCKS,
     Kind,
-    Sighting,
-    sightings_of,
+    Occurrence,
+    occurrences_of,
 )
+from scrapix_scrapy.content.main_content.outline import MANY_PARAGRAPHS, Outline, Part
+from scrapix_scrapy.content.main_content.regions import ANY, PARAGRAPHS, WITH_LINKS
 from scrapix_scrapy.content.main_content.words import Floats, Ints
 from scrapix_scrapy.content.template import CLUTTERED, CONTENT, ENTER, NO_LIMIT, Template
 
 MIN_PAGES = 5
 """A host with fewer distinct pages in the sample gets no rules."""
-_MIN_SIGHTINGS = 3
+_MIN_OCCURRENCES = 3
 _REPEATED_SHARE = 0.15
 _AGREEMENT = 0.85
 _MOSTLY = 0.6
@@ -50,8 +50,8 @@ def learn(outlines: Iterable[Outline]) -> Template:
 def _rules(pages: list[Outline]) -> Rules:
     texts = _repeated([page.texts for page in pages])
     wordings = _repeated([page.wordings for page in pages])
-    by_page = [sightings_of(n, page, texts[n], wordings[n]) for n, page in enumerate(pages)]
-    groups: defaultdict[tuple[int, str], list[Sighting]] = defaultdict(list)
+    by_page = [occurrences_of(n, page, texts[n], wordings[n]) for n, page in enumerate(pages)]
+    groups: defaultdict[tuple[int, str], list[Occurrence]] = defaultdict(list)
     for seen in chain.from_iterable(by_page):
         for variant in seen.part.variants:
             groups[seen.part.name, variant].append(seen)
@@ -62,10 +62,10 @@ def _rules(pages: list[Outline]) -> Rules:
     }
     rules: Rules = defaultdict(dict)
     cluttered = 0
-    for page, sightings in zip(pages, by_page, strict=True):
+    for page, occurrences in zip(pages, by_page, strict=True):
         removed: set[int] = set()
-        for index, seen in enumerate(sightings):
-            part, namesakes = seen.part, groups[seen.part.name, ANY]
+        for index, seen in enumerate(occurrences):
+            part, same_name = seen.part, groups[seen.part.name, ANY]
             found = (removals.get((part.name, variant)) for variant in part.variants)
             if part.parent in removed:
                 removed.add(index)
@@ -73,9 +73,9 @@ def _rules(pages: list[Outline]) -> Rules:
                 removed.add(index)
                 _add(rules, page, part, removal)
             else:
-                if _marks_content(seen, namesakes, len(pages)):
+                if _marks_content(seen, same_name, len(pages)):
                     _add(rules, page, part, {CONTENT: 1})
-                if _is_worth_entering(seen, namesakes, len(pages)):
+                if _is_worth_entering(seen, same_name, len(pages)):
                     rules[part.path].setdefault(ENTER, 0)
         cluttered += _is_cluttered(page, removed)
     if cluttered >= len(pages) / 4:
@@ -93,7 +93,7 @@ def _add(rules: Rules, page: Outline, part: Part, rule: dict[str, int]) -> None:
         rules[path][ENTER] = max(rules[path].get(ENTER, 0), int(CONTENT not in rule))
 
 
-def _removal(variant: str, group: list[Sighting], limit: int) -> dict[str, int]:
+def _removal(variant: str, group: list[Occurrence], limit: int) -> dict[str, int]:
     """A common tag is too little to go by: another page may use it for its content."""
     part = group[0].part
     is_named = part.tag in LANDMARKS or (part.has_class and part.tag not in _PARTS_OF_TEXT)
@@ -113,7 +113,7 @@ def _removal(variant: str, group: list[Sighting], limit: int) -> dict[str, int]:
     return {}
 
 
-def _without_content(group: list[Sighting]) -> list[Sighting]:
+def _without_content(group: list[Occurrence]) -> list[Occurrence]:
     """The few that have text of the page's own must not raise a rule's limits."""
     return [seen for seen in group if seen.kind is not Kind.CONTENT]
 
@@ -130,31 +130,31 @@ def _is_cluttered(page: Outline, removed: set[int]) -> bool:
 def _repeated(pages: list[Ints]) -> list[Floats]:
     """For each run of each page, 1 if many pages have its hash."""
     counts = Counter(each for hashes in pages for each in set(hashes.tolist()))
-    least = max(_MIN_SIGHTINGS, _REPEATED_SHARE * len(pages))
+    least = max(_MIN_OCCURRENCES, _REPEATED_SHARE * len(pages))
     return [np.array([counts[each] >= least for each in it.tolist()], float) for it in pages]
 
 
-def _is_worth_entering(seen: Sighting, namesakes: list[Sighting], pages: int) -> bool:
+def _is_worth_entering(seen: Occurrence, same_name: list[Occurrence], pages: int) -> bool:
     """Another sample may well give a rule inside it. See `ENTER`."""
     is_likely = seen.is_main or seen.kind not in (Kind.CONTENT, Kind.SHARED)
-    return is_likely and seen.part.tag not in TEXT_BLOCKS and len(namesakes) >= pages / 4
+    return is_likely and seen.part.tag not in TEXT_BLOCKS and len(same_name) >= pages / 4
 
 
-def _marks_content(seen: Sighting, namesakes: list[Sighting], pages: int) -> bool:
+def _marks_content(seen: Occurrence, same_name: list[Occurrence], pages: int) -> bool:
     is_named = seen.part.has_class or seen.part.tag in {"main", "article"}
-    return seen.is_main and is_named and sum(it.is_main for it in namesakes) >= max(3, pages / 2)
+    return seen.is_main and is_named and sum(it.is_main for it in same_name) >= max(3, pages / 2)
 
 
-def _limit(group: list[Sighting], namesakes: list[Sighting], pages: int) -> int:
+def _limit(group: list[Occurrence], same_name: list[Occurrence], pages: int) -> int:
     """How much unlinked text these regions may have and be removed. Zero if they are content."""
     found_on = len({seen.page for seen in group})
-    if found_on < max(_MIN_SIGHTINGS, pages / 10):
+    if found_on < max(_MIN_OCCURRENCES, pages / 10):
         return 0
     kinds = Counter(seen.kind for seen in group)
     score = sum(seen.score * seen.size for seen in group) / sum(seen.size for seen in group)
     enough = _AGREEMENT * len(group)
     # One section of many, such as "See also", looks like the others.
-    is_section = group[0].part.has_class and any(it.kind is Kind.CONTENT for it in namesakes)
+    is_section = group[0].part.has_class and any(it.kind is Kind.CONTENT for it in same_name)
     is_appended = (
         kinds[Kind.APPENDED] >= len(group) / 4 and kinds[Kind.CONTENT] <= len(group) - enough
     )

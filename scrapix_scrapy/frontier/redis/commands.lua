@@ -100,7 +100,7 @@ function commands.leave()
   return 1
 end
 
-function commands.steer()
+function commands.set_status()
   if not args.allowed_from[job.status] then return 0 end
   if args.again then job.step, job.step_due, job.steward = 'seed', 1, '' end
   job.status = args.status

@@ -90,7 +90,7 @@ class RedisFrontier(Frontier):
         self._keys += [site_key(site, name) for name in (_WORKERS + lock, LEDGER_TABLE)]
         self._journal = Journal()
         self._worker: str | None = None
-        self._last_token = self._last_void_token = 0
+        self._last_token = self._last_lost_token = 0
         self._has_lost_leases = self._has_lost_step = False
 
     def _call_if_exists(self, command: str, **arguments: object) -> Any:
@@ -123,7 +123,7 @@ class RedisFrontier(Frontier):
     def _recover(self, worker: str, writes: WriteCount) -> None:
         """See recovery.py. If this fails half way, the next sync does it again."""
         self._has_lost_leases = self._has_lost_step = True
-        self._last_void_token = self._last_token
+        self._last_lost_token = self._last_token
         self._call("leave", worker=worker, died=False)
         with self._store.plain_errors():
             self._store.script(_RAISE_SEQUENCE)(self._keys[:1], [self._last_token])
@@ -136,8 +136,8 @@ class RedisFrontier(Frontier):
     def _sync(
         self, worker: str, request: SyncRequest, rules: Rules, writes: WriteCount
     ) -> SyncReply:
-        if self._last_void_token:
-            request = without_leases(request, self._last_void_token)
+        if self._last_lost_token:
+            request = without_leases(request, self._last_lost_token)
         if self._has_lost_leases:
             request = replace(request, metadata_version=-1)
         packed = {
@@ -198,7 +198,7 @@ class RedisFrontier(Frontier):
             with self._store.plain_errors():
                 self._store.scripts.stop_counting(self._urls)
 
-    def steer(
+    def set_status(
         self,
         status: JobStatus,
         allowed_from: Collection[JobStatus],
@@ -213,7 +213,9 @@ class RedisFrontier(Frontier):
             "events": events,
             "again": seed_again,
         }
-        return bool(self._call("steer", allowed_from=dict.fromkeys(allowed_from, True), **change))
+        return bool(
+            self._call("set_status", allowed_from=dict.fromkeys(allowed_from, True), **change)
+        )
 
     def state(self) -> JobState | None:
         if (reply := self._call_if_exists("state")) is None:

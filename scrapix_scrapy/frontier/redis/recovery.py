@@ -57,12 +57,12 @@ class Journal:
         return sync | lists | dicts
 
 
-def without_leases(request: SyncRequest, last_void_token: int) -> SyncRequest:
+def without_leases(request: SyncRequest, last_lost_token: int) -> SyncRequest:
     """The server may have given the same tokens to others, for the same pages."""
     return replace(
         request,
-        fetched=[it for it in request.fetched if it[1] > last_void_token],
-        processed=[it for it in request.processed if it[1] > last_void_token],
-        retries=[it for it in request.retries if it.token > last_void_token],
-        acks=[it for it in request.acks if it.token > last_void_token],
+        fetched=[it for it in request.fetched if it[1] > last_lost_token],
+        processed=[it for it in request.processed if it[1] > last_lost_token],
+        retries=[it for it in request.retries if it.token > last_lost_token],
+        acks=[it for it in request.acks if it.token > last_lost_token],
     )

@@ -125,7 +125,7 @@ class SqliteFrontier(Frontier):
         with self._queue() as queue:
             queue.remove_worker(worker, died=died)
 
-    def steer(
+    def set_status(
         self,
         status: JobStatus,
         allowed_from: Collection[JobStatus],

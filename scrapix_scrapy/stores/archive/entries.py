@@ -22,7 +22,7 @@ from scrapix_scrapy.stores.archive.warc import DamagedError
 FORMAT = 1
 
 
-class Entry(NamedTuple):
+class ArchiveEntry(NamedTuple):
     key: str
     age: str
     """Sorts entries by their record's time, then by when they were written. Copies share it."""
@@ -101,7 +101,7 @@ def pack_segment(name: str, entries: Sequence[bytes]) -> tuple[bytes, list[Posit
     return b"".join([head, *entries]), positions
 
 
-def list_entries(name: str, segment: bytes) -> list[Entry]:
+def list_entries(name: str, segment: bytes) -> list[ArchiveEntry]:
     """Every entry of a segment. Raises DamagedError unless all of it is valid."""
     records = warc.unpack(segment)
     info = next(records, None)
@@ -114,7 +114,7 @@ def list_entries(name: str, segment: bytes) -> list[Entry]:
         about, rest = _read_entry(first, records)
         position = Position(name, first.start, [first, *rest][-1].end - first.start)
         age = f"{about['time']} {about['written']}"
-        entries.append(Entry(about["key"], age, about["kind"] == "removal", position))
+        entries.append(ArchiveEntry(about["key"], age, about["kind"] == "removal", position))
     if len(entries) != int(stated.get(b"entries", -1)):
         raise DamagedError("it is cut short")
     return entries

@@ -1,13 +1,13 @@
 """Reading segments whole, to scan an archive."""
 
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.stores.archive.entries import Entry, list_entries
+from scrapix_scrapy.stores.archive.entries import ArchiveEntry, list_entries
 from scrapix_scrapy.stores.archive.records import Position
 from scrapix_scrapy.stores.archive.segments import Segments
 from scrapix_scrapy.stores.archive.warc import DamagedError
 
 
-def load_segment(segments: Segments, name: str) -> tuple[bytes, list[Entry]]:
+def load_segment(segments: Segments, name: str) -> tuple[bytes, list[ArchiveEntry]]:
     data = segments.get(name)
     if data is None:
         raise ScrapixError(f"{segments.location}/{name} was deleted while the archive was read")

@@ -7,7 +7,7 @@ from scrapix_scrapy.search.analysis import fold
 from scrapix_scrapy.search.candidates import with_sections
 from scrapix_scrapy.search.facets import count_facets
 from scrapix_scrapy.search.hits import Hit, Results, SearchRequest
-from scrapix_scrapy.search.passages import other_text, page_of, text_in
+from scrapix_scrapy.search.passages import other_text, page_id_of, text_in
 from scrapix_scrapy.search.query import identifiers_in
 from scrapix_scrapy.stores.index.base import Index
 
@@ -28,13 +28,13 @@ def hybrid_search(
     best: dict[str, tuple[float, Hit]] = {}
     for hits, weighted in ((by_words, weights), (by_meaning, [semantic_ratio] * len(by_meaning))):
         for rank, (hit, weight) in enumerate(zip(hits, weighted, strict=True), 2):
-            page, score = page_of(hit.document), weight / rank
+            page, score = page_id_of(hit.document), weight / rank
             scores[page] = scores.get(page, 0) + score
             if page not in best or score > best[page][0]:
                 best[page] = score, hit
     # A model knows little of names, so the pages that have them keep their places, ahead of all.
     names = identifiers_in(request.query)
-    exact = {page_of(hit.document): hit for hit in by_words if names and _has_all(hit, names)}
+    exact = {page_id_of(hit.document): hit for hit in by_words if names and _has_all(hit, names)}
     others = sorted(scores.keys() - exact.keys(), key=lambda page: (-scores[page], page))
     merged = [*exact.values(), *(best[page][1] for page in others)]
     placed = {hit.document["uid"]: hit for hit in by_words}

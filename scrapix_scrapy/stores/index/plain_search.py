@@ -7,7 +7,7 @@ from scrapix_scrapy.search.candidates import with_sections
 from scrapix_scrapy.search.facets import count_facets
 from scrapix_scrapy.search.filters import parse_filter
 from scrapix_scrapy.search.hits import Hit, Results, SearchRequest
-from scrapix_scrapy.search.passages import page_of
+from scrapix_scrapy.search.passages import page_id_of
 from scrapix_scrapy.stores.index.base import Index
 
 MAX_HITS_READ = 10_000
@@ -54,7 +54,7 @@ def _passing(best: Callable[[int], list[Hit]], request: SearchRequest, wanted: i
         pages: dict[str, Hit] = {}
         for hit in found:
             if passes(hit.document):
-                pages.setdefault(page_of(hit.document), hit)
+                pages.setdefault(page_id_of(hit.document), hit)
         if len(pages) >= wanted or len(found) < count or count >= MAX_HITS_READ:
             return list(pages.values())
         count = min(10 * count, MAX_HITS_READ)

@@ -13,7 +13,7 @@ from scrapix_scrapy.urls.patterns import without_session_id
 from scrapix_scrapy.urls.scope import root_of
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.robots import Robots
-from scrapix_scrapy.worker.fetch.traps import Traps, text_of
+from scrapix_scrapy.worker.fetch.traps import Traps, title_and_text
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
 
@@ -65,7 +65,7 @@ class LinkAdmission:
             return links + [url + _LIST_MARK for url in lists[:_MAX_LISTS] if follows]
         if task.probe or task.recheck or self._context.from_archive:
             return links
-        globs = self._traps.among(links, task.url, task.depth, text_of(parsed))
+        globs = self._traps.among(links, task.url, task.depth, title_and_text(parsed))
         return [link + _TRAP_MARK + globs[link] if link in globs else link for link in links]
 
     def follow_from(self, page: PageContext, links: list[str], *, suspect: bool = False) -> None:

@@ -70,7 +70,7 @@ def as_rendered(fetched: Response, html: bytes) -> HtmlResponse:
     )
 
 
-def robots_directives(response: Response, user_agent: str) -> set[str]:
+def robots_header_directives(response: Response, user_agent: str) -> set[str]:
     """Those of X-Robots-Tag that are for everyone, or for us."""
     directives = set()
     for value in response.headers.getlist("X-Robots-Tag"):

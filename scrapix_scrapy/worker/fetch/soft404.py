@@ -20,7 +20,7 @@ from scrapix_scrapy.urls.patterns import glob_from_repeat, path_of, without_ids
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.probes import NO_PAGE, always_exists
 from scrapix_scrapy.worker.fetch.responses import Responses
-from scrapix_scrapy.worker.fetch.traps import self_repeating_links, text_of
+from scrapix_scrapy.worker.fetch.traps import self_repeating_links, title_and_text
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import Requeue, Result
@@ -32,7 +32,7 @@ _LONG_TEXT = 2000
 """Characters. Longer texts are compared as they are."""
 _MAX_WAITING = 6
 """More pages than this go back to the queue, so that the worker has room for the probe."""
-_KEPT_SIGHTINGS = 20
+_PAGES_KEPT_PER_TEXT = 20
 _COMMIT_SECONDS = 30
 _NUMBER = re.compile(r"\b\d+\b")
 _WORD = re.compile(r"\w+")
@@ -116,7 +116,7 @@ class Soft404s:
             self._probes.note_unchanged(task)
         for text in signature.loose:
             key = origin(task.url), text
-            self._seen[key] = [*self._seen.get(key, [])[-_KEPT_SIGHTINGS:], seen]
+            self._seen[key] = [*self._seen.get(key, [])[-_PAGES_KEPT_PER_TEXT:], seen]
         return None
 
     async def note_sample(self, page: PageContext, body: bytes) -> None:
@@ -140,7 +140,7 @@ class Soft404s:
         url = page.task.url
         if self._context.from_archive or route_of(url) or parsed.asks_password:
             return None
-        signature = Signature.of(text_of(parsed), url)
+        signature = Signature.of(title_and_text(parsed), url)
         # An application sends one shell for all its pages, until it is rendered.
         is_shell = parsed.is_shell and not (page.download.unrendered or signature.names_path)
         return signature if parsed.documents and not is_shell else None

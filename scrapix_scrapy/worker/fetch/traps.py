@@ -40,7 +40,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _NUMBER = re.compile(r"0*(\d+)")
 
 
-def text_of(parsed: "ParsedPage") -> str:
+def title_and_text(parsed: "ParsedPage") -> str:
     contents = (str(document.get("content") or "") for document in parsed.documents)
     return " ".join((parsed.title, *contents))
 

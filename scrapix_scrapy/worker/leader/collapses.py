@@ -28,7 +28,7 @@ _ID_SEGMENT = re.compile(r"(?=.*\d)([\da-fA-F.-]{6,}|(?=.*[A-Z])[\w=-]{16,})")
 
 
 @dataclass(frozen=True)
-class Symptom:
+class Anomaly:
     """What a page shows in the place of its own text."""
 
     page: "PageStatus"
@@ -39,7 +39,7 @@ class Symptom:
     is_notice: bool = False
     """Even with no other page like it, a later crawl has to see it again."""
     shares_target: bool = False
-    """Other pages redirect to the same page, so that is the symptom, whatever text it has."""
+    """Other pages redirect to the same page, so that is the anomaly, whatever text it has."""
 
     @property
     def earlier(self) -> HeldBack | None:
@@ -76,9 +76,9 @@ class Symptom:
 
 @dataclass(frozen=True)
 class AlikePages:
-    """Pages with one symptom."""
+    """Pages with one anomaly."""
 
-    known: list[Symptom]
+    known: list[Anomaly]
     new: list["PageStatus"]
     """URLs with no documents that show the same."""
     shares_passage: bool = False
@@ -101,9 +101,9 @@ class AlikePages:
 def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[AlikePages]:
     """The pages that may have lost their own text, grouped by what they show."""
     changes = {page.key: TextChange.from_stored(page.entry.held or {}) for page in held}
-    found = list(_symptoms_of_emptied(emptied, changes))
+    found = list(_anomalies_of_emptied(emptied, changes))
     arrivals = Counter(it.page.chain_end.key for it in found if it.page.chain_end)
-    symptoms = [
+    anomalies = [
         replace(it, shares_target=arrivals[end.key] > 1) if (end := it.page.chain_end) else it
         for it in found
     ]
@@ -111,24 +111,24 @@ def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[A
         change = changes[page.key]
         # Others may be sent to it because it shows an error page, or it may just be rewritten.
         is_notice = change.is_notice or (change.is_unrelated and arrivals[page.key] >= MIN_PAGES)
-        symptoms.append(Symptom(page, _SAME_TEXT, change, is_notice))
+        anomalies.append(Anomaly(page, _SAME_TEXT, change, is_notice))
     firsts = near_groups(change.sketch for change in changes.values())
     groups: defaultdict[object, AlikePages] = defaultdict(lambda: AlikePages([], []))
     for sharing in passage_groups(changes.values(), MIN_PAGES):
         if _mean_distance([it.old_sketch for it in sharing]) >= _DISTINCT:
             joined = AlikePages([], [], shares_passage=True)
             groups.update((firsts[it.sketch], joined) for it in sharing)
-    for symptom in symptoms:
+    for anomaly in anomalies:
         # Of several redirects to one place, only some may have been followed to its text.
-        if symptom.change and (end := symptom.page.chain_end) and not symptom.page.entry.held:
-            cause = _redirect_cause(symptom.page.entry, end.entry)
-            groups[cause] = groups[firsts[symptom.change.sketch]]
-    for symptom in symptoms:
-        group = groups[firsts[symptom.change.sketch] if symptom.change else symptom.cause]
-        if symptom.page.entry.documents:
-            group.known.append(symptom)
+        if anomaly.change and (end := anomaly.page.chain_end) and not anomaly.page.entry.held:
+            cause = _redirect_cause(anomaly.page.entry, end.entry)
+            groups[cause] = groups[firsts[anomaly.change.sketch]]
+    for anomaly in anomalies:
+        group = groups[firsts[anomaly.change.sketch] if anomaly.change else anomaly.cause]
+        if anomaly.page.entry.documents:
+            group.known.append(anomaly)
         else:
-            group.new.append(symptom.page)
+            group.new.append(anomaly.page)
     return list({id(group): group for group in groups.values() if group.known}.values())
 
 
@@ -136,19 +136,19 @@ def _mean_distance(sketches: list[Sketch]) -> float:
     return fmean(a.distance(b) for a, b in pairwise(sketches))
 
 
-def _symptoms_of_emptied(
+def _anomalies_of_emptied(
     pages: list["PageStatus"], changes: dict[str, TextChange]
-) -> Iterator[Symptom]:
+) -> Iterator[Anomaly]:
     # The entry, not the outcome: that is amended when the page is held back.
     for page in pages:
         entry, end = page.entry, page.chain_end or page
         if entry.status == "skipped" and any(part in entry.reason for part in _NO_OUTPUT):
-            yield Symptom(page, _LOST_TEXT, is_notice=entry.reason.startswith(NO_TEXT))
+            yield Anomaly(page, _LOST_TEXT, is_notice=entry.reason.startswith(NO_TEXT))
         elif entry.status == "redirected" and not has_moved_to(entry, end.entry):
             if end.key in changes and not end.entry.documents:
-                yield Symptom(page, "a redirect to the same text", changes[end.key])
+                yield Anomaly(page, "a redirect to the same text", changes[end.key])
             else:
-                yield Symptom(page, _redirect_cause(entry, end.entry))
+                yield Anomaly(page, _redirect_cause(entry, end.entry))
 
 
 def _redirect_cause(entry: Entry, end: Entry) -> str:

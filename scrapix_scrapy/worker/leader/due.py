@@ -14,7 +14,7 @@ from scrapix_scrapy.stores.checks import PageHistory, SiteHistory
 
 DAY = 86_400.0
 MIN_SAMPLE = 20
-_SAMPLE_IN_DOUBT = 60
+_OUTAGE_SAMPLE = 60
 """If a tenth of a site is down, so many pages show it twice, 98 times in 100."""
 _LIKELY = 0.3
 """A page is due once its history leads us to expect this many changes."""
@@ -86,40 +86,47 @@ def plan_checks(pages: Sequence[KnownPage], run: Run) -> CheckPlan:
     oldest = sorted(settled, key=lambda page: (_checked_at(page), page.key))
     sample = oldest[: sample_size(len(oldest), run)]
     # A duplicate or a redirect tells nothing of changes or outages.
-    telling = [page for page in oldest if not page.original]
-    dated = [page for page in telling if page.date]
+    originals = [page for page in oldest if not page.original]
+    dated = [page for page in originals if page.date]
     moved = [page for page in dated if has_moved(page)]
-    is_doubted = len(moved) > max(MIN_SAMPLE, _MANY_MOVED * len(dated))
-    trial = sorted(moved, key=lambda page: page.key)[:MIN_SAMPLE] if is_doubted else []
+    have_many_moved = len(moved) > max(MIN_SAMPLE, _MANY_MOVED * len(dated))
+    moved_sample = sorted(moved, key=lambda page: page.key)[:MIN_SAMPLE] if have_many_moved else []
 
     def due_with(dates: Dates, *more: Sequence[KnownPage]) -> set[str]:
-        keys = {page.key for each in (sample, trial, *more) for page in each}
+        keys = {page.key for each in (sample, moved_sample, *more) for page in each}
         return keys | {page.key for page in pages if is_due(page, run, dates)}
 
     before = judge_dates(run.site)
-    first: Dates = "noisy" if is_doubted else before
-    if any(page.seen == "unchecked" for page in (*sample, *trial, *(() if is_doubted else moved))):
-        # In doubt, no page is fetched for its date or for its history until the trial is in.
-        due = {page.key for page in (*sample, *trial)} if is_doubted else due_with(first)
+    first: Dates = "noisy" if have_many_moved else before
+    if any(
+        page.seen == "unchecked"
+        for page in (*sample, *moved_sample, *(() if have_many_moved else moved))
+    ):
+        # If many dates moved, no page is due for its date or history until the sample is checked.
+        due = (
+            {page.key for page in (*sample, *moved_sample)} if have_many_moved else due_with(first)
+        )
         return CheckPlan(due, first, run.site)
 
-    is_noisy = is_doubted and _share(trial, "changed") < len(moved) / len(dated) / 2
+    is_noisy = have_many_moved and _share(moved_sample, "changed") < len(moved) / len(dated) / 2
     site = _next_site(run, dated, sample, 0 if is_noisy else _count(moved, "changed"))
     dates = "noisy" if is_noisy else judge_dates(site)
     has_suspects = _count(settled, "suspect") > 0
-    witnesses = telling[: max(len(sample), _SAMPLE_IN_DOUBT)] if has_suspects else []
+    outage_sample = originals[: max(len(sample), _OUTAGE_SAMPLE)] if has_suspects else []
     widened: Widened = ""
-    if _count(witnesses, "suspect") >= max(2, len(witnesses) * run.max_removed_fraction / 3):
+    if _count(outage_sample, "suspect") >= max(
+        2, len(outage_sample) * run.max_removed_fraction / 3
+    ):
         widened = "outage"
     elif (before, dates) == ("trusted", "missing"):
         widened = "missing"
     elif _share([page for page in sample if not page.original], "changed") >= _MOST_CHANGED:
         widened = "changed"
-    neighbours = list(_around_suspects(telling)) if has_suspects else []
+    neighbours = list(_around_suspects(originals)) if has_suspects else []
     # Or a duplicate's old capture would be indexed once its original differs from it, or is gone.
     altered = {page.key for page in pages if page.seen in ("changed", "suspect")}
     duplicates = [page for page in pages if page.original in altered]
-    more = witnesses, neighbours, duplicates
+    more = outage_sample, neighbours, duplicates
     due = {page.key for page in pages} if widened else due_with(dates, *more)
     return CheckPlan(due, dates, site, widened)
 

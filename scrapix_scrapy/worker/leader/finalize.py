@@ -72,7 +72,7 @@ def finalize(context: JobContext) -> None:
     record_unconfirmed(context, plan)
     recrawl_notices = record_checks(context)
     remove_leftovers(context, groups.with_leftovers)
-    objection = plan.objection and _with_advice(context, plan.objection)
+    guard_error = plan.guard_error and _with_advice(context, plan.guard_error)
     failure = failure or too_many_failures(context)
     if not failure:
         remove_pages(context, plan.remove + shortest.superseded)
@@ -86,13 +86,13 @@ def finalize(context: JobContext) -> None:
     if state.counters.get("new") and "shared" in state.metadata:
         notices += map(printable, former_address_notices(context.config, context.index))
     unanswered = failure or unrefreshed(context) or failed_ai_calls(context, state)
-    errors = unanswered, objection, state.metadata.get(REFUSED)
+    errors = unanswered, guard_error, state.metadata.get(REFUSED)
     _finish(context, state, ". ".join(filter(None, errors)), notices)
 
 
 def _plan(context: JobContext, rules: RemovalRules) -> tuple[PageGroups, RemovalPlan, ShortestUrls]:
     shortest = ShortestUrls(context, rules)
-    groups = group_pages(shortest.sift(page_statuses(context)), rules)
+    groups = group_pages(shortest.without_superseded(page_statuses(context)), rules)
     if context.only:
         groups = with_whole_site_counted(context, groups)
     leaving = groups.emptied + groups.unreached
@@ -150,9 +150,9 @@ def _failure(context: JobContext, state: JobState) -> str | None:
     return f"no start URL could be fetched: {metadata.get('start_error', 'there was none')}"
 
 
-def _with_advice(context: JobContext, objection: str) -> str:
+def _with_advice(context: JobContext, guard_error: str) -> str:
     force = "If the site really changed that much, run again with --force"
-    return ". ".join(filter(None, (objection, shell_advice(context.job.status()), force)))
+    return ". ".join(filter(None, (guard_error, shell_advice(context.job.status()), force)))
 
 
 def _is_in_scope(context: JobContext, entry: Entry) -> bool:

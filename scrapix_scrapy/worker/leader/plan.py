@@ -12,7 +12,7 @@ from scrapix_scrapy.worker.leader.collapses import (
     ACCEPTED_AFTER_DAYS,
     MIN_PAGES,
     AlikePages,
-    Symptom,
+    Anomaly,
     alike_pages,
 )
 from scrapix_scrapy.worker.leader.moves import relocated
@@ -97,9 +97,9 @@ class PageGroups:
 
 @dataclass(frozen=True)
 class HeldGroup:
-    """Pages with one symptom, which keep the documents they have."""
+    """Pages with one anomaly, which keep the documents they have."""
 
-    symptoms: list[Symptom]
+    anomalies: list[Anomaly]
     is_collapse: bool
 
 
@@ -115,7 +115,7 @@ class RemovalPlan:
     leave_out: list[PageStatus]
     """New URLs that show the same as those pages, or that were found through them."""
     remove: list[PageStatus]
-    objection: str | None
+    guard_error: str | None
     """Why the removal guard fails the job."""
     guarded: list[PageStatus]
     """The pages that it keeps from being removed."""
@@ -127,7 +127,7 @@ class RemovalPlan:
     @property
     def has_outage(self) -> bool:
         """Some pages showed something else, so their own links were not seen."""
-        return any(it.is_collapse or it.symptoms[0].is_notice for it in self.hold_back)
+        return any(it.is_collapse or it.anomalies[0].is_notice for it in self.hold_back)
 
 
 def group_pages(pages: Iterable[PageStatus], rules: RemovalRules) -> PageGroups:
@@ -173,10 +173,10 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
         it for group in alike for it in group.known if it.page.entry.held and _is_unrelated(it)
     ]
     overwritten = [page for page in expired if page.entry.held and _was_reached(page, rules)]
-    doubtful = _pages_of(hold_back) + [it.page for it in replaced]
+    suspect_pages = _pages_of(hold_back) + [it.page for it in replaced]
     elsewhere = relocated(leaving, groups.new_texts)
     lost = [page for page in leaving if page.key not in elsewhere]
-    objection, hosts = _guard(lost + overwritten, doubtful, known, rules)
+    guard_error, hosts = _guard(lost + overwritten, suspect_pages, known, rules)
     waiting = [it for it in replaced if it.page.host in hosts and it.page.key not in kept]
     if waiting:
         hold_back.append(HeldGroup(waiting, False))
@@ -187,13 +187,13 @@ def plan_removals(groups: PageGroups, moved_uids: Set[str], rules: RemovalRules)
         for page in leaving
         if page.key in elsewhere and page.chain_end and page.host not in hosts
     }
-    suspect = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
-    leave_out = [page for page in suspect if page.key not in places]
+    suspect_new = _new_pages_to_leave_out(groups, alike, kept, leaving, hosts)
+    leave_out = [page for page in suspect_new if page.key not in places]
     kept |= {page.key for page in leave_out}
     recheck = [page for page in groups.held if page.key not in kept]
     remove = [page for page in leaving + entries_only if page.host not in hosts]
     guarded = [page for page in leaving if page.host in hosts]
-    return RemovalPlan(probe, recheck, hold_back, leave_out, remove, objection, guarded)
+    return RemovalPlan(probe, recheck, hold_back, leave_out, remove, guard_error, guarded)
 
 
 def _alike_pages(
@@ -216,27 +216,27 @@ def _hold_back(
         # A site of two pages can collapse too.
         is_collapse = group.is_collapse(2 if known == 2 else MIN_PAGES)
         collapsed, notices = [], []
-        for symptom in group.known:
-            earlier = symptom.earlier
+        for anomaly in group.known:
+            earlier = anomaly.earlier
             is_seen_again = earlier and earlier["job"] != rules.job and rules.reads_site
             # The last pages to recover from an outage are still part of it.
             if is_collapse or (earlier and earlier["is_collapse"]):
                 if earlier and is_seen_again and earlier["since"] <= deadline:
-                    expired.append(symptom.page)
+                    expired.append(anomaly.page)
                 else:
-                    collapsed.append(symptom)
-            elif symptom.is_notice and not is_seen_again:
-                notices.append(symptom)
+                    collapsed.append(anomaly)
+            elif anomaly.is_notice and not is_seen_again:
+                notices.append(anomaly)
         held += [HeldGroup(collapsed, True), HeldGroup(notices, False)]
-    return [group for group in held if group.symptoms], expired
+    return [group for group in held if group.anomalies], expired
 
 
 def _pages_of(groups: list[HeldGroup]) -> list[PageStatus]:
-    return [symptom.page for group in groups for symptom in group.symptoms]
+    return [anomaly.page for group in groups for anomaly in group.anomalies]
 
 
-def _is_unrelated(symptom: Symptom) -> bool:
-    return bool(symptom.change and symptom.change.is_unrelated)
+def _is_unrelated(anomaly: Anomaly) -> bool:
+    return bool(anomaly.change and anomaly.change.is_unrelated)
 
 
 def _new_pages_to_leave_out(
@@ -248,57 +248,60 @@ def _new_pages_to_leave_out(
 ) -> list[PageStatus]:
     left_out: dict[str, PageStatus] = {}
     # A page that an outage redirects to may since have been taken for a soft 404.
-    walls = [page for page in groups.obsolete if kept and page.outcome and page.entry.gone]
+    error_pages = [page for page in groups.obsolete if kept and page.outcome and page.entry.gone]
     for group in alike:
         if pages := [it.page for it in group.known if it.page.key in kept]:
-            walls += [*pages, *group.new]
+            error_pages += [*pages, *group.new]
             left_out |= {page.key: page for page in group.new}
     found_on: defaultdict[str, list[PageStatus]] = defaultdict(list)
     targets = {it.chain_end.key for it in leaving if it.chain_end and it.host in guarded_hosts}
     for page in groups.held:
         if page.key in targets and not page.entry.documents:
             left_out[page.key] = page
-            walls.append(page)
+            error_pages.append(page)
         elif page.outcome and not page.entry.documents:
             found_on[page.outcome.referrer].append(page)
-    while walls:
-        pages = found_on.pop(walls.pop().entry.url, [])
+    while error_pages:
+        pages = found_on.pop(error_pages.pop().entry.url, [])
         left_out |= {page.key: page for page in pages}
-        walls += pages
+        error_pages += pages
     return list(left_out.values())
 
 
 def _guard(
-    leaving: list[PageStatus], doubtful: list[PageStatus], known: Counter[str], rules: RemovalRules
+    leaving: list[PageStatus],
+    suspect_pages: list[PageStatus],
+    known: Counter[str],
+    rules: RemovalRules,
 ) -> tuple[str | None, set[str]]:
-    """The removal guard's objection, and the hosts from which nothing may be removed."""
+    """The removal guard's error, and the hosts from which nothing may be removed."""
     if rules.is_forced or rules.is_capped or not leaving:
         return None, set()
 
-    def is_too_many(count: int, total: int, *, has_doubtful: bool) -> bool:
+    def is_too_many(count: int, total: int, *, has_suspect: bool) -> bool:
         limit = max(ALWAYS_ALLOWED, rules.max_removed_fraction * total)
         # An error page in the place of the home page does not count as a page that stays.
-        return count > limit or count + has_doubtful >= total
+        return count > limit or count + has_suspect >= total
 
-    if is_too_many(len(leaving), known.total(), has_doubtful=bool(doubtful)):
-        return _objection(leaving, f"{known.total()} indexed pages"), {
+    if is_too_many(len(leaving), known.total(), has_suspect=bool(suspect_pages)):
+        return _describe_removals(leaving, f"{known.total()} indexed pages"), {
             *known,
             *(it.host for it in leaving),
         }
     by_host: defaultdict[str, list[PageStatus]] = defaultdict(list)
     for page in leaving:
         by_host[page.host].append(page)
-    doubtful_hosts = {page.host for page in doubtful}
-    objections = {
-        host: _objection(pages, f"{known[host]} indexed pages of {host}")
+    suspect_hosts = {page.host for page in suspect_pages}
+    errors = {
+        host: _describe_removals(pages, f"{known[host]} indexed pages of {host}")
         for host, pages in sorted(by_host.items())
         if len(pages) >= MIN_PAGES
-        and is_too_many(len(pages), known[host], has_doubtful=host in doubtful_hosts)
+        and is_too_many(len(pages), known[host], has_suspect=host in suspect_hosts)
     }
-    return "; ".join(list(objections.values())[:_HOSTS_NAMED]) or None, set(objections)
+    return "; ".join(list(errors.values())[:_HOSTS_NAMED]) or None, set(errors)
 
 
-def _objection(leaving: list[PageStatus], among: str) -> str:
+def _describe_removals(leaving: list[PageStatus], among: str) -> str:
     causes = Counter(map(_cause, leaving)).most_common(3)
     return (
         f"{len(leaving)} of the {among} would be removed "
@@ -367,7 +370,7 @@ def _is_wrong_duplicate(page: PageStatus, rules: RemovalRules) -> bool:
     duplicate_of = page.entry.duplicate_of
     target = page.original if duplicate_of else page.alias_target
     if target and _is_held(target, rules):
-        # It must not lose its documents to a canonical URL whose text is in doubt.
+        # It must not lose its documents to a canonical URL whose text is suspect.
         return bool(page.entry.documents and not duplicate_of)
     if target and _is_indexed(target, rules):
         if duplicate_of:

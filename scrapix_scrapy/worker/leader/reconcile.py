@@ -75,8 +75,8 @@ def _scan(context: JobContext, owners: set[str]) -> Iterator[_Found]:
         if not (url := resolve(found.url, found.url, routes=context.config.keeps_routes)):
             continue
         url = rewriter.crawled(url)
-        is_rival = shares_uids(found.owner, context.config) and context.scope.was_configured(url)
-        if found.owner == owner or is_rival:
+        may_clash = shares_uids(found.owner, context.config) and context.scope.was_configured(url)
+        if found.owner == owner or may_clash:
             yield found._replace(url=url)
 
 

@@ -14,7 +14,7 @@ from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import details
 from scrapix_scrapy.worker.fetch.responses import GONE
-from scrapix_scrapy.worker.leader.collapses import ACCEPTED_AFTER_DAYS, Symptom
+from scrapix_scrapy.worker.leader.collapses import ACCEPTED_AFTER_DAYS, Anomaly
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
 from scrapix_scrapy.worker.leader.plan import (
     HeldGroup,
@@ -32,17 +32,17 @@ _LEFT_OUT = "not indexed: it is like the pages that are held back, or was found 
 
 def record_held_back(context: JobContext, plan: RemovalPlan, rules: RemovalRules) -> None:
     """They count as failed, as after a 503, and the ledger remembers since when."""
-    for batch in batches((it, group) for group in plan.hold_back for it in group.symptoms):
-        entries = context.ledger.get_many([symptom.page.key for symptom, _ in batch])
-        for symptom, group in batch:
-            record = symptom.record(rules.job, rules.now, is_collapse=group.is_collapse)
-            entries[symptom.page.key].held_back = record
+    for batch in batches((it, group) for group in plan.hold_back for it in group.anomalies):
+        entries = context.ledger.get_many([anomaly.page.key for anomaly, _ in batch])
+        for anomaly, group in batch:
+            record = anomaly.record(rules.job, rules.now, is_collapse=group.is_collapse)
+            entries[anomaly.page.key].held_back = record
         confirm_leadership(context)
         context.ledger.put_many(entries)
-        failed = [_as_failed(symptom.page, _shows(symptom, group)) for symptom, group in batch]
+        failed = [_as_failed(anomaly.page, _shows(anomaly, group)) for anomaly, group in batch]
         update_as_leader(context, LeaderUpdate(amend=failed))
     for pages in batches(page.outcome for page in plan.leave_out if page.outcome):
-        # A later crawl follows the stored links of a page that fails, and these are the wall's.
+        # A later crawl follows the stored links of a page that fails, and these are an error page's.
         entries = context.ledger.get_many([each.key for each in pages])
         for entry in entries.values():
             entry.packed_links = entry.pack_links([])
@@ -55,9 +55,9 @@ def record_held_back(context: JobContext, plan: RemovalPlan, rules: RemovalRules
 def record_unconfirmed(context: JobContext, plan: RemovalPlan) -> None:
     """List the changes that `force` would let through, for a person to look at."""
     changes = {page.key: (page, "remove", page.reason) for page in plan.guarded} | {
-        symptom.page.key: (symptom.page, "accept", f"it gives {_shows(symptom, group)}")
+        anomaly.page.key: (anomaly.page, "accept", f"it gives {_shows(anomaly, group)}")
         for group in plan.hold_back
-        for symptom in group.symptoms
+        for anomaly in group.anomalies
     }
     if not (changes or UNCONFIRMED in context.metadata):
         return
@@ -133,10 +133,10 @@ def plan_notices(
 
 
 def _held_back_lines(groups: list[HeldGroup]) -> Iterator[str]:
-    collapses = sorted((it for it in groups if it.is_collapse), key=lambda it: -len(it.symptoms))
+    collapses = sorted((it for it in groups if it.is_collapse), key=lambda it: -len(it.anomalies))
     for group in collapses[:_GROUPS_NAMED]:
-        causes = " or ".join(sorted({symptom.cause for symptom in group.symptoms}))
-        pages = _named([symptom.page for symptom in group.symptoms])
+        causes = " or ".join(sorted({anomaly.cause for anomaly in group.anomalies}))
+        pages = _named([anomaly.page for anomaly in group.anomalies])
         yield f"Held back as an outage, since they now give {causes}: {pages}"
     if unnamed := len(collapses[_GROUPS_NAMED:]):
         yield f"Held back as an outage: {unnamed:,} more groups, which `scrapix report` lists"
@@ -145,7 +145,7 @@ def _held_back_lines(groups: list[HeldGroup]) -> Iterator[str]:
             f"If that change is real, --force accepts it now, and a crawl in {ACCEPTED_AFTER_DAYS} "
             "days from its start does so by itself"
         )
-    if others := [it.page for group in groups if not group.is_collapse for it in group.symptoms]:
+    if others := [it.page for group in groups if not group.is_collapse for it in group.anomalies]:
         yield (
             "Held back until a later crawl, or --force, as they now have an unrelated text or "
             f"none: {_named(others)}"
@@ -158,10 +158,10 @@ def _named(pages: list[PageStatus]) -> str:
     return ", ".join(url[:200] for url in urls[:_URLS_NAMED]) + more
 
 
-def _shows(symptom: Symptom, group: HeldGroup) -> str:
-    if not group.is_collapse and symptom.change:
+def _shows(anomaly: Anomaly, group: HeldGroup) -> str:
+    if not group.is_collapse and anomaly.change:
         return "an unrelated text, which may be an error page"
-    return symptom.cause + (", as other pages do" if group.is_collapse else "")
+    return anomaly.cause + (", as other pages do" if group.is_collapse else "")
 
 
 def _as_failed(page: PageStatus, shown: str) -> Outcome:

@@ -24,7 +24,7 @@ class ShortestUrls:
         self.superseded: list[PageStatus] = []
         """Their text is indexed under a shorter URL, so the removal guard need not count them."""
 
-    def sift(self, pages: Iterable[PageStatus]) -> Iterator[PageStatus]:
+    def without_superseded(self, pages: Iterable[PageStatus]) -> Iterator[PageStatus]:
         """Note what needs doing, and pass on all the pages but the superseded."""
         for page in pages:
             entry, original = page.entry, page.original
@@ -37,8 +37,8 @@ class ShortestUrls:
                 if entry.superseded_by and entry.documents:
                     self.superseded.append(page)
                     continue
-                rival = self._shortest.get(original.key, original)
-                if _can_be_kept(page) and self._rank(page) < self._rank(rival):
+                best = self._shortest.get(original.key, original)
+                if _can_be_kept(page) and self._rank(page) < self._rank(best):
                     self._shortest[original.key] = page
             yield page
 

@@ -9,7 +9,7 @@ from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, Learnt, led
 from scrapix_scrapy.urls.identity import short_hash
 from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
-from scrapix_scrapy.worker.page.templates import MISFIT, TemplateLearner, task_to_reread
+from scrapix_scrapy.worker.page.templates import HAS_MISMATCH, TemplateLearner, task_to_reread
 
 _READ_AGAIN = ("new", "changed", "unchanged", "duplicate")
 
@@ -54,7 +54,7 @@ def _pages_to_keep(context: JobContext, keys: list[str]) -> list[str]:
 
 def _check_sample(context: JobContext, keys: list[str]) -> bool:
     """Fetch the saved pages that an adaptive re-crawl passed over, if the design may be new."""
-    if not (context.skips_pages and MISFIT in context.metadata):
+    if not (context.skips_pages and HAS_MISMATCH in context.metadata):
         return False
     outcomes = context.job.frontier.visited(list(map(ledger_key, keys))).values()
     if tasks := [_fetch(outcome) for outcome in outcomes if outcome.unchecked]:

@@ -11,7 +11,7 @@ from scrapix_scrapy.worker.fetch import media
 
 def robots_directives(response: Response, in_page: Set[str], user_agent: str) -> set[str]:
     """Those of the headers and of the page's meta tags."""
-    found = media.robots_directives(response, user_agent) | set(in_page)
+    found = media.robots_header_directives(response, user_agent) | set(in_page)
     return found | {"noindex", "nofollow"} if "none" in found else found
 
 

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-MISFIT = "template_has_misfit"
+HAS_MISMATCH = "template_has_misfit"
 """The job metadata that says a new or changed page did not fit, as after a redesign."""
 _PROVISIONAL = "template_is_provisional"
 _LEARNT_AGAIN_AT = (8 * SAMPLE_SIZE, 64 * SAMPLE_SIZE)
@@ -76,10 +76,10 @@ class TemplateLearner:
         if len(response.body) > _MAX_SAVED_BYTES:
             return False
         is_known = previous.template and previous.text_hash == text_hash
-        is_misfit = (parsed.match.is_unusual or not parsed.match.fits) and not is_known
-        is_deferred = is_misfit and not (task.recheck or _PROVISIONAL in context.metadata)
-        if is_misfit and MISFIT not in context.metadata:
-            self._client.pending.metadata[MISFIT] = "1"
+        is_mismatch = (parsed.match.is_unusual or not parsed.match.fits) and not is_known
+        is_deferred = is_mismatch and not (task.recheck or _PROVISIONAL in context.metadata)
+        if is_mismatch and HAS_MISMATCH not in context.metadata:
+            self._client.pending.metadata[HAS_MISMATCH] = "1"
         key, saved = sample_key(task.key, task.url), _saved(page, response, context.job.id)
         self._lowest[key] = saved
         if len(self._lowest) > SAMPLE_SIZE:

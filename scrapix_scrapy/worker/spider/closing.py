@@ -24,7 +24,7 @@ def end_job_if_meant(context: JobContext, reason: str) -> None:
         status, error = "failed", "the spider raised CLOSESPIDER_ERRORCOUNT errors"
         last_event = event("job_failed", job.id, error=error)
     metadata = {"completed_at": str(time.time()), "error": error, "close_reason": reason}
-    if job.frontier.steer(status, UNFINISHED, metadata, [last_event]):
+    if job.frontier.set_status(status, UNFINISHED, metadata, [last_event]):
         job.frontier.drop_queue()
         job.clear_temporary_data()
 

@@ -22,10 +22,10 @@ from scrapix_scrapy.search.candidates import (
     hit_for,
 )
 from scrapix_scrapy.search.facets import count_facets
-from scrapix_scrapy.search.features import Features, features_of, keys_in
+from scrapix_scrapy.search.features import RankingFeatures, features_of, keys_in
 from scrapix_scrapy.search.hits import Results, SearchRequest
 from scrapix_scrapy.search.literals import Phrases, signed_first, signed_names, with_plain_quotes
-from scrapix_scrapy.search.passages import page_of
+from scrapix_scrapy.search.passages import page_id_of
 from scrapix_scrapy.search.query import Query, Term, Word, expand, query_words, read_query
 from scrapix_scrapy.search.ranking import Score
 from scrapix_scrapy.search.stop_words import UNSPACED_STOP_WORD
@@ -45,7 +45,7 @@ _MAX_CACHED_BYTES = 100_000_000
 
 
 class _Analysed(NamedTuple):
-    features: Features
+    features: RankingFeatures
     words: str
     """A line for each: the word and its stem."""
 
@@ -123,7 +123,7 @@ class Search:
         query = read_query(request.query, languages)
         counts, of_parts = self._ask_each_word(query)
         main, *others = self._ask_whole(query, counts)
-        group_of = group if by_section else page_of
+        group_of = group if by_section else page_id_of
         found = [hit for it in (main, *others) for hit in it["hits"][:_HITS_OF_THE_QUERY]]
         ranked = self._ranked(query, found + of_parts, counts, documents, group_of)
         # What the server found by a synonym, or in a field that is not read here, stays a hit.

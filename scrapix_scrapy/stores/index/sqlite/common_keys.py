@@ -18,7 +18,7 @@ Array = NDArray[Any]
 DIGITS = 10
 BLOCK = 1000
 """Documents in a stored piece of an array. It is part of the stored format."""
-REVIEW_EVERY = 5000
+CHOOSE_EVERY = 5000
 """Keys are chosen whenever the document with a multiple of this id is written."""
 
 _SAMPLE = 500
@@ -76,9 +76,9 @@ def update(db: sqlite3.Connection, postings: Iterable[tuple[int, str]]) -> None:
         db.executemany(_PUT, ((block, int(keys[it]), after[it].tobytes()) for it in changed))
 
 
-def review(db: sqlite3.Connection) -> None:
+def choose_keys(db: sqlite3.Connection) -> None:
     """Copy the lists of the keys that have become common, as a sample of the documents shows."""
-    if (size := size_of(db)) <= REVIEW_EVERY:
+    if (size := size_of(db)) <= CHOOSE_EVERY:
         return
     ids = np.unique(np.random.default_rng(0).integers(1, size, _SAMPLE)).tolist()
     query = "SELECT keys FROM json_each(?) JOIN postings ON postings.rowid = value"

@@ -16,7 +16,7 @@ import orjson
 from numpy.typing import NDArray
 
 from scrapix_scrapy.search.analysis import analyser, language_code
-from scrapix_scrapy.search.features import Features, distinct_tokens, keys_in
+from scrapix_scrapy.search.features import RankingFeatures, distinct_tokens, keys_in
 from scrapix_scrapy.search.matches import saturated
 from scrapix_scrapy.search.names import name_keys
 from scrapix_scrapy.search.query import Query, Word
@@ -45,7 +45,7 @@ WHERE word >= :prefix AND word < :end AND length(word) BETWEEN :shortest AND :lo
 """
 
 
-def postings_of(features: Features) -> str:
+def postings_of(features: RankingFeatures) -> str:
     """A list with a token for each distinct key: its number, and a last digit for its impact."""
     body, title_keys = keys_in(features.bodies), keys_in(features.titles)
     headings, names = keys_in(features.headings), keys_in(features.names)

@@ -12,7 +12,7 @@ import orjson
 from scrapix_scrapy.errors import ConfigError, printable
 from scrapix_scrapy.search.candidates import MIN_COVERAGE, Candidate, best_first, hit_for
 from scrapix_scrapy.search.facets import USUAL_FACETS, count_facets
-from scrapix_scrapy.search.features import Features
+from scrapix_scrapy.search.features import RankingFeatures
 from scrapix_scrapy.search.filters import fields_in, parse_filter
 from scrapix_scrapy.search.hits import Results, SearchRequest
 from scrapix_scrapy.search.literals import Phrases, signed_first
@@ -133,7 +133,7 @@ def _matches(
 
 def _candidate(db: sqlite3.Connection, match: _Match) -> Candidate:
     (packed,) = db.execute("SELECT packed FROM features WHERE id = ?", (match.id,)).fetchone()
-    return Candidate(match.summary["uid"], match.group, Features.from_bytes(packed))
+    return Candidate(match.summary["uid"], match.group, RankingFeatures.from_bytes(packed))
 
 
 def _document(db: sqlite3.Connection, uid: str) -> Document:

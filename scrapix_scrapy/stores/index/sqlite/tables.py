@@ -8,7 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from scrapix_scrapy.search.features import features_of
-from scrapix_scrapy.search.passages import page_of
+from scrapix_scrapy.search.passages import page_id_of
 from scrapix_scrapy.stores.index.base import Document
 from scrapix_scrapy.stores.index.sqlite import common_keys
 from scrapix_scrapy.stores.index.sqlite.postings import WordCounts, postings_of
@@ -55,7 +55,7 @@ def analyse(document: Document, words: WordCounts) -> Analysed:
     features = features_of(document, tokens)
     words.add(document, tokens)
     summary = orjson.dumps({k: v for k, v in document.items() if k not in LONG_FIELDS})
-    return Analysed(page_of(document), summary, features.to_bytes(), postings_of(features))
+    return Analysed(page_id_of(document), summary, features.to_bytes(), postings_of(features))
 
 
 def analyse_all(stored: Sequence[bytes]) -> tuple[list[Analysed], WordCounts]:
@@ -70,7 +70,7 @@ def create_tables(db: sqlite3.Connection, version: int) -> None:
     """In a new file or one of an older format, within the caller's transaction."""
     common_keys.create_tables(db)
     if version == 2:
-        common_keys.review(db)
+        common_keys.choose_keys(db)
         return
     for statement in _TABLES.split(";"):
         db.execute(statement)
@@ -91,8 +91,8 @@ def put_rows(db: sqlite3.Connection, ids: Sequence[int], analysed: Sequence[Anal
     postings = [(n, it.postings) for n, it in rows]
     db.executemany("REPLACE INTO postings (rowid, keys) VALUES (?, ?)", postings)
     common_keys.update(db, postings)
-    if any(n % common_keys.REVIEW_EVERY == 0 for n in ids):
-        common_keys.review(db)
+    if any(n % common_keys.CHOOSE_EVERY == 0 for n in ids):
+        common_keys.choose_keys(db)
 
 
 def delete_rows(db: sqlite3.Connection, ids: Sequence[int]) -> None:

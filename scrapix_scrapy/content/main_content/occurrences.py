@@ -25,7 +25,7 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Occurrence:
     page: int
     part: Part
     kind: Kind
@@ -57,9 +57,9 @@ class _Sums(NamedTuple):
     headings: float
 
 
-def sightings_of(number: int, page: Outline, same: Floats, alike: Floats) -> list[Sighting]:
+def occurrences_of(number: int, page: Outline, same: Floats, alike: Floats) -> list[Occurrence]:
     """`same` and `alike` mark the runs whose text, or whose wording, is repeated."""
-    return _Page(page, same, alike).sightings(number)
+    return _Page(page, same, alike).occurrences(number)
 
 
 class _Page:
@@ -107,14 +107,16 @@ class _Page:
     def _innermost(self, nested: list[Part]) -> range:
         return range(nested[-1].start, nested[-1].end) if nested else range(self._end)
 
-    def sightings(self, number: int) -> list[Sighting]:
+    def occurrences(self, number: int) -> list[Occurrence]:
         found = []
         for part, its in zip(self._parts, self._sums, strict=True):
             kind = self._kind(part, its)
             has_text = its.prose > _LABEL_BYTES or part.counts["link"] > 6
             score, share = its.score / its.size, its.own / max(self._total.own, 1)
             is_main = has_text and share > 0.5 and kind is not Kind.APPENDED
-            found.append(Sighting(number, part, kind, its.size, its.linked, score, share, is_main))
+            found.append(
+                Occurrence(number, part, kind, its.size, its.linked, score, share, is_main)
+            )
         return found
 
     def _is_last(self, part: Part) -> bool:
