@@ -29,6 +29,14 @@ def line_format(text_format: str) -> str:
     return "%(as_json)s"
 
 
+def log_warnings(text_format: str) -> None:
+    """On standard error. A job's final error is left out: whoever asked for the job is told it."""
+    handler = logging.StreamHandler()
+    handler.setLevel(logging.WARNING)
+    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
+    logging.basicConfig(handlers=[handler], format=line_format(text_format))
+
+
 def json_line(at: float, level: str, logger: str, message: str, **fields: object) -> str:
     moment = datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds")
     line = {"time": moment, "level": level.lower(), "logger": logger, "message": message}

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from scrapix_scrapy.ai import Call, OutageError
+from scrapix_scrapy.frontier.messages import INDEXED
 
 _FEATURES = ("ai_summary", "ai_extraction", "embeddings", "ocr")
-_INDEXED = ("new", "changed", "unchanged")
 
 
 def counter_of(call: Call, *, page_failed_before: bool) -> str:
@@ -26,7 +26,7 @@ def every_call_failed(counters: Mapping[str, int], metadata: Mapping[str, str]) 
     A few pages that the model never takes are all that a quiet re-crawl asks about. They are
     reported, but do not fail it.
     """
-    are_few = 2 * counters.get("partial", 0) < sum(counters.get(name, 0) for name in _INDEXED)
+    are_few = 2 * counters.get("partial", 0) < sum(counters.get(name, 0) for name in INDEXED)
     for feature in _FEATURES:
         usable, failed, again = (
             counters.get(f"{feature}:{name}") for name in ("usable", "failed", "failed_again")

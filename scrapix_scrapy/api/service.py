@@ -114,7 +114,7 @@ class Service:
         if record.only:
             return "refresh"
         if not record.crawls_site:
-            return "rollback" if record.digest == "rollback" else "reextract"
+            return "rollback" if record.is_rollback else "reextract"
         submitted = self.supervisor.submitted_jobs.get(job.id)
         return submitted.kind if submitted else "crawl"
 

@@ -12,14 +12,12 @@ from scrapix_scrapy.cli.progress import REFRESH_SECONDS, display, headline
 from scrapix_scrapy.cli.terminal import say, say_json, tell
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import ConfigError
-from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.job import ACTIVE_STATUSES, STATUSES, Job
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.summary import failure_of, page_counts, summary_lines
 from scrapix_scrapy.stores.outage import retry_during_outage
 
 _OUTAGE_SECONDS = 60
-_ACTIVE = ("pending", "running", "paused")
-_STATUSES = (*_ACTIVE, "interrupted", "completed", "failed", "cancelled")
 
 
 def named_job(arguments: Namespace) -> Job:
@@ -27,8 +25,8 @@ def named_job(arguments: Namespace) -> Job:
 
 
 def jobs(arguments: Namespace) -> None:
-    if arguments.status not in (None, *_STATUSES):
-        raise ConfigError(f"--status must be one of {', '.join(_STATUSES)}")
+    if arguments.status not in (None, *STATUSES):
+        raise ConfigError(f"--status must be one of {', '.join(STATUSES)}")
     statuses = (job.status() for job in State.open(Environment.read()).jobs())
     wanted = (each for each in statuses if arguments.status in (None, each["status"]))
     show_jobs(arguments, list(islice(wanted, arguments.offset, arguments.offset + arguments.limit)))
@@ -52,7 +50,7 @@ def status(arguments: Namespace) -> None:
         with display() as show:
             while (current := retry_during_outage(job.status, _OUTAGE_SECONDS))[
                 "status"
-            ] in _ACTIVE:
+            ] in ACTIVE_STATUSES:
                 show(current)
                 time.sleep(REFRESH_SECONDS)
     current = job.status()
@@ -61,7 +59,7 @@ def status(arguments: Namespace) -> None:
     else:
         for line in summary_lines(job):
             say(line)
-        if current["status"] in _ACTIVE:
+        if current["status"] in ACTIVE_STATUSES:
             say(headline(current))
         if current["status"] == "interrupted":
             say("No worker is alive: the command that started the job carries it on")
@@ -77,7 +75,7 @@ def events(arguments: Namespace) -> None:
     """They are JSON lines with or without --json."""
     job, last = named_job(arguments), 0
     while True:
-        is_active = retry_during_outage(job.status, _OUTAGE_SECONDS)["status"] in _ACTIVE
+        is_active = retry_during_outage(job.status, _OUTAGE_SECONDS)["status"] in ACTIVE_STATUSES
         while batch := retry_during_outage(partial(job.frontier.events, last), _OUTAGE_SECONDS):
             last = batch[-1][0]
             for _, event in batch:

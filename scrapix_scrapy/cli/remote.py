@@ -14,7 +14,6 @@ from scrapix_scrapy.cli.progress import display, headline
 from scrapix_scrapy.cli.report_rows import check_format, print_broken_links, print_csv
 from scrapix_scrapy.cli.terminal import say, say_json, tell
 from scrapix_scrapy.client import Client, Json
-from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import (
     expand_variables,
@@ -162,14 +161,14 @@ def _report(client: Client, arguments: Namespace) -> None:
 def _inspect(client: Client, arguments: Namespace) -> None:
     from scrapix_scrapy.cli.inspect import show_inspection
 
-    uid = arguments.index_uid or _config_of(arguments.file).index
+    uid = _index_uid(arguments)
     show_inspection(arguments, client.inspect(arguments.url, uid, fetch=arguments.fetch))
 
 
 def _search(client: Client, arguments: Namespace) -> None:
     from scrapix_scrapy.cli.search import show_reply
 
-    uid = arguments.index_uid or _config_of(arguments.file).index
+    uid = _index_uid(arguments)
     options = {name: getattr(arguments, name) for name in ("limit", "offset", "filter", "hybrid")}
     options |= {"index_uid": uid, "facets": arguments.facet, "snippets": True}
     show_reply(client.search(arguments.query, **options), as_json=arguments.json)
@@ -179,15 +178,16 @@ def _owners(client: Client, arguments: Namespace) -> None:
     from scrapix_scrapy.cli.owners import check_action, show_dropped, show_owners
 
     check_action(arguments)
-    uid = arguments.index_uid or _config_of(arguments.file).index
+    uid = _index_uid(arguments)
     if arguments.action == "list":
         show_owners(arguments, client.owners(uid))
     else:
         show_dropped(arguments, client.drop_owner(uid, arguments.owner))
 
 
-def _config_of(path: str) -> CrawlConfig:
-    return load_config(path, environment=Environment(meilisearch_url="http://localhost/")).config
+def _index_uid(arguments: Namespace) -> str:
+    environment = Environment(meilisearch_url="http://localhost/")
+    return arguments.index_uid or load_config(arguments.file, environment=environment).config.index
 
 
 def _view_options(arguments: Namespace) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from heapq import nsmallest
 from scrapix_scrapy.cli.report_rows import Row, check_format, print_broken_links, print_csv
 from scrapix_scrapy.cli.terminal import say, tell
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.frontier.messages import Outcome
+from scrapix_scrapy.frontier.messages import GONE, Outcome
 from scrapix_scrapy.inspection.broken_links import BrokenLinks, broken_links
 from scrapix_scrapy.jobs.job import CUT, PARTIAL, Job
 from scrapix_scrapy.jobs.state import State
@@ -62,9 +62,7 @@ def _print_outcomes(arguments: Namespace, job: Job) -> None:
 
 
 def _is_broken_link(outcome: Outcome) -> bool:
-    return (
-        outcome.http_status in (404, 410) and bool(outcome.referrer) and outcome.status != "sitemap"
-    )
+    return outcome.http_status in GONE and bool(outcome.referrer) and outcome.status != "sitemap"
 
 
 def _print_section(title: str, count: int, outcomes: Iterator[Outcome], limit: int) -> None:

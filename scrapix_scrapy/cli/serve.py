@@ -1,6 +1,5 @@
 """`scrapix serve`."""
 
-import logging
 import os
 import secrets
 from argparse import Namespace
@@ -8,7 +7,7 @@ from importlib.util import find_spec
 
 from scrapix_scrapy.cli.terminal import tell
 from scrapix_scrapy.errors import ConfigError
-from scrapix_scrapy.logs import line_format
+from scrapix_scrapy.logs import log_warnings
 
 _SERVER_MODULES = ("fastapi", "fastapi_offline", "python_multipart", "re2", "uvicorn", "websockets")
 
@@ -35,13 +34,7 @@ def serve(arguments: Namespace) -> None:
             attributes = f'src="{url}/search-box.js" data-index="{index}" data-key="{key}"'
             tell(f"A search box for {index}: <script {attributes} defer></script>")
 
-    handler = logging.StreamHandler()
-    handler.setLevel(logging.WARNING)
-    # The caller of /map is told how it ended.
-    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
-    logging.basicConfig(
-        handlers=[handler], format=line_format("%(asctime)s %(levelname)s %(message)s")
-    )
+    log_warnings("%(asctime)s %(levelname)s %(message)s")
     # The workers that it starts count, and /metrics serves their numbers.
     os.environ["SCRAPIX_METRICS"] = "1"
     server.serve(

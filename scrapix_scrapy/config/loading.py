@@ -223,6 +223,12 @@ def _useless_globs(
                 yield f"{_json_path(inner)}: {glob!r} {advice}"
 
 
+def placeholder_keys(spider: str) -> dict[str, Any]:
+    """For a config with no start URLs. The spider's may differ from run to run, so name no job."""
+    index_uid = re.sub(r"[^A-Za-z0-9_-]", "-", spider)
+    return {"start_urls": ["http://localhost/"], "index_uid": index_uid, "source": spider}
+
+
 def overrides_from_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a config that command-line options and spider arguments can set."""
     overrides = {

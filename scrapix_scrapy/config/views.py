@@ -56,6 +56,11 @@ def site_id(config: CrawlConfig) -> str:
     return site_id_of(config.index, config.owner)
 
 
+def unindexed(config: CrawlConfig) -> CrawlConfig:
+    """A job with no index gets a ledger of its own, so that the index's ledger stays true."""
+    return config.model_copy(update={"index_uid": f"{config.index}-unindexed"})
+
+
 def site_id_of(index_uid: str, owner: str) -> str:
     return _digest(index_uid, owner)
 

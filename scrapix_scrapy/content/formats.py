@@ -12,8 +12,6 @@ from scrapix_scrapy.content.result import ParseResult
 from scrapix_scrapy.content.split.blocks import blocks_of
 from scrapix_scrapy.errors import ConfigError
 
-DEFAULT_FORMATS = ("markdown", "content", "metadata")
-
 _PART_NEEDED: dict[str, Part | None] = {
     "markdown": "markdown",
     "content": None,

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Self
 from urllib.parse import unquote
 
 import orjson
@@ -22,6 +23,11 @@ CREATE INDEX in_order ON documents (url, page, block);
 class IndexedPage:
     documents: list[Document]
     """The page's one document, or its blocks, chunks or DocSearch records in order."""
+
+    @classmethod
+    def of(cls, documents: Iterable[Document]) -> Self:
+        """From one page's documents, in any order."""
+        return cls(sorted(documents, key=block_number))
 
     @property
     def first(self) -> Document:

@@ -15,6 +15,12 @@ UNPACED_HOSTS = (ARCHIVE_HOST, LEDGER_HOST)
 MAX_PRIORITY = 499_999
 MAX_DEPTH = 999_999
 TOO_MANY_VARIANTS = "past max_query_variants"
+INDEXED = ("new", "changed", "unchanged")
+"""The outcomes of a page that has documents in the index."""
+ANSWERED = (*INDEXED, "duplicate")
+"""The outcomes of a page that was read, and has a text."""
+GONE = (404, 410)
+"""The HTTP statuses of a page that does not exist."""
 
 JobStatus = Literal["running", "paused", "completed", "failed", "cancelled"]
 UNFINISHED: tuple[JobStatus, ...] = ("running", "paused")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from scrapix_scrapy.frontier.messages import Outcome
+from scrapix_scrapy.frontier.messages import GONE, Outcome
 from scrapix_scrapy.inspection.causes import target_in_reason
 from scrapix_scrapy.inspection.links import entries, key_function, linked_keys, sitemap_of
 from scrapix_scrapy.inspection.matching import TextFilter
@@ -16,7 +16,7 @@ from scrapix_scrapy.stores.index.files import scratch_database
 from scrapix_scrapy.stores.ledger import Ledger
 
 _SCHEMA = "CREATE TABLE links (target, page, PRIMARY KEY (target, page)) WITHOUT ROWID; BEGIN;"
-GONE = (404, 410)
+
 _MAX_REDIRECTS = 20
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from scrapix_scrapy.content.documents import public_url
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.exports.pages import block_number
-from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.frontier.messages import INDEXED, UNFINISHED
 from scrapix_scrapy.inspection.causes import Cause, other_page
 from scrapix_scrapy.inspection.findings import Finding, recorded, removal, unseen
 from scrapix_scrapy.inspection.links import entries, linked_keys
-from scrapix_scrapy.inspection.sites import INDEXED, Site
+from scrapix_scrapy.inspection.sites import Site
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.jobs.pages import as_result
@@ -136,7 +136,7 @@ def _with_documents(site: Site, url: str, found: Finding) -> Finding:
     """Say why a page that gave no documents last time is in the index all the same."""
     entry, job = site.entry(url), found.job
     writer = entry and next((it for it in site.jobs if it.id in _writers(entry)), None)
-    if writer and writer.record.digest == "rollback" and _is_after(writer, job):
+    if writer and writer.record.is_rollback and _is_after(writer, job):
         reason = "a rollback has put back an earlier version"
         outcome = "changed" if found.outcome in INDEXED else "new"
         return Finding(outcome, reason, Cause("scrapix rollback"), writer)

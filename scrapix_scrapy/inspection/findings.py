@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass, replace
 
-from scrapix_scrapy.frontier.messages import UNFINISHED, Outcome
-from scrapix_scrapy.inspection.broken_links import GONE
+from scrapix_scrapy.frontier.messages import GONE, INDEXED, UNFINISHED, Outcome
 from scrapix_scrapy.inspection.causes import Cause, cause_of
 from scrapix_scrapy.inspection.links import sitemap_of
 from scrapix_scrapy.inspection.nofollow import nofollow_links
-from scrapix_scrapy.inspection.sites import INDEXED, Site, recorded_config
+from scrapix_scrapy.inspection.sites import Site, recorded_config
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.limits import LEFT_OUT
 from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
+from scrapix_scrapy.jobs.state import DROP_PREFIX
 from scrapix_scrapy.jobs.summary import shell_advice
 
 _INDEXED_REASONS = {
@@ -91,10 +91,10 @@ def removal(site: Site, url: str) -> Finding | None:
     }
     if (job_id := max(job_ids, key=lambda it: order.get(it, -1), default=None)) is None:
         return None
-    if job_id.startswith("drop-"):
+    if job_id.startswith(DROP_PREFIX):
         return Finding("removed", "its owner was dropped", Cause("scrapix owners drop"))
     job = site.state.find_job(job_id)
-    if job and job.record.digest == "rollback":
+    if job and job.record.is_rollback:
         advice = "The next crawl indexes it again."
         return Finding("removed", "removed by a rollback", Cause("scrapix rollback", advice), job)
     if job and isinstance(outcome := site.look_up(job, url), Outcome):

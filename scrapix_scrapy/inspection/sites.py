@@ -6,7 +6,7 @@ from typing import Literal
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.views import site_id
-from scrapix_scrapy.frontier.messages import Outcome
+from scrapix_scrapy.frontier.messages import INDEXED, Outcome
 from scrapix_scrapy.inspection.links import entries, key_function
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions
@@ -18,7 +18,6 @@ from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.urls.scope import Scope
 from scrapix_scrapy.worker.spec import JobSpec
 
-INDEXED = ("new", "changed", "unchanged")
 # A job's record has `***` for the secrets in these.
 _MASKED_KEYS = ("auth", "headers", "proxy", "webhooks", "ai", "meilisearch", "index_backend")
 
@@ -59,11 +58,11 @@ class Site:
     def refusal(self, url: str, config: CrawlConfig | None = None) -> str | None:
         """Why a link to the URL is not followed. A spider's own code may follow any."""
         scope = self.scope_under(config) if config else self.scope
-        if self.key_of(url) in map(self.key_of, (config or self.config).start_urls):
+        if scope.is_start(self.key_of(url)):
             return None
         if self.spider != GENERIC_SPIDER:
             return scope.pattern_refusal(url, needs_include=False)
-        return scope.refusal(url) if scope.is_on_site(url) else "off the site"
+        return scope.link_refusal(url)
 
     def entry(self, url: str) -> Entry | None:
         key = self.key_of(url)

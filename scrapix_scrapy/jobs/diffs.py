@@ -10,7 +10,7 @@ import orjson
 from scrapix_scrapy.config.services import IndexBackend
 from scrapix_scrapy.content.line_diff import line_diff
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.exports.pages import IndexedPage, block_number, page_address
+from scrapix_scrapy.exports.pages import IndexedPage, page_address
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import open_archive
@@ -112,6 +112,6 @@ class _History:
         def markdown_at(turn: int) -> str | None:
             versions = {uid: json for uid, _, json in reversed(rows[turn:])}
             documents = untouched + [orjson.loads(json) for json in versions.values() if json]
-            return IndexedPage(sorted(documents, key=block_number)).markdown if documents else None
+            return IndexedPage.of(documents).markdown if documents else None
 
         return markdown_at(own[0]), markdown_at(own[-1] + 1)

@@ -17,6 +17,9 @@ from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.split import split_warning
 from scrapix_scrapy.stores.state.base import Table
 
+ACTIVE_STATUSES = ("pending", "running", "paused")
+STATUSES = (*ACTIVE_STATUSES, "interrupted", "completed", "failed", "cancelled")
+"""Of a job, as `Job.status` shows it."""
 PAGE_STATUSES = (
     "new",
     "changed",
@@ -35,6 +38,10 @@ NOTICES = "notices"
 """The job metadata in which the leader says, a line each, what it left as it was and why."""
 UNCONFIRMED = "unconfirmed"
 """The job metadata that counts the pages whose removal or new text waits for `force`."""
+FROM_ARCHIVE = " from the archive"
+"""Ends the `spider` of a re-extraction's record."""
+ROLLBACK = "rollback"
+"""The `digest` of a rollback's record."""
 _CONFIG_KEYS = ("start_urls", "url_rewrite", "crawler_type", "browser", "archive", "features")
 
 
@@ -67,9 +74,13 @@ class JobRecord:
         return REFRESH_LOCK if self.only else ""
 
     @property
+    def is_rollback(self) -> bool:
+        return self.digest == ROLLBACK
+
+    @property
     def crawls_site(self) -> bool:
         """False for a job that does not bring the whole index in step with the site."""
-        is_from_archive = self.digest == "rollback" or self.spider.endswith(" from the archive")
+        is_from_archive = self.is_rollback or self.spider.endswith(FROM_ARCHIVE)
         return not (is_from_archive or self.only)
 
 

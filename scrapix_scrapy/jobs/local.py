@@ -17,7 +17,7 @@ from scrapy.utils.ossignal import install_shutdown_handlers
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
-from scrapix_scrapy.logs import line_format
+from scrapix_scrapy.logs import log_warnings
 from scrapix_scrapy.worker.shutdown import child_workers
 
 
@@ -60,9 +60,14 @@ def start_process(launch: Launch) -> "subprocess.Popen[bytes]":
     return process
 
 
-def _stop_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+def stop_with_parent() -> None:
+    """In a child process: stop as at SIGTERM once the parent's pipe to standard input closes."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=wait, daemon=True).start()
 
 
 def _handle_first_signal_only(_: Job) -> None:
@@ -79,13 +84,9 @@ def _handle_first_signal_only(_: Job) -> None:
 
 
 def _work() -> int:
-    handler = logging.StreamHandler()
-    handler.setLevel(logging.WARNING)
-    # The parent process reports how the job ended.
-    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
-    logging.basicConfig(handlers=[handler], format=line_format("worker %(process)d: %(message)s"))
+    log_warnings("worker %(process)d: %(message)s")
     launch = Launch.from_json(json.loads(sys.stdin.readline()))
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    stop_with_parent()
     error = error_of(run_here(launch, _handle_first_signal_only))
     return error.exit_code if error else 0
 

@@ -12,7 +12,7 @@ from scrapix_scrapy.config.views import site_id_of
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.exclusive import exclusive
 from scrapix_scrapy.jobs.joining import abandon
-from scrapix_scrapy.jobs.state import State
+from scrapix_scrapy.jobs.state import DROP_PREFIX, State
 from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.index import Index
 from scrapix_scrapy.stores.index.files import scratch_database
@@ -54,7 +54,7 @@ def list_owners(index: Index) -> list[Owner]:
 def drop_owner(state: State, index: Index, index_uid: str, owner: str) -> int:
     """Delete its documents and its ledger, and return how many documents that was."""
     site, count = site_id_of(index_uid, owner), 0
-    ledger, name = Ledger(state.store, site), f"drop-{uuid.uuid4()}"
+    ledger, name = Ledger(state.store, site), f"{DROP_PREFIX}{uuid.uuid4()}"
     if not any(index.scan(owner, ["uid"])):
         raise ScrapixError(f"the index {index_uid} has no documents of {owner!r}")
     with exclusive(state, site), scratch_database("CREATE TABLE found (uid, url);") as db:

@@ -11,14 +11,16 @@ from contextlib import closing, suppress
 from functools import partial
 
 from scrapix_scrapy.config.crawl import CrawlConfig
-from scrapix_scrapy.config.views import site_id
+from scrapix_scrapy.config.views import site_id, unindexed
 from scrapix_scrapy.errors import UnavailableError
+from scrapix_scrapy.jobs.job import FROM_ARCHIVE
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import open_archive
 from scrapix_scrapy.stores.index import Index, open_index
 from scrapix_scrapy.stores.state.base import Table
 
 GENERIC_SPIDER = "site"
+"""The API's jobs are recorded under it too, so that they share a ledger with the command line's."""
 OWNERSHIP_TABLE = "claims"
 _HOLDER = "holder"
 _NAMESPACED = "namespaced:"
@@ -73,9 +75,7 @@ def generic_config(state: State, config: CrawlConfig, *, dry_run: bool = False) 
 
 def configs_of_all_runs(state: State, config: CrawlConfig) -> list[CrawlConfig]:
     """The config with its plain owner, and with each other owner that the state knows for it."""
-    keys = sorted(
-        {key for batch in _ownership_table(state, config).scan() for key in batch} - {_HOLDER}
-    )
+    keys = sorted(_ownership_table(state, config).read_all().keys() - {_HOLDER})
     others = [config.run_by(key.removeprefix(_NAMESPACED), namespaced=True) for key in keys]
     return [config.run_by(""), *others]
 
@@ -124,11 +124,10 @@ def _may_claim(
 
 
 def _last_writer(state: State, config: CrawlConfig) -> str | None:
-    unindexed = config.model_copy(update={"index_uid": f"{config.index}-unindexed"})
-    for site in (site_id(config), site_id(unindexed)):
+    for site in (site_id(config), site_id(unindexed(config))):
         for job_id in reversed(state.history(site)):
             if job := state.find_job(job_id):
-                return job.record.spider.removesuffix(" from the archive")
+                return job.record.spider.removesuffix(FROM_ARCHIVE)
     return None
 
 

@@ -10,7 +10,7 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.features import Schema
 from scrapix_scrapy.content.documents import without_unset
 from scrapix_scrapy.exports.pages import IndexedPage
-from scrapix_scrapy.frontier.messages import UNFINISHED, Outcome
+from scrapix_scrapy.frontier.messages import INDEXED, UNFINISHED, Outcome
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.jobs.submitted import BATCH_FIELD
@@ -22,7 +22,7 @@ from scrapix_scrapy.urls.identity import document_uid, page_url, request_key
 Result = dict[str, Any]
 Cursor = tuple[int, int]
 
-_INDEXED = ("new", "changed", "unchanged")
+
 _KEYS_A_RUN = 1000
 
 
@@ -63,7 +63,7 @@ class ResultReader:
 
     def _catch_up(self) -> None:
         while True:
-            runs = {int(name): data for batch in self._log.scan() for name, data in batch.items()}
+            runs = {int(name): data for name, data in self._log.read_all().items()}
             logged = {key for data in runs.values() for key in orjson.loads(data)}
             outcomes = self._job.frontier.outcomes()
             fresh = {
@@ -82,7 +82,7 @@ class ResultReader:
     def _is_result(self, outcome: Outcome) -> bool:
         if self._is_batch:
             return outcome.status != "waiting" and not outcome.depth
-        return outcome.status in (*_INDEXED, "failed")
+        return outcome.status in (*INDEXED, "failed")
 
     def _results(self, keys: list[str]) -> list[Result]:
         outcomes, entries = self._job.frontier.visited(keys), self._ledger.get_many(keys)
@@ -97,7 +97,7 @@ class ResultReader:
     def _result(self, outcome: Outcome, documents: list[Document]) -> Result:
         status = 200 if outcome.http_status == 304 else outcome.http_status
         result = {"url": outcome.url, "status_code": status, "outcome": outcome.status}
-        if outcome.status not in _INDEXED or not documents:
+        if outcome.status not in INDEXED or not documents:
             return result | {"success": False, "error": outcome.reason or "no longer in the index"}
         return result | as_result(documents)
 
@@ -106,7 +106,7 @@ def as_result(documents: list[Document]) -> Result:
     """The documents of one page, put together again."""
     if scraped := documents[0].get(BATCH_FIELD):
         return {"success": True, "url": documents[0]["url"], **orjson.loads(scraped)}
-    page = IndexedPage(sorted(documents, key=lambda each: each.get("page_block", 0)))
+    page = IndexedPage.of(documents)
     first, meta = page.first, page.first.get("metadata") or {}
     keywords = [word.strip() for word in meta.get("keywords", "").split(",") if word.strip()]
     ai = {"summary": first.get("ai_summary"), "extract": first.get("ai_extraction")}
@@ -160,7 +160,7 @@ def _section(documents: list[Document], anchor: str) -> Result:
     from scrapix_scrapy.content.split.outline import plain_text
     from scrapix_scrapy.exports.anchors import section_at
 
-    page = IndexedPage(sorted(documents, key=lambda each: each.get("page_block", 0)))
+    page = IndexedPage.of(documents)
     if (text := section_at(page, anchor)) is None:
         return {"warning": f"the index knows no section #{anchor[:200]}: this is the whole page"}
     return {"url": f"{page.url}#{anchor}", "markdown": text, "content": plain_text(text)}

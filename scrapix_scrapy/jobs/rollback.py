@@ -19,7 +19,7 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.exports.pages import IndexedPage
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.exclusive import exclusive
-from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.job import ROLLBACK, Job
 from scrapix_scrapy.jobs.joining import abandon
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.stores.archive import open_archive
@@ -140,7 +140,7 @@ class _Rollback:
     def _start_job(self) -> Job:
         """It shows as failed until it is done, so that no worker joins it and a crash is seen."""
         now = time.time()
-        record = replace(self._job.record, id=self._id, digest="rollback", created_at=now, only=[])
+        record = replace(self._job.record, id=self._id, digest=ROLLBACK, created_at=now, only=[])
         own = self._state.add_job(record)
         own.frontier.open(None)
         error = f"the rollback of job {self._job.id} has not finished: if it stopped, run it again"
@@ -226,7 +226,7 @@ class _Rollback:
         documents = [each for each in found if each.get("_owner") == self._config.owner]
         entry = Entry(old.url, old.request, capture=old.capture, job=self._id)
         if documents:
-            page = IndexedPage(sorted(documents, key=lambda each: each.get("page_block", 0)))
+            page = IndexedPage.of(documents)
             text = Fingerprint.of(page.text, page.title, "", self._config.features.dedup)
             entry.title, entry.text_hash = page.title[:200], text.text_hash
             entry.simhash = text.simhash.value

@@ -50,7 +50,7 @@ class SavedConfigs:
 
     def all(self) -> list[SavedConfig]:
         """Newest first."""
-        stored = {key: data for batch in self._records.scan() for key, data in batch.items()}
+        stored = self._records.read_all()
         return sorted(map(_loaded, stored.values()), key=lambda each: -each.created_at)
 
     def add(self, saved: SavedConfig) -> None:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 JOBS_WITH_DETAILS = 5
 JOBS_WITH_RECORDS = 100
+DROP_PREFIX = "drop-"
+"""Starts the id under which the dropping of an owner stands in its site's history."""
 _REDIS_ADDRESSES = ("REDIS_URL", "REDIS_HOST", "REDIS_SENTINELS", "REDIS_STARTUP_NODES")
 
 
@@ -88,7 +90,7 @@ class State:
 
     def jobs(self) -> list[Job]:
         """Newest first."""
-        records = {key: data for batch in self._records.scan() for key, data in batch.items()}
+        records = self._records.read_all()
         return sorted(map(self._job, records.values()), key=lambda job: -job.record.created_at)
 
     def _job(self, data: bytes) -> Job:
@@ -118,10 +120,12 @@ class State:
 
     def history(self, site: str) -> list[str]:
         """The id of every job that a site has ever had, oldest first."""
-        times = {
-            key: float(at) for batch in self._history(site).scan() for key, at in batch.items()
-        }
+        times = {key: float(at) for key, at in self._history(site).read_all().items()}
         return sorted(times, key=times.__getitem__)
+
+    def was_dropped(self, site: str) -> bool:
+        """Whether its owner was dropped, and has had no job since."""
+        return any(name.startswith(DROP_PREFIX) for name in self.history(site)[-1:])
 
     def _history(self, site: str) -> Table:
         return self.store.table(site, "history")
@@ -144,7 +148,7 @@ class State:
 
         Refreshes are counted apart, since a site may have hundreds between two crawls.
         """
-        refreshes = {job_id for batch in self._refreshes(site).scan() for job_id in batch}
+        refreshes = self._refreshes(site).read_all()
         newest_first = self.history(site)[::-1]
         self._prune([job_id for job_id in newest_first if job_id in refreshes])
         self._prune([job_id for job_id in newest_first if job_id not in refreshes])

@@ -12,8 +12,7 @@ from scrapix_scrapy.guard import Guard
 from scrapix_scrapy.jobs.state import State
 
 Kind = Literal["crawl", "batch", "extract"]
-SPIDER = "site"
-"""Jobs are recorded under this name, so that the API and the command line share a site's ledger."""
+
 BATCH_FIELD = "scrapix_scraped"
 """Where the document of a batch's page keeps its result, as JSON text."""
 

@@ -23,11 +23,11 @@ from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.joining import JobOptions, join_job, unfinished_job
-from scrapix_scrapy.jobs.ownership import generic_config
+from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER, generic_config
 from scrapix_scrapy.jobs.retention import remove_expired
 from scrapix_scrapy.jobs.runners import Runner, Runs
 from scrapix_scrapy.jobs.state import State
-from scrapix_scrapy.jobs.submitted import SPIDER, SubmittedJob, SubmittedJobs
+from scrapix_scrapy.jobs.submitted import SubmittedJob, SubmittedJobs
 
 logger = logging.getLogger(__name__)
 
@@ -95,7 +95,7 @@ class Supervisor:
             keys = sorted(submitted.given.keys() | first.given.keys())
             ignored_keys = [key for key in keys if submitted.given.get(key) != first.given.get(key)]
             submitted = replace(first, force=first.force or submitted.force)
-        job = join_job(self._state, self._owned_config(submitted), SPIDER, options)
+        job = join_job(self._state, self._owned_config(submitted), GENERIC_SPIDER, options)
         self.submitted_jobs.put(job.id, submitted)
         # What stopped an earlier worker must not fail the job now.
         if (status := job.state().status) in UNFINISHED:
@@ -106,7 +106,7 @@ class Supervisor:
         return job, ignored_keys
 
     def unfinished_job(self, submitted: SubmittedJob) -> Job | None:
-        return unfinished_job(self._state, self._owned_config(submitted), SPIDER)
+        return unfinished_job(self._state, self._owned_config(submitted), GENERIC_SPIDER)
 
     def _owned_config(self, submitted: SubmittedJob) -> CrawlConfig:
         return generic_config(self._state, submitted.config(self._environment))
@@ -162,7 +162,7 @@ class Supervisor:
     def poll(self) -> None:
         with self._poll_lock:
             self._runner.reap()
-            stored = {key: data for batch in self._queue.scan() for key, data in batch.items()}
+            stored = self._queue.read_all()
             entries = {job_id: QueueEntry(**orjson.loads(data)) for job_id, data in stored.items()}
             # Started jobs come first, so that a newer job cannot take the slot of one.
             queue = sorted(

@@ -1,10 +1,8 @@
 """An API server in a subprocess, on local state, so that an agent gets every caller's checks."""
 
 import json
-import logging
 import os
 import secrets
-import signal
 import subprocess
 import sys
 import threading
@@ -12,7 +10,7 @@ from contextlib import suppress
 
 from scrapix_scrapy.client import Client
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.logs import line_format
+from scrapix_scrapy.logs import log_warnings
 
 _STOP_SECONDS = 40
 
@@ -55,11 +53,6 @@ class PrivateApi:
                 process.kill()
 
 
-def _stop_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os.kill(os.getpid(), signal.SIGTERM)
-
-
 def _serve() -> None:
     """The parent reads one line, so all other output goes to standard error."""
     parent = os.fdopen(os.dup(sys.stdout.fileno()), "w")
@@ -67,16 +60,13 @@ def _serve() -> None:
 
     from scrapix_scrapy.api.server import serve
     from scrapix_scrapy.api.settings import Settings
+    from scrapix_scrapy.jobs.local import stop_with_parent
 
     def on_ready(url: str) -> None:
-        threading.Thread(target=_stop_with_parent, daemon=True).start()
+        stop_with_parent()
         print(json.dumps({"url": url}), file=parent, flush=True)
 
-    handler = logging.StreamHandler()
-    handler.setLevel(logging.WARNING)
-    # A job's final error reaches the agent in the tool's result, so it is not logged.
-    handler.addFilter(lambda record: not hasattr(record, "is_final_error"))
-    logging.basicConfig(handlers=[handler], format=line_format("%(levelname)s %(message)s"))
+    log_warnings("%(levelname)s %(message)s")
     try:
         serve(Settings.read(), on_ready)
     except ScrapixError as error:

@@ -18,6 +18,7 @@ from prometheus_client.registry import Collector
 
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.errors import UnavailableError
+from scrapix_scrapy.jobs.job import STATUSES
 from scrapix_scrapy.jobs.state import State
 from scrapix_scrapy.monitoring.counters import CounterStore
 from scrapix_scrapy.monitoring.staleness import Freshness, freshness
@@ -39,7 +40,6 @@ _HISTOGRAMS = {
     "crawler_fetch_duration_seconds": "Time from a request to the end of its response",
     "content_flush_duration_seconds": "Time to write a batch to the archive, index and ledger",
 }
-_STATUSES = ("pending", "running", "paused", "interrupted", "completed", "failed", "cancelled")
 
 
 class _ScrapixCollector(Collector):
@@ -77,7 +77,7 @@ class _ScrapixCollector(Collector):
                 logger.warning("The metrics leave jobs out: %s", error)
             else:
                 jobs_in = Counter(job["status"] for job in jobs)
-                by_status: dict[str, float] = {status: jobs_in[status] for status in _STATUSES}
+                by_status: dict[str, float] = {status: jobs_in[status] for status in STATUSES}
                 yield _gauge("api_jobs", "Jobs on record", "status", by_status)
                 yield from _site_gauges(sites)
                 waiting = (job for job in jobs if job["status"] in ("running", "interrupted"))

@@ -34,8 +34,7 @@ def freshness(state: State) -> Iterator[Freshness]:
     submitted_jobs = SubmittedJobs(state)
     for site, jobs in crawls.items():
         submitted = submitted_jobs.get(jobs[0].id)
-        is_dropped = any(name.startswith("drop-") for name in state.history(site)[-1:])
-        if is_dropped or (submitted and submitted.kind != "crawl"):
+        if state.was_dropped(site) or (submitted and submitted.kind != "crawl"):
             continue
         if last := _last_success(jobs):
             job, ended, seconds = last

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -13,7 +12,7 @@ from scrapy.exceptions import CloseSpider
 
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.config.loading import load_config, read_config
+from scrapix_scrapy.config.loading import load_config, placeholder_keys, read_config
 from scrapix_scrapy.errors import EXIT_CODE_STAT, PageRefusedError, ScrapixError
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
@@ -65,12 +64,7 @@ class Pipeline:
         assert self.crawler.spider
         name = self.crawler.spider.name
         given = read_config(self.crawler.settings["SCRAPIX_CONFIG"] or {})
-        stand_ins = {
-            "start_urls": ["http://localhost/"],
-            "index_uid": re.sub(r"[^\w-]", "-", name),
-            "source": name,
-        }
-        loaded = load_config(given if "start_urls" in given else stand_ins | given)
+        loaded = load_config(given if "start_urls" in given else placeholder_keys(name) | given)
         for warning in loaded.warnings:
             logger.warning("SCRAPIX_CONFIG: %s", warning)
         return loaded.config

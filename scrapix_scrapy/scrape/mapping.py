@@ -16,7 +16,7 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.scraping import MapRequest
 from scrapix_scrapy.content.sitemaps import Location
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.frontier.messages import Task
+from scrapix_scrapy.frontier.messages import GONE, Task
 from scrapix_scrapy.jobs.launch import base_settings, error_of
 from scrapix_scrapy.scrape.scraper import FetchError
 from scrapix_scrapy.spiders.site import SiteSpider
@@ -138,9 +138,7 @@ async def map_site(asked: MapRequest, environment: Environment) -> dict[str, Any
         if error and (is_whole or not worker.context.job.status()["pages_crawled"]):
             raise FetchError(str(error) if is_whole else f"{asked.url} did not answer in time")
         outcomes = worker.context.job.frontier.outcomes()
-        dead = {
-            it.key for it in outcomes if it.status == "redirected" or it.http_status in (404, 410)
-        }
+        dead = {it.key for it in outcomes if it.status == "redirected" or it.http_status in GONE}
     links = collector.links(dead)
     took = round(1000 * (time.monotonic() - began))
     result = {"success": True, "links": links, "total": len(links), "duration_ms": took}

@@ -16,7 +16,7 @@ from scrapy.spiders import SitemapSpider
 from scrapix_scrapy._compat import has_default_callback
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.config.loading import load_config, read_config
+from scrapix_scrapy.config.loading import load_config, placeholder_keys, read_config
 from scrapix_scrapy.errors import ConfigError
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.spiders.arguments import CONFIG_ARGUMENTS, config_overrides, is_true
@@ -49,7 +49,7 @@ def describe_subclass(
             overrides["start_urls"] = list(spider.start_urls)
         has_own_start = not is_generic and (has_parse or _has_own_start(spider))
         if has_own_start and "start_urls" not in given | overrides:
-            given, has_start_urls = _placeholders(spider.name) | given, False
+            given, has_start_urls = placeholder_keys(spider.name) | given, False
         elif not given and "start_urls" not in overrides:
             raise ConfigError("give a crawl config with -a config=FILE, or a site with -a url=URL")
         config = _load(given, overrides, environment)
@@ -86,7 +86,7 @@ def describe_plain(
     else:
         given = read_config(source or {})
         if not (has_start_urls := "start_urls" in given):
-            given = _placeholders(spider.name) | given
+            given = placeholder_keys(spider.name) | given
         config = _load(given, {}, environment)
     return _checked(
         JobSpec(
@@ -147,12 +147,6 @@ def _as_our_config(value: object) -> CrawlConfig | dict[str, Any] | None:
         return None
     is_ours = given.keys() & _SURELY_OURS or given.keys() <= CrawlConfig.model_fields.keys()
     return given if given and is_ours else None
-
-
-def _placeholders(name: str) -> dict[str, Any]:
-    """The spider's own start URLs may differ from run to run, so they cannot name the job."""
-    index_uid = re.sub(r"[^A-Za-z0-9_-]", "-", name)
-    return {"start_urls": ["http://localhost/"], "index_uid": index_uid, "source": name}
 
 
 def _load(

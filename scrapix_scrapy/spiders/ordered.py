@@ -13,8 +13,9 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.scraping import ViewOptions
 from scrapix_scrapy.errors import ConfigError, ScrapixError, printable
 from scrapix_scrapy.frontier.messages import UNFINISHED
+from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.jobs.state import State
-from scrapix_scrapy.jobs.submitted import BATCH_FIELD, SPIDER, SubmittedJobs
+from scrapix_scrapy.jobs.submitted import BATCH_FIELD, SubmittedJobs
 from scrapix_scrapy.scrape.view import view_response
 from scrapix_scrapy.spiders.base import ScrapixSpider
 from scrapix_scrapy.worker.attachment import attachment_of, worker_of
@@ -26,7 +27,7 @@ class OrderedSpider(ScrapixSpider):
     """`site`, under the address guard. It gets only `-a job=ID`, since scrapyd logs arguments."""
 
     name = "ordered"
-    _reads_archive_of = SPIDER
+    _reads_archive_of = GENERIC_SPIDER
     _has_job = False
     _view: ViewOptions | None = None
 

@@ -85,7 +85,7 @@ class TemplateStore:
 
     def digests(self) -> dict[str, str]:
         """Of every saved page, by its key."""
-        return {key: it.decode() for batch in self._digests.scan() for key, it in batch.items()}
+        return {key: it.decode() for key, it in self._digests.read_all().items()}
 
     def pages(self, keys: Sequence[str]) -> list[SavedPage]:
         return [SavedPage.from_bytes(data) for data in self._pages.get_many(keys) if data]

@@ -4,10 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from scrapix_scrapy.urls.globs import matches_any
-from scrapix_scrapy.urls.identity import MAX_URL_LENGTH, resolve, site_host, without_port
-from scrapix_scrapy.urls.patterns import path_of
+from scrapix_scrapy.urls.identity import (
+    MAX_URL_LENGTH,
+    request_key,
+    resolve,
+    site_host,
+    without_port,
+)
+from scrapix_scrapy.urls.patterns import path_of, without_session_id
 from scrapix_scrapy.urls.rewrite import Rewriter
 
 DATA_EXTENSIONS = frozenset({"json", "xml", "rss", "atom"})
@@ -78,6 +85,14 @@ class Scope:
         """None for any other URL."""
         return self._roots.get(start_url)
 
+    def is_start(self, key: str) -> bool:
+        """Whether this is the key of a start URL's request."""
+        return key in self._start_keys
+
+    @cached_property
+    def _start_keys(self) -> set[str]:
+        return {request_key(without_session_id(url)) for url in self._rules.start_urls}
+
     def move_roots(self, roots: Mapping[str, str]) -> None:
         for start_url, root in roots.items():
             if (old := self._roots.get(start_url, root)) != root:
@@ -101,6 +116,10 @@ class Scope:
     def may_get_credentials(self, url: str) -> bool:
         """Credentials given for an https site are never sent over http."""
         return self.was_configured(url) and (url.startswith("https:") or bool(self._plain_hosts))
+
+    def link_refusal(self, url: str) -> str | None:
+        """Like `refusal`, for a URL that may be on another site."""
+        return self.refusal(url) if self.is_on_site(url) else "off the site"
 
     def refusal(self, url: str) -> str | None:
         """Why a URL on the site is not crawled, or None if it is."""

@@ -8,14 +8,13 @@ from functools import partial
 from scrapy.signalmanager import SignalManager
 
 from scrapix_scrapy import signals
-from scrapix_scrapy.frontier.messages import Ack, Outcome, Task
+from scrapix_scrapy.frontier.messages import GONE, Ack, Outcome, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.batcher import Batcher
 from scrapix_scrapy.worker.claiming import Claiming
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch import credentials
-from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.entries import FinishedPage
 

@@ -11,9 +11,9 @@ from scrapy.settings import BaseSettings
 from scrapix_scrapy.ai import local_model
 from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.config.views import extraction_hash, site_id
+from scrapix_scrapy.config.views import extraction_hash, site_id, unindexed
 from scrapix_scrapy.content.template import Template
-from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.job import FROM_ARCHIVE, Job
 from scrapix_scrapy.jobs.joining import join_job, unfinished_job
 from scrapix_scrapy.jobs.ownership import owned_config
 from scrapix_scrapy.jobs.presence import Presence
@@ -74,8 +74,7 @@ class JobContext:
             self.archive.check()
 
         if not self.is_indexed:
-            # Its pages get a ledger of their own, so that the index's ledger stays true.
-            config = config.model_copy(update={"index_uid": f"{config.index}-unindexed"})
+            config = unindexed(config)
         self.site = site_id(config)
         if options.dry_run:
             self.state = self.state.dry_run_copy(self.site, config)
@@ -88,7 +87,7 @@ class JobContext:
         )
         self.duplicates.upgrade()
         self.presence = Presence(environment.state_dir)
-        self.job = self._join(config, spec.spider + " from the archive" * self.from_archive)
+        self.job = self._join(config, spec.spider + FROM_ARCHIVE * self.from_archive)
         self.root_log = RootLog(self.state.roots_table(self.job))
         self.is_resumed = bool(self.job.state().metadata.get("joined"))
         self._state_retry = OutageRetry(self.outage_seconds)

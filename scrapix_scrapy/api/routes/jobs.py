@@ -23,7 +23,7 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.errors import ConfigError, UnavailableError, printable
 from scrapix_scrapy.inspection.matching import TextFilter
 from scrapix_scrapy.jobs.diffs import page_diffs
-from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.job import ACTIVE_STATUSES, Job
 from scrapix_scrapy.jobs.joining import JobOptions
 from scrapix_scrapy.jobs.pages import ResultReader
 from scrapix_scrapy.jobs.rollback import roll_back
@@ -32,7 +32,7 @@ from scrapix_scrapy.jobs.submitted import SubmittedJob
 router = new_router("jobs")
 
 SYNC_SECONDS = 3600
-ACTIVE = ("pending", "running", "paused")
+
 _POLL_SECONDS = 0.1
 
 Config = Annotated[Any, PlainValidator(lambda given: given, json_schema_input_type=CrawlConfig)]
@@ -86,7 +86,9 @@ async def crawl_sync(
     """Start a job and wait for its end, an hour at most. A disconnect does not stop it."""
     job_id = (await run_in_threadpool(crawl, service, config, options))["job_id"]
     deadline = time.monotonic() + SYNC_SECONDS
-    while (status := await run_in_threadpool(job_status, service, job_id))["status"] in ACTIVE:
+    while (status := await run_in_threadpool(job_status, service, job_id))[
+        "status"
+    ] in ACTIVE_STATUSES:
         if service.is_stopping or await request.is_disconnected():
             raise UnavailableError(
                 f"the server is stopping; job {job_id} continues when it is back"
@@ -139,7 +141,7 @@ def job_status(service: Served, job_id: str) -> dict[str, Any]:
 @router.delete("/job/{job_id}", response_model=models.JobStatus)
 def cancel_job(service: Served, job_id: str) -> dict[str, Any]:
     """End a job, removing nothing from its index."""
-    return _change_status(service, job_id, Job.cancel, ACTIVE)
+    return _change_status(service, job_id, Job.cancel, ACTIVE_STATUSES)
 
 
 @router.post("/job/{job_id}/pause", response_model=models.JobStatus)

@@ -20,8 +20,9 @@ from scrapix_scrapy.config.crawl import CrawlConfig
 from scrapix_scrapy.config.views import job_digest
 from scrapix_scrapy.frontier.messages import UNFINISHED
 from scrapix_scrapy.jobs.job import Job
+from scrapix_scrapy.jobs.ownership import GENERIC_SPIDER
 from scrapix_scrapy.jobs.saved import SavedConfig
-from scrapix_scrapy.jobs.submitted import ONLY_FOR_FETCHING, SPIDER, SubmittedJob
+from scrapix_scrapy.jobs.submitted import ONLY_FOR_FETCHING, SubmittedJob
 
 router = new_router("sites")
 
@@ -99,7 +100,7 @@ def _known_sites(service: Service) -> dict[str, _Known]:
 
 
 def _is_kept(service: Service, job: Job) -> bool:
-    is_dropped = any(it.startswith("drop-") for it in service.state.history(job.record.site)[-1:])
+    is_dropped = service.state.was_dropped(job.record.site)
     return not is_dropped and service.kind(job) not in ("batch", "extract")
 
 
@@ -145,7 +146,7 @@ def unconfirmed_pages(
 ) -> dict[str, Any]:
     """The pages that the removal guard kept, and those held back as an outage."""
     table = service.state.unconfirmed_table(service.job(job_id))
-    stored = {key: data for batch in table.scan() for key, data in batch.items()}
+    stored = table.read_all()
     pages = sorted(map(orjson.loads, stored.values()), key=lambda page: page["url"])
     rest = [page for page in pages if page["url"] > cursor]
     after = rest[limit - 1]["url"] if rest[limit:] else None
@@ -187,7 +188,7 @@ def _submitted_again(service: Service, job: Job, saved: Sequence[SavedConfig]) -
         return service.admission.resubmitted(own)
     for each in saved:
         submitted, _ = service.admission.submitted(each.given)
-        if job_digest(submitted.config(service.settings), SPIDER) == job.record.digest:
+        if job_digest(submitted.config(service.settings), GENERIC_SPIDER) == job.record.digest:
             return submitted
     cause = f"lost its {' and '.join(lost)} when it ended" if own else "was started by a command"
     raise ApiError(409, f"job {job.id} {cause}: save its config on the server, then try again")

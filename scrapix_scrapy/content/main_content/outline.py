@@ -12,6 +12,7 @@ from scrapix_scrapy.content.main_content.evidence import Evidence
 from scrapix_scrapy.content.main_content.layout import Layout, read_layout
 from scrapix_scrapy.content.main_content.model import shipped_model
 from scrapix_scrapy.content.main_content.regions import (
+    NO_DIGITS,
     body_path,
     paragraphs_in,
     regions_in,
@@ -27,7 +28,7 @@ MANY_PARAGRAPHS = 3
 _MAX_COUNTED = 2000
 _MAX_PARTS = 600
 _MAX_DEPTH = 14
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+
 _MARKS = {
     "form": "input, textarea, select",
     "reply": "textarea",
@@ -97,7 +98,7 @@ def outline_of(html: str, url: str, options: Content) -> Outline | None:
         body_path(url),
         _parts(body, url, layout),
         np.array([xxh32_intdigest(text.encode()) for text in texts]),
-        np.array([xxh32_intdigest(text.translate(_NO_DIGITS).encode()) for text in texts]),
+        np.array([xxh32_intdigest(text.translate(NO_DIGITS).encode()) for text in texts]),
         evidence.sizes,
         np.array([run.linked / sum(map(len, run.parts)) for run in runs]),
         np.array([run.href.startswith("#") for run in runs], float),

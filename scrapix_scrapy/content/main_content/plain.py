@@ -6,6 +6,7 @@ from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.main_content.asides import remove_asides
 from scrapix_scrapy.content.main_content.clutter import TAGLINES, Pruner, linked_size, text_size
+from scrapix_scrapy.content.tree import HEADINGS
 
 _MAX_NAMED_BOXES = 7
 _BOXES = frozenset({"article", "aside", "div", "form", "section"})
@@ -26,7 +27,6 @@ _NAVIGATION_NAME = re.compile(r"nav|menu", re.IGNORECASE)
 _WIDGET_PARTS = "form, textarea, input, time, [class*=comment]:not(pre *, code *)"
 _MIN_PROSE = 30
 _SITE_HEADERS = "header, [role=banner], div#header, div.header, .site-header"
-_HEADINGS = "h1, h2, h3, h4, h5, h6"
 
 
 def plain_landmark(body: LexborNode) -> LexborNode | None:
@@ -119,7 +119,7 @@ def _is_about_its_name(node: LexborNode) -> bool:
     if _BOILERPLATE_NAME.search(node.attrs.sget("class")) or node.css_first(_WIDGET_PARTS):
         return False
     # Generators make a section's id from its heading.
-    heading = node.css_first(_HEADINGS)
+    heading = node.css_first(HEADINGS)
     if heading is None or _letters(heading.text()) != _letters(node.id or ""):
         return False
     prose = (each for each in node.iter() if each.tag in {"p", "pre", "dl"})
@@ -140,7 +140,7 @@ def _site_headers(body: LexborNode) -> list[LexborNode]:
 def _links_above_heading(body: LexborNode) -> list[LexborNode]:
     """A menu that nothing marks as one."""
     links: list[LexborNode] = []
-    node = body.css_first(_HEADINGS)
+    node = body.css_first(HEADINGS)
     while node is not None and node.mem_id != body.mem_id:
         if (before := node.prev) is None:
             node = node.parent

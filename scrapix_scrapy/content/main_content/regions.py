@@ -24,7 +24,7 @@ _MAX_REGIONS = 1000
 _PARAGRAPH_BYTES = 40
 _MIN_ARTICLE_BYTES = 200
 _TEXT_TAGS = HEADING_TAGS | {"a", "p", "pre", "code", "li", "dl", "blockquote", "svg", "select"}
-_NO_DIGITS = str.maketrans("", "", "0123456789")
+NO_DIGITS = str.maketrans("", "", "0123456789")
 
 
 class Region(NamedTuple):
@@ -46,7 +46,7 @@ class Region(NamedTuple):
             yield f"id {_hash(identity):x}"
         texts = (each.text_content or "" for each in self.node.traverse(include_text=True))
         opening = next(filter(None, map(str.strip, texts)), "")
-        yield f"text {_hash(opening[:40].translate(_NO_DIGITS)):x}"
+        yield f"text {_hash(opening[:40].translate(NO_DIGITS)):x}"
         if self.is_first:
             yield "first"
         if self.is_last:
@@ -63,7 +63,7 @@ def regions_in(parent: LexborNode, path: int) -> Iterator[Region]:
         del children[_EDGE:-_EDGE]
     for number, node in enumerate(children):
         own_path = _hash(node.tag or "", path)
-        first_class = "".join(node.attrs.sget("class").split()[:1]).translate(_NO_DIGITS)
+        first_class = "".join(node.attrs.sget("class").split()[:1]).translate(NO_DIGITS)
         name = _hash(f".{first_class}", own_path)
         yield Region(
             node, own_path, name, bool(first_class), number == 0, number == len(children) - 1

@@ -10,15 +10,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from scrapix_scrapy.errors import ScrapixError
 
 FORMAT_VERSION = 2
-"""2 adds to 1: typed values in stored requests, tasks that hold an item, and shared cookies.
+"""The version of all that the state holds. Format 1 is that of release 0.1.0. Format 2 differs in:
 
-Ledger entries gain `seen_simhash`, `held_back` and `is_notice`, and `held` has text sketches.
-They gain `refreshed_at` and `template` too, and job records gain `only`. Tasks gain `if_due` and
-`new_template`, and outcomes `unchecked`. There are tables of saved configs, of pages' histories,
-of each site's template, of each job's unconfirmed pages and moved roots, and of each index's
-owners and claims. Hosts gain a floor in the queue. Ledger entries are packed tighter, and
-fingerprints are smaller and have new keys: see `Entry.from_bytes` and `Duplicates.upgrade`.
-The AI cache holds its own size, under `size`.
+- Encodings: ledger entries are packed tighter (`Entry.from_bytes`), fingerprints are smaller and
+  have other keys (`Duplicates.upgrade`), and stored requests may hold typed values.
+- Ledger entries: `held_back`, `is_notice`, `refreshed_at`, `seen_simhash`, `superseded_by` and
+  `template`, and text sketches in `held`.
+- The frontier: a task's `asks`, `if_due` and `new_template`, tasks that hold an item, an outcome's
+  `unchecked`, and a host's floor in the queue.
+- Job records: `only`.
+- Tables of a job: cookies, sitemap dates, moved roots and unconfirmed pages.
+- Tables of a site: pages' histories, the template, refreshes and ownership. The AI cache holds its
+  own size, under `size`.
+- Tables of an index: owners and claims.
+- Tables of the server: saved configs.
 """
 BUCKET_CAPACITY, OVERFLOW_CAPACITY = 8, 32
 
@@ -55,6 +60,10 @@ class Table(ABC):
 
     def get(self, key: str) -> bytes | None:
         return self.get_many([key])[0]
+
+    def read_all(self) -> dict[str, bytes]:
+        """For a table that is small enough to hold in memory."""
+        return {key: value for batch in self.scan() for key, value in batch.items()}
 
 
 class Buckets(ABC):

@@ -131,8 +131,7 @@ class Probes:
         return time.monotonic() < self._deadlines.setdefault(name, time.monotonic() + seconds)
 
     def _allows(self, url: str) -> bool:
-        scope = self._context.scope
-        is_in_scope = scope.is_on_site(url) and not scope.refusal(url)
+        is_in_scope = not self._context.scope.link_refusal(url)
         is_the_spiders = self._context.spec.has_parse or self.is_the_spiders(url)
         return is_in_scope and not (is_the_spiders or self._robots.forbids(url))
 

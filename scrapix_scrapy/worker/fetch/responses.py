@@ -7,7 +7,7 @@ from typing import Any
 from scrapy.http import Response
 from scrapy.utils.datatypes import LocalCache
 
-from scrapix_scrapy.frontier.messages import ARCHIVE_HOST, Task
+from scrapix_scrapy.frontier.messages import ARCHIVE_HOST, GONE, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.limits import LEFT_OUT, SOFT_404
 from scrapix_scrapy.urls.identity import origin, resolve, route_of
@@ -39,7 +39,7 @@ from scrapix_scrapy.worker.page.results import (
 MAX_REDIRECTS = 20
 REDIRECTS = (301, 302, 303, 307, 308)
 REDIRECTS_TO = "redirects to "
-GONE = (404, 410)
+
 _PROBE_REDIRECTS = 3
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from scrapix_scrapy.errors import printable
-from scrapix_scrapy.frontier.messages import JobState, JobStatus, LeaderUpdate, Task
+from scrapix_scrapy.frontier.messages import ANSWERED, JobState, JobStatus, LeaderUpdate, Task
 from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import NOTICES, Job, is_capped
 from scrapix_scrapy.jobs.owners import former_address_notices
@@ -40,6 +40,7 @@ from scrapix_scrapy.worker.leader.reporting import (
 )
 from scrapix_scrapy.worker.leader.shortest_urls import ShortestUrls
 from scrapix_scrapy.worker.leader.statuses import page_statuses, uids_kept_elsewhere
+from scrapix_scrapy.worker.repeats import task_to_recheck
 
 MAX_DUPLICATE_ROUNDS = 10
 
@@ -136,7 +137,7 @@ def _failure(context: JobContext, state: JobState) -> str | None:
     counters, metadata = state.counters, state.metadata
     if raised := metadata.get("start_raised"):
         return f"the spider's start() raised {raised}"
-    has_results = any(map(counters.get, ("new", "changed", "unchanged", "duplicate")))
+    has_results = any(map(counters.get, ANSWERED))
     if (errors := counters.get("callback_errors")) and not has_results:
         example = metadata.get("callback_error", "an error")
         return f"no page gave an item, and {errors:,} raised an exception, such as {example}"
@@ -241,21 +242,7 @@ def _keep_shortest_urls(context: JobContext, state: JobState, shortest: Shortest
 
 
 def _recheck(context: JobContext, pages: list[PageStatus]) -> bool:
-    """From the archive where it has the page, so that the site is not asked twice."""
-    tasks = (
-        Task(
-            page.key,
-            page.entry.url,
-            page.outcome.depth,
-            referrer=page.outcome.referrer,
-            request=page.entry.request,
-            probe=page.outcome.probed,
-            recheck=True,
-            capture=page.entry.capture if context.archive else None,
-        )
-        for page in pages
-        if page.outcome
-    )
+    tasks = (task_to_recheck(context, it.entry, it.outcome) for it in pages if it.outcome)
     for batch in batches(tasks):
         update_as_leader(context, LeaderUpdate(readmit=batch))
     return bool(pages)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from scrapix_scrapy.content.changes import TextChange
-from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome, Task
+from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome
 from scrapix_scrapy.stores.checks import PageHistory
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.context import JobContext
@@ -22,6 +22,7 @@ from scrapix_scrapy.worker.leader.due import (
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
 from scrapix_scrapy.worker.leader.unlinked import mark_unlinked
 from scrapix_scrapy.worker.page.skipping import respelt_address
+from scrapix_scrapy.worker.repeats import task_to_fetch
 
 _ESTIMATED_FROM = 5000
 """Pages. Keys are hashes, so the first of a scan are a fair sample."""
@@ -51,10 +52,7 @@ def fetch_due_pages(context: JobContext) -> bool:
     due = plan_checks(list(pages.values()), run).due
     wanted = [key for key, page in pages.items() if key in due and page.seen == "unchecked"]
     for keys in batches(wanted):
-        tasks = [
-            Task(key, it.url, it.depth, referrer=it.referrer, probe=it.probed)
-            for key, it in context.job.frontier.visited(keys).items()
-        ]
+        tasks = list(map(task_to_fetch, context.job.frontier.visited(keys).values()))
         update_as_leader(context, LeaderUpdate(readmit=tasks))
     if not wanted and context.config.index_strategy == "replace":
         mark_unlinked(context)

@@ -38,7 +38,7 @@ def seed_refresh(context: JobContext) -> None:
 
     refused = []
     for key, task in list(tasks.items()):
-        if reason := _refusal(context, scope, task, entries.get(key)):
+        if reason := _refusal(scope, task, entries.get(key)):
             refused.append(Outcome(key, tasks.pop(key).url, "skipped", reason))
     if refused:
         more = f", and {len(refused) - 1:,} more" if refused[1:] else ""
@@ -59,12 +59,12 @@ def _last_roots(context: JobContext) -> dict[str, str]:
     return {}
 
 
-def _refusal(context: JobContext, scope: Scope, task: Task, entry: Entry | None) -> str | None:
-    if task.key in map(request_key, context.start_urls):
+def _refusal(scope: Scope, task: Task, entry: Entry | None) -> str | None:
+    if scope.is_start(task.key):
         return None
     if entry and entry.documents:
         return scope.pattern_refusal(task.url, needs_include=False)
-    return scope.refusal(task.url) if scope.is_on_site(task.url) else "off the site"
+    return scope.link_refusal(task.url)
 
 
 def _invalidate_missing_documents(context: JobContext, entries: dict[str, Entry]) -> None:

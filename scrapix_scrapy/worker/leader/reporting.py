@@ -8,12 +8,11 @@ import orjson
 
 from scrapix_scrapy.ai.failures import every_call_failed
 from scrapix_scrapy.errors import printable
-from scrapix_scrapy.frontier.messages import JobState, LeaderUpdate, Outcome, Task
+from scrapix_scrapy.frontier.messages import ANSWERED, GONE, JobState, LeaderUpdate, Outcome, Task
 from scrapix_scrapy.jobs.job import UNCONFIRMED
 from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import details
-from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.leader.collapses import ACCEPTED_AFTER_DAYS, Anomaly
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
 from scrapix_scrapy.worker.leader.plan import (
@@ -25,7 +24,7 @@ from scrapix_scrapy.worker.leader.plan import (
 )
 
 _GROUPS_NAMED, _URLS_NAMED = 10, 3
-_ANSWERED = ("new", "changed", "unchanged", "duplicate")
+
 _HELD_BACK = "held back: "
 _LEFT_OUT = "not indexed: it is like the pages that are held back, or was found through them"
 
@@ -42,7 +41,7 @@ def record_held_back(context: JobContext, plan: RemovalPlan, rules: RemovalRules
         failed = [_as_failed(anomaly.page, _shows(anomaly, group)) for anomaly, group in batch]
         update_as_leader(context, LeaderUpdate(amend=failed))
     for pages in batches(page.outcome for page in plan.leave_out if page.outcome):
-        # A later crawl follows the stored links of a page that fails, and these are an error page's.
+        # A later crawl follows a failed page's stored links, and these are an error page's.
         entries = context.ledger.get_many([each.key for each in pages])
         for entry in entries.values():
             entry.packed_links = entry.pack_links([])
@@ -76,7 +75,7 @@ def record_unconfirmed(context: JobContext, plan: RemovalPlan) -> None:
 def too_many_failures(context: JobContext) -> str | None:
     """The job's error, if it is past `max_failed_fraction`."""
     counters, limit = context.job.state().counters, context.config.max_failed_fraction
-    answered = sum(counters.get(status, 0) for status in _ANSWERED)
+    answered = sum(counters.get(status, 0) for status in ANSWERED)
     if context.only or (not context.is_indexed and context.spec.kind != "generic"):
         return None
     if (failed := counters.get("failed", 0)) <= limit * (failed + answered):
@@ -89,7 +88,7 @@ def too_many_failures(context: JobContext) -> str | None:
         elif outcome.reason != _LEFT_OUT:
             # A page that only leads to others has answered too.
             is_read = outcome.status == "skipped" and outcome.http_status
-            answered += outcome.status in _ANSWERED or bool(is_read)
+            answered += outcome.status in ANSWERED or bool(is_read)
     if (failed := causes.total()) <= limit * (failed + answered):
         return None
     named = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common(3))

@@ -7,6 +7,7 @@ is read again, and found to be its duplicate.
 
 from collections.abc import Iterable, Iterator
 
+from scrapix_scrapy.frontier.messages import INDEXED
 from scrapix_scrapy.urls.identity import origin, page_url, site_host
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.leader.leadership import batches
@@ -67,7 +68,7 @@ class ShortestUrls:
 
 def _holds_text_of(original: PageStatus, page: PageStatus) -> bool:
     entry, outcome = original.entry, original.outcome
-    is_good = outcome and outcome.status in ("new", "changed", "unchanged") and not outcome.probed
+    is_good = outcome and outcome.status in INDEXED and not outcome.probed
     is_indexed = entry.documents and not (entry.gone or entry.held or entry.request)
     is_alike = page.entry.duplicate_of == [original.key, entry.text_hash]
     return bool(is_good and is_indexed and is_alike)

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from scrapix_scrapy.content.template import Template
-from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome, Task
+from scrapix_scrapy.frontier.messages import ANSWERED, LeaderUpdate, Task
 from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, Learnt, ledger_key
 from scrapix_scrapy.urls.identity import short_hash
 from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
-from scrapix_scrapy.worker.page.templates import HAS_MISMATCH, TemplateLearner, task_to_reread
-
-_READ_AGAIN = ("new", "changed", "unchanged", "duplicate")
+from scrapix_scrapy.worker.page.templates import HAS_MISMATCH, TemplateLearner
+from scrapix_scrapy.worker.repeats import task_to_fetch, task_to_recheck
 
 
 async def settle_template(context: JobContext, learner: TemplateLearner) -> bool:
@@ -57,14 +56,9 @@ def _check_sample(context: JobContext, keys: list[str]) -> bool:
     if not (context.skips_pages and HAS_MISMATCH in context.metadata):
         return False
     outcomes = context.job.frontier.visited(list(map(ledger_key, keys))).values()
-    if tasks := [_fetch(outcome) for outcome in outcomes if outcome.unchecked]:
+    if tasks := [task_to_fetch(outcome) for outcome in outcomes if outcome.unchecked]:
         update_as_leader(context, LeaderUpdate(readmit=tasks))
     return bool(tasks)
-
-
-def _fetch(skipped: Outcome) -> Task:
-    key, url, depth = skipped.key, skipped.url, skipped.depth
-    return Task(key, url, depth, referrer=skipped.referrer, probe=skipped.probed)
 
 
 def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
@@ -87,6 +81,6 @@ def _outdated(context: JobContext, template: Template) -> Iterator[Task]:
             entry = found[key]
             is_suspect = entry.held_back or (entry.gone and outcome.status != "duplicate")
             if outcome.unchecked and context.skips_pages and entry.job != context.job.id:
-                yield _fetch(outcome)  # Its capture may have the former design.
-            elif outcome.status == "waiting" or (outcome.status in _READ_AGAIN and not is_suspect):
-                yield task_to_reread(context, entry, outcome)
+                yield task_to_fetch(outcome)  # Its capture may have the former design.
+            elif outcome.status == "waiting" or (outcome.status in ANSWERED and not is_suspect):
+                yield task_to_recheck(context, entry, outcome, new_template=True)

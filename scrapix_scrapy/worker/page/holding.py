@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from scrapix_scrapy.content.changes import TextChange, indexed_text
 from scrapix_scrapy.content.fingerprints import Fingerprint, are_alike
+from scrapix_scrapy.frontier.messages import INDEXED
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.worker.context import JobContext
@@ -42,7 +43,7 @@ async def assess(
     is_known_alias = previous.seen_simhash == text.simhash.value and not previous.held
     if task.recheck or text.text_hash == previous.text_hash or is_known_alias:
         return Assessment(is_notice=previous.is_notice)
-    is_indexed = previous.status in ("new", "changed", "unchanged") and not previous.held_back
+    is_indexed = previous.status in INDEXED and not previous.held_back
     if is_indexed and previous.payload_hash and archived.payload_hash == previous.payload_hash:
         # The site sent what it sent before, so it is the extraction that has changed.
         return Assessment(is_notice=previous.is_notice)

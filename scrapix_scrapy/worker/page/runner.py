@@ -11,9 +11,9 @@ from twisted.python.failure import Failure
 
 from scrapix_scrapy._compat import wake_engine
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError, printable
+from scrapix_scrapy.frontier.messages import GONE
 from scrapix_scrapy.worker.fetch import credentials, requests
 from scrapix_scrapy.worker.fetch.failures import Failures
-from scrapix_scrapy.worker.fetch.responses import GONE
 from scrapix_scrapy.worker.page.context import PageContext, page_of
 from scrapix_scrapy.worker.page.results import (
     Archived,

@@ -15,7 +15,7 @@ from scrapy.utils.datatypes import LocalCache
 
 from scrapix_scrapy.content.template import Template
 from scrapix_scrapy.errors import PageRefusedError
-from scrapix_scrapy.frontier.messages import Outcome, Task
+from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
 from scrapix_scrapy.stores.ledger import Entry
@@ -23,6 +23,7 @@ from scrapix_scrapy.stores.templates import KEPT_PAGES, SAMPLE_SIZE, SavedPage, 
 from scrapix_scrapy.worker.context import TEMPLATE, JobContext
 from scrapix_scrapy.worker.frontier_client import FrontierClient
 from scrapix_scrapy.worker.page.context import PageContext
+from scrapix_scrapy.worker.repeats import task_to_recheck
 
 if TYPE_CHECKING:
     from scrapix_scrapy.content.page import ParsedPage
@@ -111,7 +112,8 @@ class TemplateLearner:
         for key in filter(self._waiting.__contains__, outcomes):
             self._waiting.remove(key)
             if outcomes[key].status == "waiting" and (entry := entries.get(key)) and not entry.held:
-                self._client.pending.readmit.append(task_to_reread(context, entry, outcomes[key]))
+                task = task_to_recheck(context, entry, outcomes[key], new_template=True)
+                self._client.pending.readmit.append(task)
 
     def _is_only_copy(self, page: SavedPage) -> bool:
         """Whether it may be needed again, is not archived, and is within the limit for those."""
@@ -156,21 +158,6 @@ class TemplateLearner:
                 outline = b""
             self._outlines[key] = outline
         return outline
-
-
-def task_to_reread(context: JobContext, entry: Entry, outcome: Outcome) -> Task:
-    """From the archive or a saved copy, with the template that the job has by then."""
-    return Task(
-        outcome.key,
-        entry.url,
-        outcome.depth,
-        referrer=outcome.referrer,
-        request=entry.request,
-        probe=outcome.probed,
-        recheck=True,
-        new_template=True,
-        capture=entry.capture if context.archive else None,
-    )
 
 
 def _saved(page: PageContext, response: Response, job: str) -> SavedPage:

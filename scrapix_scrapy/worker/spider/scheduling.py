@@ -15,6 +15,7 @@ from scrapy.utils.request import RequestFingerprinter
 
 from scrapix_scrapy.errors import PageRefusedError, printable
 from scrapix_scrapy.frontier.messages import MAX_DEPTH, MAX_PRIORITY, Task
+from scrapix_scrapy.jobs.limits import TOO_DEEP
 from scrapix_scrapy.urls.identity import request_key, resolve, short_hash
 from scrapix_scrapy.wiring import is_set_by_user
 from scrapix_scrapy.worker.context import JobContext
@@ -242,7 +243,7 @@ class SpiderRequests:
     def _refusal(self, request: Request, task: Task) -> str | None:
         spec, scope, max_depth = self._spec, self._context.scope, self._context.config.max_depth
         if max_depth is not None and task.depth > max_depth:
-            return f"deeper than max_depth {max_depth}"
+            return f"{TOO_DEEP}{max_depth}"
         if task.start or request.dont_filter:
             return None
         # The spider asked for it, so neither the start directory nor `include` confines it.
