@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from scrapix_scrapy.cli.terminal import load, say, say_json
 from scrapix_scrapy.config.environment import Environment
-from scrapix_scrapy.jobs.results import prune_archive
+from scrapix_scrapy.jobs.pruning import prune_archive
 from scrapix_scrapy.jobs.state import State
 
 

@@ -1,9 +1,8 @@
-"""Reading the documents and changes of jobs, and pruning their archive."""
+"""Reading the documents of jobs, and what they changed."""
 
 import logging
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import astuple, replace
 from typing import NamedTuple
 
 from scrapix_scrapy.config.crawl import NAMESPACE_MARK, CrawlConfig
@@ -11,10 +10,9 @@ from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.views import site_id
 from scrapix_scrapy.content.documents import CHUNKS, applies, owned_uid
 from scrapix_scrapy.errors import ScrapixError
-from scrapix_scrapy.jobs.exclusive import exclusive
 from scrapix_scrapy.jobs.ownership import configs_of_all_runs, generic_config
 from scrapix_scrapy.jobs.state import State
-from scrapix_scrapy.stores.archive import Position, PruneResult, open_archive
+from scrapix_scrapy.stores.archive import open_archive
 from scrapix_scrapy.stores.archive.undo import EarlierVersion
 from scrapix_scrapy.stores.index import Document, Index, open_index
 from scrapix_scrapy.stores.ledger import Ledger
@@ -110,27 +108,3 @@ def _finished_by_then(state: State, history: list[str]) -> set[str]:
         for job in filter(None, map(state.find_job, history[:-1]))
         if float(job.state().metadata.get("completed_at") or "inf") > last.record.created_at
     }
-
-
-def prune_archive(config: CrawlConfig, state: State) -> PruneResult:
-    """The archives of every spider that has run the config."""
-    results = [astuple(_prune(run, state)) for run in configs_of_all_runs(state, config)]
-    return PruneResult(*map(sum, zip(*results, strict=True)))
-
-
-def _prune(config: CrawlConfig, state: State) -> PruneResult:
-    archive, ledger = open_archive(config, state.directory), Ledger(state.store, site_id(config))
-    archive.check()
-
-    def moved(positions: list[tuple[str, Position]]) -> None:
-        entries = ledger.get_many([key for key, _ in positions])
-        ledger.put_many(
-            {
-                key: replace(entries[key], capture=list(at))
-                for key, at in positions
-                if key in entries
-            }
-        )
-
-    with exclusive(state, site_id(config)):
-        return archive.prune(moved)

@@ -129,3 +129,18 @@ def browser():
     program = find_program("chromium")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=[loopback_only])
+
+
+@pytest.fixture
+def tab(browser):
+    """It notes what it asks for, and fails the test if a script or the policy complains."""
+    with browser.new_context() as context:
+        context.set_default_timeout(60_000)
+        page, faults, logged = context.new_page(), [], []
+        page.asked = []
+        page.on("request", lambda request: page.asked.append(request.url))
+        page.on("pageerror", lambda fault: faults.append(fault))
+        page.on("console", lambda said: said.type == "error" and logged.append(said.text))
+        yield page
+        assert not faults
+        assert [text for text in logged if not text.startswith("Failed to load resource")] == []

@@ -8,7 +8,8 @@ import pytest
 from scrapix_scrapy.content.changes import TextChange
 from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.stores.ledger import Entry
-from scrapix_scrapy.worker.leader.plan import PageStatus, RemovalRules, group_pages, plan_removals
+from scrapix_scrapy.worker.leader.groups import PageStatus, RemovalRules, group_pages
+from scrapix_scrapy.worker.leader.plan import plan_removals
 from tests.support.site import prose
 
 WALL = "Checking your browser before you go on. This takes a moment. Request:"

@@ -6,15 +6,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from scrapix_scrapy.content.changes import Sketch, TextChange, near_groups, passage_groups
 from scrapix_scrapy.content.fingerprints import are_alike
 from scrapix_scrapy.stores.ledger import Entry, HeldBack
+from scrapix_scrapy.worker.leader.groups import PageStatus
 from scrapix_scrapy.worker.page.results import NO_TEXT
-
-if TYPE_CHECKING:
-    from scrapix_scrapy.worker.leader.plan import PageStatus
 
 MIN_PAGES = 3
 ACCEPTED_AFTER_DAYS = 7
@@ -31,7 +28,7 @@ _ID_SEGMENT = re.compile(r"(?=.*\d)([\da-fA-F.-]{6,}|(?=.*[A-Z])[\w=-]{16,})")
 class Anomaly:
     """What a page shows in the place of its own text."""
 
-    page: "PageStatus"
+    page: PageStatus
     cause: str
     """Completes "These pages now give…"."""
     change: TextChange | None = None
@@ -79,7 +76,7 @@ class AlikePages:
     """Pages with one anomaly."""
 
     known: list[Anomaly]
-    new: list["PageStatus"]
+    new: list[PageStatus]
     """URLs with no documents that show the same."""
     shares_passage: bool = False
     """Distinct pages among them now have one passage in the place of most of their text."""
@@ -98,7 +95,7 @@ class AlikePages:
         return after < before / 2 or (not after and all(it.is_unrelated for it in changes))
 
 
-def alike_pages(held: list["PageStatus"], emptied: list["PageStatus"]) -> list[AlikePages]:
+def alike_pages(held: list[PageStatus], emptied: list[PageStatus]) -> list[AlikePages]:
     """The pages that may have lost their own text, grouped by what they show."""
     changes = {page.key: TextChange.from_stored(page.entry.held or {}) for page in held}
     found = list(_anomalies_of_emptied(emptied, changes))
@@ -137,7 +134,7 @@ def _mean_distance(sketches: list[Sketch]) -> float:
 
 
 def _anomalies_of_emptied(
-    pages: list["PageStatus"], changes: dict[str, TextChange]
+    pages: list[PageStatus], changes: dict[str, TextChange]
 ) -> Iterator[Anomaly]:
     # The entry, not the outcome: that is amended when the page is held back.
     for page in pages:

@@ -14,15 +14,9 @@ from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import is_plain_get
+from scrapix_scrapy.worker.leader.groups import PageGroups, PageStatus, RemovalRules, group_pages
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
-from scrapix_scrapy.worker.leader.plan import (
-    PageGroups,
-    PageStatus,
-    RemovalPlan,
-    RemovalRules,
-    group_pages,
-    plan_removals,
-)
+from scrapix_scrapy.worker.leader.plan import RemovalPlan, plan_removals
 from scrapix_scrapy.worker.leader.recrawl import fetch_due_pages, record_checks
 from scrapix_scrapy.worker.leader.refresh import (
     REFUSED,

@@ -1,15 +1,12 @@
 """Pages whose text is now at another URL, so that removing them loses nothing. No I/O."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from scrapix_scrapy.worker.leader.collapses import has_moved_to
-
-if TYPE_CHECKING:
-    from scrapix_scrapy.worker.leader.plan import PageStatus
+from scrapix_scrapy.worker.leader.groups import PageStatus
 
 
-def relocated(leaving: list["PageStatus"], new_texts: Counter[int | None]) -> set[str]:
+def relocated(leaving: list[PageStatus], new_texts: Counter[int | None]) -> set[str]:
     """Their keys. Each new place counts for one page: many that are merged into it are lost."""
     keys, targets, unclaimed = set[str](), set[str](), new_texts.copy()
     for page in leaving:

@@ -15,8 +15,8 @@ from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.urls.patterns import without_session_id
 from scrapix_scrapy.urls.scope import Scope
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.leader.groups import PageGroups, PageStatus
 from scrapix_scrapy.worker.leader.leadership import update_as_leader
-from scrapix_scrapy.worker.leader.plan import PageGroups, PageStatus
 from scrapix_scrapy.worker.leader.reconcile import reconcile
 from scrapix_scrapy.worker.leader.statuses import page_statuses
 

@@ -8,8 +8,8 @@ from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome
 from scrapix_scrapy.stores.archive import Removal
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.leader.groups import PageStatus
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
-from scrapix_scrapy.worker.leader.plan import PageStatus
 from scrapix_scrapy.worker.leader.statuses import uids_kept_elsewhere
 
 

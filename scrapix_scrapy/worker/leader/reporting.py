@@ -14,14 +14,9 @@ from scrapix_scrapy.jobs.summary import shell_advice
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import details
 from scrapix_scrapy.worker.leader.collapses import ACCEPTED_AFTER_DAYS, Anomaly
+from scrapix_scrapy.worker.leader.groups import PageGroups, PageStatus, RemovalRules
 from scrapix_scrapy.worker.leader.leadership import batches, confirm_leadership, update_as_leader
-from scrapix_scrapy.worker.leader.plan import (
-    HeldGroup,
-    PageGroups,
-    PageStatus,
-    RemovalPlan,
-    RemovalRules,
-)
+from scrapix_scrapy.worker.leader.plan import HeldGroup, RemovalPlan
 
 _GROUPS_NAMED, _URLS_NAMED = 10, 3
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from scrapix_scrapy.frontier.messages import INDEXED
 from scrapix_scrapy.urls.identity import origin, page_url, site_host
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.leader.groups import PageStatus, RemovalRules
 from scrapix_scrapy.worker.leader.leadership import batches
-from scrapix_scrapy.worker.leader.plan import PageStatus, RemovalRules
 
 
 class ShortestUrls:

@@ -6,8 +6,8 @@ from dataclasses import replace
 from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.context import JobContext
+from scrapix_scrapy.worker.leader.groups import PageStatus
 from scrapix_scrapy.worker.leader.leadership import batches
-from scrapix_scrapy.worker.leader.plan import PageStatus
 
 _MAX_ALIAS_CHAIN = 10
 
