@@ -13,6 +13,7 @@ from scrapix_scrapy.stores.checks import CHECKS_TABLE
 from scrapix_scrapy.stores.claims import Claims
 from scrapix_scrapy.stores.index import open_index
 from scrapix_scrapy.stores.ledger import LEDGER_TABLE
+from scrapix_scrapy.stores.templates import TEMPLATE_TABLES
 
 _SITE_TABLES = (
     LEDGER_TABLE,
@@ -48,7 +49,7 @@ def _has_expired(job: Job, kept_seconds: float) -> bool:
 
 def _drop(state: State, environment: Environment, job: Job, submitted: SubmittedJob) -> None:
     open_index(submitted.config(environment), state.directory).drop()
-    for name in (*_SITE_TABLES, CHECKS_TABLE):
+    for name in (*_SITE_TABLES, CHECKS_TABLE, *TEMPLATE_TABLES):
         state.store.table(job.record.site, name).clear()
     Claims(state.store, job.record.index_uid).clear()
     state.remove_job(job)
