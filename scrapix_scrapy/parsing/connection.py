@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections import deque
 
-from scrapix_scrapy.parsing.fork_server import HEADER, READY
+from scrapix_scrapy.parsing.fork_server import HEADER, READY, REPLY_HEADER
 
 
 class ParserExitedError(Exception):
@@ -20,9 +20,10 @@ class ParserConnection(asyncio.Protocol):
         self.ready: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
         """False if the parser exited instead."""
         self.is_open = True
-        self._calls: deque[tuple[asyncio.Future[bytes], int]] = deque()
+        self._calls: deque[tuple[asyncio.Future[bytes], int, float]] = deque()
+        """Each with its size, and when it was sent."""
         self._received = bytearray()
-        self._began = 0.0
+        self._last_finished = 0.0
 
     @property
     def calls(self) -> int:
@@ -30,15 +31,13 @@ class ParserConnection(asyncio.Protocol):
 
     @property
     def pending_bytes(self) -> int:
-        return sum(size for _, size in self._calls)
+        return sum(size for _, size, _ in self._calls)
 
     def call(self, message: bytes) -> "asyncio.Future[bytes]":
         if not self.is_open:
             raise ParserExitedError(None)
         reply: asyncio.Future[bytes] = asyncio.get_running_loop().create_future()
-        if not self._calls:
-            self._began = time.monotonic()
-        self._calls.append((reply, len(message)))
+        self._calls.append((reply, len(message), time.monotonic()))
         self._transport.write(HEADER.pack(len(message)) + message)
         return reply
 
@@ -56,22 +55,22 @@ class ParserConnection(asyncio.Protocol):
             data = data.removeprefix(READY)
         received = self._received
         received += data
-        while len(received) >= HEADER.size:
-            end = HEADER.size + HEADER.unpack_from(received)[0]
+        while len(received) >= REPLY_HEADER.size:
+            size, self._last_finished = REPLY_HEADER.unpack_from(received)
+            end = REPLY_HEADER.size + size
             if len(received) < end:
                 return
-            reply, _ = self._calls.popleft()
+            reply, _, _ = self._calls.popleft()
             if not reply.cancelled():
-                reply.set_result(bytes(received[HEADER.size : end]))
+                reply.set_result(bytes(received[REPLY_HEADER.size : end]))
             del received[:end]
-            self._began = time.monotonic()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_open = False
         if not self.ready.done():
             self.ready.set_result(False)
-        for place, (reply, _) in enumerate(self._calls):
+        for place, (reply, _, sent) in enumerate(self._calls):
             if not reply.cancelled():
-                seconds = None if place else time.monotonic() - self._began
+                seconds = None if place else time.monotonic() - max(sent, self._last_finished)
                 reply.set_exception(ParserExitedError(seconds))
         self._calls.clear()

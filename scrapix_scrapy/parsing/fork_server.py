@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import sys
+import time
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
@@ -16,6 +17,8 @@ from scrapix_scrapy.errors import PageRefusedError
 from scrapix_scrapy.parsing.process import OBJECTS_BETWEEN_COLLECTIONS
 
 HEADER = struct.Struct("<Q")
+REPLY_HEADER = struct.Struct("<Qd")
+"""Its size, and when the parser finished it, by the monotonic clock that all processes share."""
 READY = b"."
 _PRELOADED_MODULES = (
     "datasketch.minhash",
@@ -68,7 +71,7 @@ def _serve(crawler: socket.socket, context: Any, seconds: float) -> None:
         except Exception as error:  # noqa: BLE001 - it becomes the page's recorded failure
             reply = pickle.dumps((None, f"could not be parsed: {error!r}"))
         signal.setitimer(signal.ITIMER_REAL, 0)
-        crawler.sendall(HEADER.pack(len(reply)) + reply)
+        crawler.sendall(REPLY_HEADER.pack(len(reply), time.monotonic()) + reply)
 
 
 def _receive(connection: socket.socket) -> bytes:

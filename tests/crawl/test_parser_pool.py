@@ -27,6 +27,12 @@ def work(_, task):
     return task
 
 
+def note_and_hang(_, path):
+    with path.open("a") as tries:
+        tries.write(".")
+    time.sleep(600)
+
+
 def test_a_crash_or_a_hang_fails_only_its_own_call():
     tasks = ["a", "crash", "b" * 3_000_000, "hang", "c", "crash", *"defghijklm"]
 
@@ -39,6 +45,20 @@ def test_a_crash_or_a_hang_fails_only_its_own_call():
     for task, result in zip(tasks, asyncio.run(run_all()), strict=True):
         assert isinstance(result, PageRefusedError) == (task in failures)
         assert str(result) == failures.get(task, task)
+
+
+def test_a_hang_is_timed_from_its_start_while_the_crawler_is_busy(tmp_path):
+    async def run_all():
+        with closing(ParserPool(Context(), 1, 1, [], depth=2)) as pool:
+            await pool.run(work, "start the parser")
+            calls = pool.run(work, "quick"), pool.run(note_and_hang, tmp_path / "tries")
+            results = asyncio.gather(*calls, return_exceptions=True)
+            await asyncio.sleep(0)
+            time.sleep(0.5)
+            return await results
+
+    assert list(map(str, asyncio.run(run_all()))) == ["quick", "took over 1 s to parse"]
+    assert (tmp_path / "tries").read_text() == "."
 
 
 def test_an_index_is_the_same_when_the_parsers_analyse_its_documents(tmp_path):
