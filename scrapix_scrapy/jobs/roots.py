@@ -25,23 +25,40 @@ class RootLog:
     """
 
     def __init__(self, table: Table) -> None:
-        self._table, self._next = table, 0
+        self._table = table
+        self._batches: list[bytes] = []
         self._unseen: dict[str, str] = {}
+        self._lost: dict[str, str] = {}
 
     def append(self, roots: Mapping[str, str]) -> None:
-        while not self._table.swap(str(self._next), None, orjson.dumps(roots)):
+        # A copy, since orjson's own result keeps spare room.
+        batch = bytes(memoryview(orjson.dumps(roots)))
+        while not self._table.swap(str(len(self._batches)), None, batch):
             self.read()
-        self._next += 1
+        self._batches.append(batch)
         self._unseen |= roots
 
     def read(self) -> None:
         while True:
-            numbers = range(self._next, self._next + _BATCHES_PER_READ)
+            numbers = range(len(self._batches), len(self._batches) + _BATCHES_PER_READ)
             for batch in self._table.get_many(list(map(str, numbers))):
                 if batch is None:
                     return
                 self._unseen |= orjson.loads(batch)
-                self._next += 1
+                self._batches.append(batch)
+
+    def rewind(self) -> None:
+        """Go back to the first batch that a failover lost. Others may have taken its number."""
+        stored = self._table.get_many(list(map(str, range(len(self._batches)))))
+        kept = next((n for n, it in enumerate(stored) if it != self._batches[n]), len(stored))
+        for batch in self._batches[kept:]:
+            self._lost |= orjson.loads(batch)
+        del self._batches[kept:]
+
+    def take_lost(self) -> dict[str, str]:
+        """The roots that `rewind` found missing, which the caller must append again."""
+        lost, self._lost = self._lost, {}
+        return lost
 
     def take_unseen(self) -> dict[str, str]:
         unseen, self._unseen = self._unseen, {}

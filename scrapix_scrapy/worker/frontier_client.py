@@ -188,9 +188,7 @@ class FrontierClient:
         if reply.metadata is not None:
             self._context.update_metadata(reply.metadata | self.pending.metadata)
             if HAS_ROOTS in reply.metadata:
-                self._context.scope.move_roots(
-                    self._context.root_log.take_unseen() | self._moved_roots
-                )
+                self._take_roots()
         leased = {
             lease.token: PageContext.of(lease, self._answered_at, takes_over=self._context.forced)
             for lease in reply.leases
@@ -198,6 +196,14 @@ class FrontierClient:
         self.pages |= leased
         self.slots.leased(list(leased.values()))
         return list(leased.values())
+
+    def _take_roots(self) -> None:
+        log = self._context.root_log
+        if lost := log.take_lost():
+            self._moved_roots = lost | self._moved_roots
+            self.pending.metadata[HAS_ROOTS] = "1"
+            self.wake()
+        self._context.scope.move_roots(log.take_unseen() | self._moved_roots)
 
     def _check_leases(self, reply: SyncReply, asked_at: float) -> None:
         """Expired leases are lost even if nobody took them: another job may have run since."""
@@ -226,6 +232,8 @@ class FrontierClient:
         reply = self._frontier.sync(self._name, request, self._context.rules)
         answered_at = time.monotonic()
         if HAS_ROOTS in (reply.metadata or ()):
+            if reply.rejoined:
+                self._context.root_log.rewind()
             self._context.root_log.read()
         if reply.status not in UNFINISHED:
             if cookies:

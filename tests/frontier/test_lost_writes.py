@@ -1,13 +1,19 @@
 """A server that goes back to an earlier moment, as a promoted replica does."""
 
+import asyncio
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
+from scrapy.settings import Settings
+from scrapy.signalmanager import SignalManager
 
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.frontier.messages import Ack, LeaderUpdate, Outcome, Rules, SyncRequest, Task
 from scrapix_scrapy.frontier.redis import recovery
+from scrapix_scrapy.jobs.roots import RootLog
 from scrapix_scrapy.worker.fetch.cookie_log import CookieLog
+from scrapix_scrapy.worker.frontier_client import FrontierClient
 
 pytestmark = pytest.mark.parametrize("back_end", ["redis"], indirect=True)
 RULES = Rules()
@@ -137,3 +143,38 @@ def test_lost_cookies_are_put_back_for_workers_that_join(state, lost):
     ours.restore()
     theirs.read()
     assert theirs.take_unseen() == {"jar": {"session": "lost", "other": "later"}}
+
+
+def test_every_worker_learns_where_start_urls_led_in_the_lost_time(frontier, connect, lost):
+    def worker(name):
+        state, roots = connect(), {}
+        context = SimpleNamespace(
+            job=SimpleNamespace(frontier=state.frontier("site", "job"), cookies=None),
+            root_log=RootLog(state.store.table("site", "roots")),
+            scope=SimpleNamespace(move_roots=roots.update),
+            presence=SimpleNamespace(name=name),
+            settings=Settings(),
+            limits=SimpleNamespace(spare_slots=0),
+            rules=RULES,
+            on_state=asyncio.to_thread,
+            metadata={},
+            update_metadata=dict,
+        )
+        return FrontierClient(context, SignalManager()), roots
+
+    def sync_in_turn(*clients):
+        for client in clients:
+            asyncio.run(client.sync(has_room=False))
+
+    (first, of_first), (second, of_second), (late, of_late) = map(worker, "bcd")
+    sync_in_turn(first, second)
+    with lost():
+        first.move_root("http://one.test/", "www.one.test/")
+        sync_in_turn(first)
+        first.move_root("http://two.test/", "www.two.test/")
+        sync_in_turn(first)
+    second.move_root("http://three.test/", "www.three.test/")
+    first.move_root("http://four.test/", "www.four.test/")
+    sync_in_turn(second, first, first, second, late)
+    roots = {f"http://{it}.test/": f"www.{it}.test/" for it in ("one", "two", "three", "four")}
+    assert of_first == of_second == of_late == roots
