@@ -41,6 +41,12 @@ def test_a_password_and_tls_work_and_never_show(site, tmp_path, monkeypatch, cap
     [
         ("localhost:6379", 3, "REDIS_URL: must look like"),
         ("redis://127.0.0.1:port", 3, "REDIS_URL: must look like"),
+        ("redis://:pass/word==@127.0.0.1:{port}/0", 3, "as %2F"),
+        ("redis://:pass#word@127.0.0.1:{port}", 3, "as %2F"),
+        ("redis://:pass?word@127.0.0.1:{port}", 3, "as %2F"),
+        ("redis://127.0.0.1:{port}/word@127.0.0.1:{port}", 3, "as %2F"),
+        ("redis+sentinel://:pass/word@127.0.0.1:{port}/name", 3, "as %2F"),
+        ("redis+sentinel://127.0.0.1:{port}/name?sentinel_password=p@ss", 1, "no Sentinel knows"),
         ("redis://127.0.0.1:{port}?no_such_option=1", 3, "REDIS_URL"),
         ("redis+sentinel://127.0.0.1:{port}", 3, "the name of their primary"),
         ("redis+sentinel://127.0.0.1:{port},/name", 3, "REDIS_URL: must look like"),

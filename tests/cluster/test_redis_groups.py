@@ -83,6 +83,22 @@ def test_a_crawl_follows_its_slot_to_another_shard(cluster_server, site, fleet, 
     assert [job["status"] for job in ask("jobs")] == ["completed"]
 
 
+def test_a_scan_fails_rather_than_miss_keys_when_its_slot_moves(cluster_server):
+    cluster, values = cluster_server, {str(n): b"value" for n in range(3000)}
+    with opened(REDIS_URL=cluster.nodes[0].url) as state:
+        table = state.store.table("scanned", "table")
+        table.put_many(values)
+        batches = table.scan()
+        next(batches)
+        [source] = [node for node in cluster.nodes if node.admin.keys("*:table")]
+        move = slot_of("scanned"), source, cluster.nodes[cluster.nodes.index(source) - 1]
+        cluster.begin_move(*move)
+        cluster.end_move(*move)
+        with pytest.raises(UnavailableError):
+            list(batches)
+        assert {key for batch in table.scan() for key in batch} == values.keys()
+
+
 def test_a_redis_spider_reads_its_key_in_a_cluster(cluster_server, site, fleet, tmp_path):
     site.pages, spider = tree(1), tmp_path / "pushed.py"
     spider.write_text(
@@ -144,6 +160,10 @@ def test_a_failover_to_a_replica_that_lags_loses_no_page(
     parent, child, slow = (hold(site, path) for path in ("/parent", "/child", "/slow"))
     config = config_for(site, concurrency={"max_concurrent_requests": 2})
     with Replicated(tmp_path, sentinel_password="of-the-sentinel") as group:
+        login = f":of-the-sentinel@{HOST}:{group.sentinel.port}"
+        monkeypatch.setenv("REDIS_URL", f"redis://{login}")
+        assert main(["jobs"]) == 3
+        assert "is a Sentinel" in capsys.readouterr().err
         monkeypatch.setenv("REDIS_URL", group.url)
         assert main(["jobs"]) == 2
         assert "sentinel_password" in capsys.readouterr().err
@@ -168,6 +188,9 @@ def test_a_failover_to_a_replica_that_lags_loses_no_page(
         sentinels = [(HOST, group.sentinel.port)]
         with opened(REDIS_SENTINELS=sentinels, REDIS_SENTINEL_PARAMS=params) as state:
             status = state.jobs()[0].status()
+            large = state.store.table("site", "large")
+            large.put_many({str(n): b"value" for n in range(1500)})
+            assert len({key for batch in large.scan() for key in batch}) == 1500
         assert (status["status"], status["pages"]["new"]) == ("completed", 5)
 
 

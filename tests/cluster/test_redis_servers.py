@@ -55,6 +55,30 @@ def test_a_kvrocks_that_can_store_half_a_script_is_refused(
         assert setting in capsys.readouterr().out
 
 
+def test_a_database_number_that_kvrocks_would_ignore_is_refused(
+    kvrocks_server, monkeypatch, capsys
+):
+    monkeypatch.setenv("REDIS_URL", kvrocks_server.url.replace("/0", "/3"))
+    assert main(["jobs"]) == 3
+    assert "has no database 3" in capsys.readouterr().err
+
+
+def test_a_scan_fails_rather_than_miss_keys_when_the_server_restarts(tmp_path, monkeypatch):
+    """Each process orders a hash in its own way, as a replica does."""
+    values = {str(n): b"value" for n in range(3000)}
+    with RedisServer(tmp_path) as server:
+        monkeypatch.setenv("REDIS_URL", server.url)
+        with open_state() as state:
+            table = state.store.table("site", "table")
+            table.put_many(values)
+            batches = table.scan()
+            next(batches)
+            server.restart()
+            with pytest.raises(UnavailableError):
+                list(batches)
+            assert {key for batch in table.scan() for key in batch} == values.keys()
+
+
 @pytest.mark.parametrize("kind", [RedisServer, ValkeyServer])
 def test_the_doctor_warns_of_eviction_and_of_no_log(kind, tmp_path, monkeypatch):
     def advice():

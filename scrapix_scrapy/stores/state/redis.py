@@ -21,6 +21,7 @@ from scrapix_scrapy.stores.state.redis_connection import connect
 from scrapix_scrapy.stores.state.redis_durability import (
     Risk,
     is_kvrocks,
+    require_database,
     require_whole_scripts,
     risks,
 )
@@ -64,6 +65,7 @@ class RedisStore(StateStore):
             server = connection.server_of("scrapix:format")
             if on_kvrocks := is_kvrocks(server):
                 require_whole_scripts(server, self.location)
+                require_database(server, self.location)
         self.scripts = Scripts(self.client, is_kvrocks=on_kvrocks)
         self.write = self.script(_WRITE)
         self._swap = self.script(_SWAP)
@@ -79,14 +81,8 @@ class RedisStore(StateStore):
             return list(dict.fromkeys(found))
 
     def scan_hash(self, key: str) -> Iterator[dict[str, bytes]]:
-        cursor = 0
-        while True:
-            with self.plain_errors():
-                cursor, values = self.client.hscan(key, cursor, count=500)
-            if values:
-                yield {field.decode(): value for field, value in values.items()}
-            if not cursor:
-                return
+        for values in self.connection.scan_hash(key):
+            yield {field.decode(): value for field, value in values.items()}
 
     def table(self, site: str, name: str) -> Table:
         return _RedisTable(self, site_key(site, name), self._swap)
@@ -182,5 +178,5 @@ class _RedisBuckets(Buckets):
             self._store.client.unlink(*self._old)
 
     def _scan(self, key: str) -> Iterator[tuple[bytes, bytes]]:
-        with self._store.plain_errors():
-            yield from self._store.client.hscan_iter(key, count=500)
+        for values in self._store.connection.scan_hash(key):
+            yield from values.items()

@@ -26,11 +26,15 @@ _SEVERAL_HOSTS = re.compile(
     r"(?P<scheme>rediss?)\+(?P<kind>sentinel|cluster)://(?P<login>[^/?]*@)?(?P<hosts>[^/?@]+)"
     r"(?:/(?P<name>[^/?]*))?(?P<db>/\d*)?(?P<query>\?.*)?"
 )
+# Such a password ends the host's part early, and the start of it would be taken for the address.
+_UNENCODED_PASSWORD = re.compile(r"redis[\w+]*://[^/?#]*(?:[/#][^?]*|\?[^=]*)@")
+_SCAN_BATCH = 500
 _TRANSIENT_ERRORS = (
     exceptions.ConnectionError,
     exceptions.TimeoutError,
     exceptions.ClusterError,
     exceptions.TryAgainError,
+    exceptions.AskError,
     exceptions.RedisClusterException,
 )
 # Kvrocks and older releases of Redis put these in the middle of a script's error.
@@ -73,6 +77,24 @@ class Connection:
             return self.client.get_redis_connection(self.client.get_node_from_key(key))
         return self.client
 
+    def scan_hash(self, key: str) -> Iterator[dict[bytes, bytes]]:
+        """A cursor holds only in the process that gave it: in another it skips fields silently.
+
+        So a hash of several batches is read over one connection, which a failover breaks.
+        """
+        with self.plain_errors():
+            cursor, values = self.client.hscan(key, count=_SCAN_BATCH)
+            if not cursor:
+                if values:
+                    yield values
+                return
+            with self.server_of(key).client() as pinned:
+                cursor = None
+                while cursor != 0:
+                    cursor, values = pinned.hscan(key, cursor or 0, count=_SCAN_BATCH)
+                    if values:
+                        yield values
+
     def close(self) -> None:
         for client in (self.client, *self._sentinels):
             client.close()
@@ -105,6 +127,8 @@ def connect(settings: Any) -> Connection:
         if nodes := settings.getlist("REDIS_STARTUP_NODES"):
             options |= settings.getdict("REDIS_CLUSTER_PARAMS")
             return _to_cluster([_address(it, 6379) for it in nodes], options)
+        if _UNENCODED_PASSWORD.match(url):
+            raise ConfigError("REDIS_URL: in a password, write / as %2F, ? as %3F and # as %23")
         if parts := _SEVERAL_HOSTS.fullmatch(url):
             return _to_several_hosts(parts, options)
         return _to_one_host(settings, options)
@@ -164,19 +188,24 @@ def _to_one_host(settings: Any, options: dict[str, Any]) -> Connection:
     address = found.get("host", "localhost"), int(found.get("port", 6379))
     connection = Connection(client, f"Redis at {found.get('path') or _listed([address])}")
     with connection.plain_errors():
-        if "path" in found or not _is_in_cluster(client):
+        if "path" in found or (mode := _mode(client)) not in (b"cluster", b"sentinel"):
             return connection
     connection.close()
+    if mode == b"sentinel":
+        raise ConfigError(
+            f"{connection.location} is a Sentinel: name it and its primary, "
+            f"as in redis+sentinel://{_listed([address])}/mymaster"
+        )
     return _to_cluster([address], options | _url_options(settings["REDIS_URL"] or "redis://"))
 
 
-def _is_in_cluster(client: Any) -> bool:
+def _mode(client: Any) -> object:
     """HELLO is the one way to ask that no ACL can forbid. Proxies may not know it."""
     with suppress(exceptions.ResponseError):
         reply = client.execute_command("HELLO")
         fields = reply if isinstance(reply, dict) else dict(zip(*[iter(reply)] * 2, strict=True))
-        return fields.get(b"mode") == b"cluster"
-    return False
+        return fields.get(b"mode")
+    return None
 
 
 def _without(options: dict[str, Any], *names: str) -> dict[str, Any]:

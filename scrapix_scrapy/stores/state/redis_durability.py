@@ -10,6 +10,7 @@ from scrapix_scrapy.errors import ConfigError
 
 _NO_LOG = "rocksdb.write_options.disable_wal"
 _BATCH_LIMIT = "rocksdb.write_options.write_batch_max_bytes"
+_DATABASES = "redis-databases"
 
 
 class Risk(NamedTuple):
@@ -33,6 +34,20 @@ def require_whole_scripts(kvrocks: Any, location: str) -> None:
                     f"{location} is a Kvrocks with `{name} {value}`, under which it can store "
                     f"half of a change: set it to `{safe}`"
                 )
+
+
+def require_database(kvrocks: Any, location: str) -> None:
+    """It answers OK to any SELECT, and stays in database 0 unless `redis-databases` is set."""
+    if not (number := int(kvrocks.get_connection_kwargs().get("db") or 0)):
+        return
+    # A namespace's token may not read settings, and a server with namespaces has no databases.
+    with suppress(ResponseError):
+        if int(kvrocks.config_get(_DATABASES).get(_DATABASES, 0)):
+            return
+    raise ConfigError(
+        f"{location} is a Kvrocks, which has no database {number}: "
+        "name database 0, and use a namespace to keep data apart"
+    )
 
 
 def risks(server: Any) -> Iterator[Risk]:
