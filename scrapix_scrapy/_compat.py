@@ -58,6 +58,11 @@ def wake_engine(engine: Any) -> None:
     engine._slot.nextcall.schedule()
 
 
+def is_closing(engine: Any) -> bool:
+    """For an engine that runs. No signal is sent until its pipelines have closed."""
+    return engine._slot is None or engine._slot.closing is not None
+
+
 def default_callback(spider: Any) -> Callable[..., Any]:
     """What Scrapy calls for a request with no callback: `parse`, or a CrawlSpider's rules."""
     callback: Callable[..., Any] = spider._parse

@@ -128,6 +128,7 @@ def test_the_engine_passes_every_download_through_one_method():
     source = inspect.getsource(ExecutionEngine)
     assert "addBoth(self._handle_downloader_output, request)" in source
     assert "self._slot.nextcall.schedule()" in source
+    assert "self._slot.closing is not None" in source
 
 
 def test_a_spiders_default_callback_is_found():

@@ -1,5 +1,6 @@
 """Workers as processes of this machine."""
 
+import asyncio
 import json
 import logging
 import os
@@ -14,6 +15,7 @@ from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.utils.ossignal import install_shutdown_handlers
 
+from scrapix_scrapy._compat import is_closing
 from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
@@ -21,9 +23,18 @@ from scrapix_scrapy.logs import log_warnings
 from scrapix_scrapy.worker.shutdown import child_workers
 
 
+class _Process(AsyncCrawlerProcess):
+    async def stop(self) -> None:
+        """Scrapy's own would abandon a crawler that is still opening, or already closing."""
+        while self.crawlers:
+            if all(it.engine.running and not is_closing(it.engine) for it in self.crawlers):
+                await super().stop()
+            await asyncio.sleep(0.02)
+
+
 def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Crawler:
     """Work on the job until it ends or a signal comes. A process can do this only once."""
-    process = AsyncCrawlerProcess(base_settings())
+    process = _Process(base_settings())
     # Scrapy would make two debug records for each page, which no handler of ours shows.
     logging.getLogger("scrapy").setLevel(logging.INFO)
     crawler = process.create_crawler(launch.spider)

@@ -161,3 +161,35 @@ def test_a_script_that_goes_on_after_a_clean_stop_has_no_deadline(config):
     command = [sys.executable, "-c", SCRIPT, json.dumps(config)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=PROJECT, check=False)
     assert done.stdout == "0.0 shutdown\n", done.stderr
+
+
+SLOW_PIPELINE = """
+import asyncio, os, pathlib, signal, sys
+
+class Slow:
+    async def open_spider(self):
+        await self.signal_if("open")
+
+    async def close_spider(self):
+        await self.signal_if("close")
+        pathlib.Path(__file__).with_name("closed").touch()
+
+    async def signal_if(self, step):
+        if step == os.environ["STEP"]:
+            os.kill(os.getpid(), signal.SIGTERM)
+            await asyncio.sleep(0.5)
+
+if "-c" not in sys.orig_argv:
+    from scrapy.settings import default_settings
+    default_settings.ITEM_PIPELINES = {"sitecustomize.Slow": 500}
+"""
+
+
+@pytest.mark.parametrize(("step", "code"), [("open", 1), ("close", 0)])
+def test_one_signal_while_opening_or_closing_is_a_clean_stop(step, code, site, fleet, tmp_path):
+    site.pages = tree(100 if step == "open" else 1)
+    (tmp_path / "sitecustomize.py").write_text(SLOW_PIPELINE)
+    env = {"PYTHONPATH": f"{tmp_path}:{PROJECT}", "STEP": step}
+    command = fleet.start("scrapix", "crawl", site.url, "--delay-ms", 300, env=env)
+    assert command.wait(30) == code
+    assert (tmp_path / "closed").exists() and "by force" not in command.log.read_text()
