@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scrapix_scrapy.cli.progress import show_in_background
-from scrapix_scrapy.cli.terminal import load, say_json, show_log, tell
+from scrapix_scrapy.cli.terminal import load, say_json, show_log, start_urls, tell
 from scrapix_scrapy.config.loading import merge, overrides_from_options, read_config
 from scrapix_scrapy.errors import ConfigError, ScrapixError
 from scrapix_scrapy.jobs import local, results
@@ -21,10 +21,7 @@ from scrapix_scrapy.jobs.summary import summary_lines
 
 
 def crawl(arguments: Namespace) -> None:
-    urls = arguments.urls + arguments.start_url
-    if len(urls) == 1 and not arguments.file and "://" not in urls[0] and urls[0].endswith(".json"):
-        arguments.file = urls.pop()
-    arguments.start_urls = urls
+    arguments.start_urls = urls = start_urls(arguments)
     if arguments.only and (arguments.nodes or arguments.spider):
         raise ConfigError("--only runs on this machine, with no spider: drop --nodes and --spider")
     if arguments.spider:

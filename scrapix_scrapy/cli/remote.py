@@ -12,7 +12,7 @@ from scrapix_scrapy.cli import configs
 from scrapix_scrapy.cli.mapping import map_request, show_map
 from scrapix_scrapy.cli.progress import display, headline
 from scrapix_scrapy.cli.report_rows import check_format, print_broken_links, print_csv
-from scrapix_scrapy.cli.terminal import say, say_json, tell
+from scrapix_scrapy.cli.terminal import say, say_json, start_urls, tell
 from scrapix_scrapy.client import Client, Json
 from scrapix_scrapy.config.environment import Environment
 from scrapix_scrapy.config.loading import (
@@ -59,9 +59,7 @@ def _crawl(client: Client, arguments: Namespace) -> None:
         raise ConfigError("-a does not go with --api-url")
     if arguments.workers > 1:
         raise ConfigError("--workers does not go with --api-url")
-    urls = arguments.urls + arguments.start_url
-    if len(urls) == 1 and not arguments.file and "://" not in urls[0]:
-        arguments.file = urls.pop()
+    urls = start_urls(arguments)
     # The server fills in no variable, so they are taken from here.
     given = expand_variables(read_config(arguments.file or {}), ())
     config = merge(given, overrides_from_options(vars(arguments) | {"start_urls": urls}))

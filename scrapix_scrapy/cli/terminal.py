@@ -3,6 +3,8 @@
 import json
 import logging
 import sys
+from argparse import Namespace
+from pathlib import Path
 
 from scrapix_scrapy import logs
 from scrapix_scrapy.config.crawl import CrawlConfig
@@ -22,6 +24,15 @@ def tell(line: object = "") -> None:
 
 def say_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def start_urls(arguments: Namespace) -> list[str]:
+    """A lone argument that names a file is the config, and becomes `arguments.file`."""
+    urls: list[str] = arguments.urls + arguments.start_url
+    is_lone = len(urls) == 1 and not arguments.file and "://" not in urls[0]
+    if is_lone and (urls[0].endswith(".json") or Path(urls[0]).is_file()):
+        arguments.file = urls.pop()
+    return urls
 
 
 def load(source: ConfigSource, overrides: dict[str, object] | None = None) -> CrawlConfig:

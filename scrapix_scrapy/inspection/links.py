@@ -5,9 +5,8 @@ from functools import lru_cache
 
 from scrapix_scrapy.frontier.messages import Outcome
 from scrapix_scrapy.jobs.job import Job
-from scrapix_scrapy.stores.ledger import Entry, Ledger
+from scrapix_scrapy.stores.ledger import Entry, Ledger, link_target
 from scrapix_scrapy.urls.identity import request_key
-from scrapix_scrapy.urls.patterns import without_session_id
 from scrapix_scrapy.urls.rewrite import Rewriter
 
 KeyOf = Callable[[str], str]
@@ -18,7 +17,7 @@ def key_function(rewriter: Rewriter) -> KeyOf:
 
     @lru_cache(100_000)
     def key_of(link: str) -> str:
-        return request_key(without_session_id(rewriter.crawled(link.partition("#scrapix-")[0])))
+        return request_key(link_target(link, rewriter))
 
     return key_of
 

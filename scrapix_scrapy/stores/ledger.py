@@ -10,6 +10,8 @@ import orjson
 
 from scrapix_scrapy.stores.state.base import StateStore
 from scrapix_scrapy.urls.identity import document_uid
+from scrapix_scrapy.urls.patterns import without_session_id
+from scrapix_scrapy.urls.rewrite import Rewriter
 
 LEDGER_TABLE = "ledger"
 PAYLOAD_HASH_LENGTH = 16
@@ -158,6 +160,11 @@ class Entry:
         entry.packed_links = links and (zlib.decompress(links) or b"\n")
         entry.payload_hash = entry.payload_hash[:PAYLOAD_HASH_LENGTH]
         return entry
+
+
+def link_target(link: str, rewriter: Rewriter) -> str:
+    """The URL to fetch for one of an entry's links, which may end with a mark."""
+    return without_session_id(rewriter.crawled(link.partition("#scrapix-")[0]))
 
 
 class Ledger:

@@ -57,6 +57,16 @@ def test_a_wall_on_some_pages_is_reported_and_the_rest_goes_on(site, config, tmp
     assert {it["url"] for it in before if it not in indexed(config)} == {site / "p4", site / "p5"}
 
 
+def test_a_page_behind_a_wall_is_reached_by_an_old_link_with_a_session_id(site, config):
+    site.pages = tree(12, fan_out=3)
+    site.pages["/p1"] = html("Page 1", "/deep?PHPSESSID=abc", "/p4", "/p5", "/p6")
+    site.pages["/deep"] = html("Deep")
+    crawl(config)
+    site.pages |= on("/p1 /p2 /p3", sign_in) | {"/deep": html("Deep", "/deeper")}
+    site.pages["/deeper"] = html("Deeper")
+    assert site / "deeper" in {it["url"] for it in Crawled(config).documents}
+
+
 def test_the_links_of_a_wall_at_a_new_url_are_not_followed_later(site):
     good, config = tree(12, fan_out=12), config_for(site)
     site.pages = good

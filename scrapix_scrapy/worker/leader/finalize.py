@@ -10,7 +10,7 @@ from scrapix_scrapy.jobs.events import event
 from scrapix_scrapy.jobs.job import NOTICES, Job, is_capped
 from scrapix_scrapy.jobs.owners import former_address_notices
 from scrapix_scrapy.jobs.summary import shell_advice
-from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.stores.ledger import Entry, link_target
 from scrapix_scrapy.urls.identity import request_key
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.requests import is_plain_get
@@ -174,7 +174,8 @@ def _follow_old_links(context: JobContext, pages: list[PageStatus]) -> bool:
         found: dict[str, Task] = {}
         for keys in batches(sources):
             for key, entry in context.ledger.get_many(keys).items():
-                for url in map(context.config.rewriter.crawled, entry.links or ()):
+                for link in entry.links or ():
+                    url = link_target(link, context.config.rewriter)
                     task = Task(request_key(url), url, depths[key] + 1, referrer=entry.url)
                     if task.key not in depths and task.depth <= context.limits.max_depth:
                         found.setdefault(task.key, task)

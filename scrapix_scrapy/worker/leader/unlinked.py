@@ -10,9 +10,8 @@ from dataclasses import replace
 from functools import lru_cache
 
 from scrapix_scrapy.frontier.messages import LeaderUpdate, Outcome
-from scrapix_scrapy.stores.ledger import Entry
+from scrapix_scrapy.stores.ledger import Entry, link_target
 from scrapix_scrapy.urls.identity import request_key
-from scrapix_scrapy.urls.patterns import without_session_id
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.fetch.listing import listed_dates
 from scrapix_scrapy.worker.leader.leadership import batches, update_as_leader
@@ -23,7 +22,7 @@ def mark_unlinked(context: JobContext) -> None:
 
     @lru_cache(100_000)
     def key_of(link: str) -> str:
-        return request_key(without_session_id(context.config.rewriter.crawled(link)))
+        return request_key(link_target(link, context.config.rewriter))
 
     def targets(entry: Entry) -> set[str]:
         return {entry.same_as, *map(key_of, entry.links or ())}
