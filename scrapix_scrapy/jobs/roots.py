@@ -24,11 +24,21 @@ class RootLog:
     def __init__(self, table: Table) -> None:
         self._unseen: dict[str, str] = {}
         self._log = BatchLog(table, lambda batch: self._unseen.update(orjson.loads(batch)))
-        self.read, self.restore = self._log.read, self._log.restore
+        self._lost: dict[str, str] = {}
+        self.read = self._log.read
 
     def append(self, roots: Mapping[str, str]) -> None:
         self._log.append(orjson.dumps(roots))
         self._unseen |= roots
+
+    def rewind(self) -> None:
+        for batch in self._log.rewind():
+            self._lost |= orjson.loads(batch)
+
+    def take_lost(self) -> dict[str, str]:
+        """The roots that `rewind` found missing, which the caller must append again."""
+        lost, self._lost = self._lost, {}
+        return lost
 
     def take_unseen(self) -> dict[str, str]:
         unseen, self._unseen = self._unseen, {}

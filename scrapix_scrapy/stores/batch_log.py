@@ -45,6 +45,19 @@ class BatchLog:
         if self._latest:
             self._table.swap_many({str(number): (None, batch) for number, batch in self._latest})
 
+    def rewind(self) -> list[bytes]:
+        """Go back to the first batch that a failover lost, and return it with those after it.
+
+        Unlike `restore`, it notices that other workers have used their numbers since.
+        """
+        stored = self._table.get_many([str(number) for number, _ in self._latest])
+        pairs = zip(self._latest, stored, strict=True)
+        self._next = next((number for (number, ours), it in pairs if it != ours), self._next)
+        lost = [batch for number, batch in self._latest if number >= self._next]
+        for _ in lost:
+            self._latest.pop()
+        return lost
+
     def _keep(self, batch: bytes) -> None:
         self._latest.append((self._next, batch))
         self._next += 1

@@ -231,8 +231,6 @@ class FrontierClient:
         self._must_release = True
         reply = self._frontier.sync(self._name, request, self._context.rules)
         answered_at = time.monotonic()
-        if reply.rejoined:
-            self._context.root_log.restore()
         if HAS_ROOTS in (reply.metadata or ()):
             if reply.rejoined:
                 self._context.root_log.rewind()
