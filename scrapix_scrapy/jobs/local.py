@@ -88,7 +88,8 @@ def _handle_first_signal_only(_: Job) -> None:
 
     def stop(number: int, frame: FrameType | None) -> None:
         stop_cleanly(number, frame)
-        install_shutdown_handlers(signal.SIG_IGN)
+        # With SIG_IGN, Python would print a traceback for a signal that has arrived already.
+        install_shutdown_handlers(lambda *_: None)
 
     install_shutdown_handlers(stop)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})

@@ -238,6 +238,20 @@ def test_something_else_answers(opener, tmp_path, answer, kind, message):
         assert type(raised.value) is kind
 
 
+def test_a_body_that_the_server_left_unread_does_not_stall_the_next_call(meilisearch_server):
+    server = Server(meilisearch_server.url, meilisearch_server.key)
+    for _ in range(100):
+        with pytest.raises(ScrapixError, match="HTTP 404"):
+            server.call("post", "no-such-route", {"q": "word"})
+        assert server.call("get", "health") == {"status": "available"}
+
+
+def test_a_call_with_no_body_sends_none(site):
+    site.pages["/indexes/docs"] = Reply("{}")
+    Server(site.url, None).call("delete", "indexes/docs")
+    assert [(hit.method, hit.body) for hit in site.hits] == [("DELETE", b"")]
+
+
 def test_connections_are_reused_and_one_that_was_closed_is_replaced(opener, site):
     threads, info = [], Reply('{"createdAt": "then"}', headers={"Set-Cookie": "session=1"})
 

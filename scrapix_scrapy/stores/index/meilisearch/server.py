@@ -53,7 +53,8 @@ class Server:
         self, method: Literal["get", "post", "put", "patch", "delete"], path: str, *body: Any
     ) -> dict[str, Any]:
         try:
-            reply = self._send(method, path, body[0] if body else None)
+            # For no body the client would send `null`, which the server leaves unread.
+            reply = self._send(method, path, body[0] if body else b"")
         except MeilisearchApiError as error:
             raise self._explain(error, f"{method.upper()} /{path.partition('?')[0]}") from error
         except JSONDecodeError as error:
@@ -89,6 +90,10 @@ class Server:
                 with suppress(MeilisearchCommunicationError):
                     return http.send_request(send, path, body, "application/json")
             return http.send_request(send, path, body, "application/json")
+        except MeilisearchError:
+            # After a request whose body it left unread, the server may never answer the next.
+            session.close()
+            raise
         finally:
             # The next call may be another API caller's.
             session.cookies.clear()
