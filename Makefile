@@ -29,7 +29,7 @@ check: lint bytecode
 	$(BIN)/pytest -n 2 -m quick
 
 test: servers model sdk lint bytecode
-	$(BIN)/pytest -n 3 --dist worksteal
+	$(BIN)/pytest -n 4 --dist worksteal
 
 minimums: servers model
 	bash scripts/check-minimums.sh -n 2 --dist loadfile
