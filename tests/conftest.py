@@ -40,6 +40,8 @@ def clean_environment(tmp_path_factory):
         for name in ("HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY", "ORT_DISABLE_TELEMETRY"):
             patch.setenv(name, "1")
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        # Its idle threads cost each process that loads numpy a tenth of a second.
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")
         for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
             patch.setenv(name, os.devnull)
         patch.setenv("SCRAPIX_STATE_DIR", str(tmp_path_factory.mktemp("state")))

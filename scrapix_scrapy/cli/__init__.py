@@ -22,6 +22,8 @@ def _process_setup(module: str) -> Iterator[None]:
     from scrapix_scrapy.parsing import process
 
     gc.set_threshold(process.OBJECTS_BETWEEN_COLLECTIONS)
+    # As numpy loads, OpenBLAS would keep a thread on each core busy for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with process.prestarted_fork_server():
         yield
     # Python would otherwise search every module for cycles on its way out.
