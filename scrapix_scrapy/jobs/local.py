@@ -1,7 +1,6 @@
 """Workers as processes of this machine."""
 
 import asyncio
-import gc
 import json
 import logging
 import os
@@ -41,8 +40,6 @@ def run_here(launch: Launch, on_join: Callable[[Job], None] | None = None) -> Cr
     crawler = process.create_crawler(launch.spider)
 
     def opened() -> None:
-        # Nearly all that exists by now is modules, which no later collection need search.
-        gc.freeze()
         if on_join and (job := job_of(crawler)):
             on_join(job)
 
