@@ -20,7 +20,7 @@ from scrapix_scrapy.errors import ScrapixError
 from scrapix_scrapy.jobs.job import Job
 from scrapix_scrapy.jobs.launch import Launch, base_settings, error_of, job_of
 from scrapix_scrapy.logs import log_warnings
-from scrapix_scrapy.worker.shutdown import child_workers
+from scrapix_scrapy.worker.shutdown import child_workers, is_child_worker
 
 
 class _Process(AsyncCrawlerProcess):
@@ -98,6 +98,7 @@ def _handle_first_signal_only(_: Job) -> None:
 def _work() -> int:
     log_warnings("worker %(process)d: %(message)s")
     launch = Launch.from_json(json.loads(sys.stdin.readline()))
+    is_child_worker.set()
     stop_with_parent()
     error = error_of(run_here(launch, _handle_first_signal_only))
     return error.exit_code if error else 0

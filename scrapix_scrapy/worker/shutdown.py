@@ -30,6 +30,8 @@ _SHOW_CURSOR = "\x1b[?25h"
 
 child_workers: "WeakSet[subprocess.Popen[bytes]]" = WeakSet()
 """Told to stop when this process is, and killed if it is forced."""
+is_child_worker = threading.Event()
+"""Its parent repeats the signals to their group, and kills it at a second one."""
 _running: set[Crawler] = set()
 
 
@@ -118,7 +120,8 @@ class _Watchdog:
         """Whether it is the first that this observer has seen."""
         now = time.monotonic()
         if observer in self._first_seen:
-            if now - self._first_seen[observer] > _REPEAT_SECONDS:
+            is_second = now - self._first_seen[observer] > _REPEAT_SECONDS
+            if is_second and not is_child_worker.is_set():
                 self._exit("at a second signal")
             return False
         is_new, self._first_seen[observer] = not self._first_seen, now

@@ -106,7 +106,9 @@ def _is_kept(service: Service, job: Job) -> bool:
 
 def _site(service: Service, site_id: str, known: _Known) -> dict[str, Any]:
     jobs = [job for job in known.jobs if not job.record.only] or known.jobs
-    started = (job for job in jobs if service.supervisor.is_running(job.id))
+    # A worker takes a moment to exit after its job has ended.
+    with_worker = (job for job in jobs if service.supervisor.is_running(job.id))
+    started = (job for job in with_worker if job.state().status in UNFINISHED)
     last = next(started, jobs[0]) if jobs else None
     shown = known.saved[0].shown if known.saved else jobs[0].record.config
     if last:

@@ -99,7 +99,8 @@ class PageHandler:
         for check in self.checks:
             if decided := await check(page, parsed):
                 return decided
-        seen = await assess(self._context, self._pool, page, parsed, fingerprint, archived)
+        etag = media.header(response, "ETag")
+        seen = await assess(self._context, self._pool, page, parsed, fingerprint, archived, etag)
         reading = replace(
             self.follow_links(page, response, parsed, archived, suspect=seen.has_suspect_links),
             missing=result.missing,

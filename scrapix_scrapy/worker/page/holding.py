@@ -7,6 +7,7 @@ from scrapix_scrapy.content.fingerprints import Fingerprint, are_alike
 from scrapix_scrapy.frontier.messages import INDEXED
 from scrapix_scrapy.parsing.parser import Parser
 from scrapix_scrapy.parsing.pool import ParserPool
+from scrapix_scrapy.stores.ledger import Entry
 from scrapix_scrapy.worker.context import JobContext
 from scrapix_scrapy.worker.page.context import PageContext
 from scrapix_scrapy.worker.page.results import Archived
@@ -33,6 +34,7 @@ async def assess(
     parsed: "ParsedPage",
     text: Fingerprint,
     archived: Archived,
+    etag: str,
 ) -> Assessment:
     """Only a page whose text has changed costs a read of the index."""
     previous, task = page.previous, page.task
@@ -44,7 +46,7 @@ async def assess(
     if task.recheck or text.text_hash == previous.text_hash or is_known_alias:
         return Assessment(is_notice=previous.is_notice)
     is_indexed = previous.status in INDEXED and not previous.held_back
-    if is_indexed and previous.payload_hash and archived.payload_hash == previous.payload_hash:
+    if is_indexed and _is_same_response(context, previous, archived, etag):
         # The site sent what it sent before, so it is the extraction that has changed.
         return Assessment(is_notice=previous.is_notice)
     new = indexed_text(parsed.documents)
@@ -64,6 +66,14 @@ async def assess(
     if change.is_small or context.forced:
         return Assessment(is_notice=change.is_notice)
     return Assessment(change, has_suspect_links=change.is_unrelated or not old)
+
+
+def _is_same_response(context: JobContext, previous: Entry, archived: Archived, etag: str) -> bool:
+    if previous.payload_hash:
+        return archived.payload_hash == previous.payload_hash
+    # With no archive there is only the site's word, taken when the extraction is known to differ.
+    has_other_extraction = previous.extraction_hash not in ("", context.extraction_hash)
+    return bool(has_other_extraction and etag and etag == previous.etag)
 
 
 def _holds_new_page(context: JobContext, page: PageContext, text: str) -> bool:
