@@ -72,7 +72,7 @@ class Fingerprint:
     sketch: bytes
     """The low four bits of each value of its MinHash. Empty if the rules need none."""
 
-    _HEAD = struct.Struct("<12sQII")
+    _HEAD = struct.Struct("<12sIIB")
     _OLD_HEAD = struct.Struct("<16sQQQ")
 
     @classmethod
@@ -123,15 +123,18 @@ class Fingerprint:
             if name
         }
 
-    def to_bytes(self) -> bytes:
-        text_hash = urlsafe_b64decode(self.text_hash)
-        return self._HEAD.pack(text_hash, self.simhash.value, *self.names) + self.sketch
+    def to_bytes(self, rules: Dedup) -> bytes:
+        """A SimHash that the rules do not use is left out. It reads as 0, which is near no text."""
+        simhash = b"" if rules.method == "minhash" else self.simhash.value.to_bytes(8)
+        head = self._HEAD.pack(urlsafe_b64decode(self.text_hash), *self.names, len(simhash))
+        return head + simhash + self.sketch
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        text_hash, simhash, title, heading = cls._HEAD.unpack_from(data)
-        text_hash, sketch = urlsafe_b64encode(text_hash).decode(), data[cls._HEAD.size :]
-        return cls(text_hash, SimHash(simhash), (title, heading), sketch)
+        text_hash, title, heading, size = cls._HEAD.unpack_from(data)
+        rest = data[cls._HEAD.size :]
+        simhash = SimHash(int.from_bytes(rest[:size]))
+        return cls(urlsafe_b64encode(text_hash).decode(), simhash, (title, heading), rest[size:])
 
     @classmethod
     def from_old_bytes(cls, data: bytes) -> Self:

@@ -11,8 +11,9 @@ from scrapix_scrapy.config.features import Dedup
 from scrapix_scrapy.content.fingerprints import Fingerprint
 from scrapix_scrapy.stores.state.base import Buckets
 
-# No URL holds this byte, and a record of state format 1 begins with its URL.
-_COMPACT = b"\xff"
+# A record's first byte stands for the start of its URL. No URL holds these bytes, and a record of
+# state format 1 begins with its whole URL.
+_URL_STARTS = {b"\xfd": "https://", b"\xfe": "http://", b"\xff": ""}
 
 
 class KeptPage(NamedTuple):
@@ -59,7 +60,8 @@ class Duplicates:
     def _file(
         self, key: str, url: str, fingerprint: Fingerprint, *, if_old: bool = False
     ) -> list[tuple[str, bytes]]:
-        record = _COMPACT + url.encode() + b"\0" + fingerprint.to_bytes()
+        mark, start = next(each for each in _URL_STARTS.items() if url.startswith(each[1]))
+        record = mark + url.removeprefix(start).encode() + b"\0" + fingerprint.to_bytes(self._rules)
         # A bucket holds few pages, and a site may have many versions of each.
         buckets = fingerprint.buckets(self._rules, xxh3_64_intdigest(self._fields(url)))
         return self._buckets.file(key, record, buckets, if_old=if_old)
@@ -70,6 +72,7 @@ class Duplicates:
 
 
 def _unpack(record: bytes) -> tuple[str, Fingerprint]:
-    url, _, packed = record.removeprefix(_COMPACT).partition(b"\0")
-    read = Fingerprint.from_bytes if record.startswith(_COMPACT) else Fingerprint.from_old_bytes
-    return url.decode(), read(packed)
+    url, _, packed = record.partition(b"\0")
+    if (start := _URL_STARTS.get(url[:1])) is None:
+        return url.decode(), Fingerprint.from_old_bytes(packed)
+    return start + url[1:].decode(), Fingerprint.from_bytes(packed)

@@ -33,7 +33,7 @@ def test_matches_follow_the_true_share_of_trigrams(threshold, distance, share):
     def matches(pair):
         texts = (f"{prose(pair, common + 2)} {prose(f'{pair}{end}', 400 - common)}" for end in "ab")
         first, second = (Fingerprint.of(text, "Title", "", rules) for text in texts)
-        return first.matches(Fingerprint.from_bytes(second.to_bytes()), rules)
+        return first.matches(Fingerprint.from_bytes(second.to_bytes(rules)), rules)
 
     assert sum(map(matches, range(200))) / 200 == pytest.approx(
         share, abs=0.12 if share % 1 else 0.04

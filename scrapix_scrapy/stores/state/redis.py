@@ -47,6 +47,7 @@ for at = 2, math.max(#ARGV, 2), 1000 do
   redis.call(ARGV[1], KEYS[1], unpack(ARGV, at, math.min(at + 999, #ARGV)))
 end
 """
+_UNLINK = "redis.call('UNLINK', unpack(KEYS))"
 
 
 class RedisStore(StateStore):
@@ -175,7 +176,7 @@ class _RedisBuckets(Buckets):
 
     def clear_old(self) -> None:
         with self._store.plain_errors():
-            self._store.client.unlink(*self._old)
+            self._store.script(_UNLINK)(self._old, [])
 
     def _scan(self, key: str) -> Iterator[tuple[bytes, bytes]]:
         for values in self._store.connection.scan_hash(key):
