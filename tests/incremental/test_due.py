@@ -154,6 +154,17 @@ def test_whether_dates_are_trusted_and_how_far_a_crawl_looks(site, dates, widene
     assert dates == "noisy" or fetched >= set(site.get("moved", ()))
 
 
+def test_one_changed_page_among_many_redirects_does_not_make_every_page_due():
+    history = checked(1 / 24)
+    redirects = [KnownPage(f"a{n}", f"/old{n}", history, None, "same", "z") for n in range(19)]
+    others = [KnownPage(f"c{n:03}", f"/{n}", history, None) for n in range(100)]
+    pages = [*redirects, KnownPage("b", "/edited", history, None, "changed"), *others]
+    due = plan_checks(pages, run_after(1 / 24)).due
+    assert len(due) == 19 + 20
+    pages = [it._replace(seen="same") if it in others[:19] else it for it in pages]
+    assert plan_checks(pages, run_after(1 / 24)).due == due
+
+
 def test_an_outage_of_one_section_is_followed_to_its_ends():
     plan, fetched = crawl(moved=[505], suspect=range(500, 515))
     assert fetched >= set(range(499, 516))

@@ -87,6 +87,7 @@ def plan_checks(pages: Sequence[KnownPage], run: Run) -> CheckPlan:
     sample = oldest[: sample_size(len(oldest), run)]
     # A duplicate or a redirect tells nothing of changes or outages.
     originals = [page for page in oldest if not page.original]
+    sample += originals[sum(not page.original for page in sample) : MIN_SAMPLE]
     dated = [page for page in originals if page.date]
     moved = [page for page in dated if has_moved(page)]
     have_many_moved = len(moved) > max(MIN_SAMPLE, _MANY_MOVED * len(dated))
