@@ -21,7 +21,7 @@ from scrapix_scrapy.jobs.summary import summary_lines
 
 
 def crawl(arguments: Namespace) -> None:
-    arguments.start_urls = urls = start_urls(arguments)
+    arguments.start_urls = urls = start_urls(arguments, ".json")
     if arguments.only and (arguments.nodes or arguments.spider):
         raise ConfigError("--only runs on this machine, with no spider: drop --nodes and --spider")
     if arguments.spider:

@@ -59,7 +59,7 @@ def _crawl(client: Client, arguments: Namespace) -> None:
         raise ConfigError("-a does not go with --api-url")
     if arguments.workers > 1:
         raise ConfigError("--workers does not go with --api-url")
-    urls = start_urls(arguments)
+    urls = start_urls(arguments, "")
     # The server fills in no variable, so they are taken from here.
     given = expand_variables(read_config(arguments.file or {}), ())
     config = merge(given, overrides_from_options(vars(arguments) | {"start_urls": urls}))

@@ -4,7 +4,6 @@ import json
 import logging
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from scrapix_scrapy import logs
 from scrapix_scrapy.config.crawl import CrawlConfig
@@ -26,11 +25,11 @@ def say_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def start_urls(arguments: Namespace) -> list[str]:
-    """A lone argument that names a file is the config, and becomes `arguments.file`."""
+def start_urls(arguments: Namespace, config_ending: str) -> list[str]:
+    """A lone argument with no scheme and this ending is the config, and becomes `file`."""
     urls: list[str] = arguments.urls + arguments.start_url
     is_lone = len(urls) == 1 and not arguments.file and "://" not in urls[0]
-    if is_lone and (urls[0].endswith(".json") or Path(urls[0]).is_file()):
+    if is_lone and urls[0].endswith(config_ending):
         arguments.file = urls.pop()
     return urls
 

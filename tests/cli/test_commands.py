@@ -145,6 +145,14 @@ def test_a_wrong_command_is_one_line(arguments, code, cause, capsys):
     assert cause in line
 
 
+def test_only_a_json_file_is_taken_for_a_config_without_the_flag(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for name, cause in (("example.com", "must be a whole URL"), ("site.json", "max_pages")):
+        save(tmp_path, {"start_urls": ["http://localhost/"], "max_pages": "many"}, name)
+        assert main(["crawl", name]) == 3
+        assert cause in capsys.readouterr().err
+
+
 def test_scrape_and_parse_show_what_a_page_would_become(site, tmp_path, capsys):
     page = html("Guide", "/next", text="Some <b>bold</b> words")
     site.pages = {"/guide": page}
