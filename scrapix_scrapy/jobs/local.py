@@ -9,11 +9,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
-from types import FrameType
 
 from scrapy import signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
-from scrapy.utils.ossignal import install_shutdown_handlers
 
 from scrapix_scrapy._compat import is_closing
 from scrapix_scrapy.errors import ScrapixError
@@ -81,17 +79,7 @@ def stop_with_parent() -> None:
     threading.Thread(target=wait, daemon=True).start()
 
 
-def _handle_first_signal_only(_: Job) -> None:
-    """The parent repeats a signal to the process group, and a second would force the stop."""
-    stop_cleanly = signal.getsignal(signal.SIGTERM)
-    assert callable(stop_cleanly)
-
-    def stop(number: int, frame: FrameType | None) -> None:
-        stop_cleanly(number, frame)
-        # With SIG_IGN, Python would print a traceback for a signal that has arrived already.
-        install_shutdown_handlers(lambda *_: None)
-
-    install_shutdown_handlers(stop)
+def _unblock_interrupts(_: Job) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
 
 
@@ -100,7 +88,7 @@ def _work() -> int:
     launch = Launch.from_json(json.loads(sys.stdin.readline()))
     is_child_worker.set()
     stop_with_parent()
-    error = error_of(run_here(launch, _handle_first_signal_only))
+    error = error_of(run_here(launch, _unblock_interrupts))
     return error.exit_code if error else 0
 
 
