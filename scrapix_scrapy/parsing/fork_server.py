@@ -20,6 +20,8 @@ HEADER = struct.Struct("<Q")
 REPLY_HEADER = struct.Struct("<Qd")
 """Its size, and when the parser finished it, by the monotonic clock that all processes share."""
 READY = b"."
+SET_UP = b"="
+"""Begins the first message of each pool that the fork server works for."""
 _PRELOADED_MODULES = (
     "datasketch.minhash",
     "scrapix_scrapy.content.markdown.fast",
@@ -37,16 +39,15 @@ def main(descriptor: int) -> None:
     # `warm_up` would load these too, but has to wait for the crawler to send its config.
     for name in _PRELOADED_MODULES:
         import_module(name)
-    if not (setup := _receive(crawler)):
-        return
-    pickled, seconds, paths = pickle.loads(setup)
-    sys.path += paths
-    context = pickle.loads(pickled)
-    context.warm_up()
-    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with suppress(ConnectionError):
-        while descriptors := socket.recv_fds(crawler, len(READY), 1)[1]:
+        while True:
+            order, descriptors, *_ = socket.recv_fds(crawler, len(SET_UP), 1)
+            if order == SET_UP and (setup := _receive(crawler)):
+                context, seconds = _set_up(*pickle.loads(setup))
+                continue
+            if not descriptors:
+                break
             if os.fork() == 0:
                 crawler.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -56,6 +57,18 @@ def main(descriptor: int) -> None:
             os.close(descriptors[0])
     # A parser that is stuck in a page would not notice that the crawler has exited.
     os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _set_up(
+    pickled: bytes, seconds: float, paths: list[str], environment: dict[str, str]
+) -> tuple[Any, float]:
+    sys.path[:] = paths
+    os.environ.clear()
+    os.environ.update(environment)
+    context = pickle.loads(pickled)
+    context.warm_up()
+    gc.freeze()
+    return context, seconds
 
 
 def _serve(crawler: socket.socket, context: Any, seconds: float) -> None:

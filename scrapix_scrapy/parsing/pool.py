@@ -1,7 +1,8 @@
 """Parsing in other processes, where a hang or a crash fails only one page.
 
 One fork server imports the parsing libraries, and forks a parser for each socket that it is sent.
-They all exit when its socket closes, so a crawler that is killed leaves no process behind.
+They all exit when its socket closes, so a crawler that is killed leaves no process behind. When a
+pool closes, its fork server waits a short time for the next pool of this process.
 """
 
 import asyncio
@@ -14,8 +15,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from scrapix_scrapy.errors import PageRefusedError, ScrapixError
 from scrapix_scrapy.parsing.connection import ParserConnection, ParserExitedError
-from scrapix_scrapy.parsing.fork_server import HEADER, READY
-from scrapix_scrapy.parsing.process import ForkServer, take_fork_server
+from scrapix_scrapy.parsing.fork_server import HEADER, READY, SET_UP
+from scrapix_scrapy.parsing.process import ForkServer, parser_environment, spare_fork_server
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -29,18 +30,22 @@ class ParserPool:
 
         A parser is sent `depth` calls at once, so that it has work while the crawler is busy.
         """
-        self._setup = pickle.dumps((pickle.dumps(context), seconds, paths))
+        setup = pickle.dumps(context), seconds, [*sys.path, *paths], parser_environment()
+        self._setup = pickle.dumps(setup)
         self.size, self._seconds, self._depth = size or _cores(), seconds, depth
         self._slots = asyncio.Semaphore(self.size * depth)
         self._choosing = asyncio.Lock()
         self._parsers: list[ParserConnection] = []
         self._fork_server: ForkServer | None = None
         self._is_closed = False
+        # Not once it has loaded a user's module, or may have a parser that is still at work.
+        self._is_reusable = not paths
 
     def warm_up(self) -> socket.socket:
         if self._fork_server is None or not self._fork_server.is_alive:
-            self._fork_server = take_fork_server()
-            self._fork_server.connection.sendall(HEADER.pack(len(self._setup)) + self._setup)
+            self._fork_server = spare_fork_server.take()
+            message = SET_UP + HEADER.pack(len(self._setup)) + self._setup
+            self._fork_server.connection.sendall(message)
         return self._fork_server.connection
 
     async def run(
@@ -67,6 +72,7 @@ class ParserPool:
             try:
                 return await parser.call(call)
             except ParserExitedError as exited:
+                self._is_reusable = False
                 if exited.seconds is None:
                     continue
                 if exited.seconds >= self._seconds:
@@ -77,6 +83,7 @@ class ParserPool:
                         other.close()
                 return None
             except asyncio.CancelledError:
+                self._is_reusable = False
                 if parser.calls == 1:
                     parser.close()
                 raise
@@ -107,10 +114,14 @@ class ParserPool:
 
     def close(self) -> None:
         self._is_closed = True
+        is_idle = all(parser.ready.done() and not parser.calls for parser in self._parsers)
         for parser in self._parsers:
             parser.close()
-        if self._fork_server:
-            self._fork_server.close()
+        server, self._fork_server = self._fork_server, None
+        if server and self._is_reusable and is_idle:
+            spare_fork_server.keep(server)
+        elif server:
+            server.close()
 
 
 def _cores() -> int:

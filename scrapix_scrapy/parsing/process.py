@@ -1,21 +1,28 @@
 """Starting and stopping the fork server. Imports little, so that a command can start it early."""
 
+import atexit
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 OBJECTS_BETWEEN_COLLECTIONS = 20_000
 """With Python's default of 700, garbage collection takes more than twice as long over a crawl."""
+SPARE_SECONDS = 30.0
 
 _BOOT = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]);"
     "from scrapix_scrapy.parsing.fork_server import main; main(int(sys.argv[2]))"
 )
+
+
+def parser_environment() -> dict[str, str]:
+    return os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class ForkServer:
@@ -27,7 +34,7 @@ class ForkServer:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[child_socket.fileno()],
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+                env=parser_environment(),
                 # Ctrl-C is for the crawler, which still needs its parsers to finish cleanly.
                 start_new_session=True,
             )
@@ -43,19 +50,51 @@ class ForkServer:
         self._process.wait()
 
 
-_prestarted: list[ForkServer] = []
+class _Spare:
+    """At most one fork server that no pool has, so that the next pool need not wait for imports."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: tuple[ForkServer, threading.Timer] | None = None
+        atexit.register(self.close)
+
+    def keep(self, server: ForkServer) -> None:
+        timer = threading.Timer(SPARE_SECONDS, self.close)
+        timer.daemon = True
+        timer.start()
+        if former := self._swap((server, timer)):
+            former.close()
+
+    def take(self) -> ForkServer:
+        server = self._swap(None)
+        if server and server.is_alive:
+            return server
+        if server:
+            server.close()
+        return ForkServer()
+
+    def close(self) -> None:
+        if server := self._swap(None):
+            server.close()
+
+    def _swap(self, new: tuple[ForkServer, threading.Timer] | None) -> ForkServer | None:
+        with self._lock:
+            old, self._kept = self._kept, new
+        if old is None:
+            return None
+        server, timer = old
+        timer.cancel()
+        return server
+
+
+spare_fork_server = _Spare()
 
 
 @contextmanager
 def prestarted_fork_server() -> Iterator[None]:
     """Start the next pool's fork server now, so that its imports run in parallel with ours."""
-    _prestarted.append(ForkServer())
+    spare_fork_server.keep(spare_fork_server.take())
     try:
         yield
     finally:
-        while _prestarted:
-            _prestarted.pop().close()
-
-
-def take_fork_server() -> ForkServer:
-    return _prestarted.pop() if _prestarted else ForkServer()
+        spare_fork_server.close()

@@ -11,7 +11,6 @@ import socket
 import sys
 from contextlib import suppress
 from types import SimpleNamespace
-from unittest.mock import patch
 
 from tests.support.fleet import Fleet
 from tests.support.running import PROJECT
@@ -50,6 +49,8 @@ class _Worker:
 def _run(words, environment, log):
     from scrapy.cmdline import execute
 
+    from scrapix_scrapy.parsing.process import spare_fork_server
+
     os.setsid()
     os.chdir(PROJECT)
     os.environ.clear()
@@ -57,8 +58,8 @@ def _run(words, environment, log):
     with log.open("a") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
-    with patch("scrapix_scrapy.parsing.pool.take_fork_server", return_value=_fork_parsers()):
-        execute(words)
+    spare_fork_server.keep(_fork_parsers())
+    execute(words)
 
 
 def _fork_parsers():
