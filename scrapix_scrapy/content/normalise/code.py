@@ -26,7 +26,10 @@ _LINES = frozenset({"line", "token-line", "code-line"})
 _MORE_THAN_TEXT = ":is(:not(span), [class*=l], [class*=-], .gutter, [data-line], [style*=select])"
 
 _LINE_START, _LINE_END = "\ufdd3", "\ufdd4"
-_NEEDLESS_ENDS = re.compile(f"(?<=\n){_LINE_END}+|(?<!{_LINE_END}){_LINE_END}++(?=\n|\\Z)")
+# It opens with the mark, since a search for a literal is many times faster than a look-behind.
+_NEEDLESS_ENDS = re.compile(
+    f"{_LINE_END}(?:(?<=\n.){_LINE_END}*|(?<!{_LINE_END}.){_LINE_END}*+(?=\n|\\Z))"
+)
 
 _NAMED_IN_CLASS = re.compile(r"(?:^|\s)(?:language|highlight(?:-source|-text)?)-([^\s:{]+)")
 _NAMED_IN_OWN_CLASS = re.compile(
