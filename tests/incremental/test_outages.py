@@ -37,6 +37,23 @@ def test_a_challenge_on_every_page_fails_the_job_and_changes_nothing(site, confi
     assert crawl(config).counts == {"unchanged": 8}
 
 
+@pytest.mark.parametrize(
+    ("archive", "etags", "status"),
+    [(True, False, "changed"), (False, True, "changed"), (False, False, "failed")],
+    ids=["archived", "ETags", "no evidence"],
+)
+def test_a_new_config_that_leaves_pages_alike_is_no_outage_if_their_responses_are_known(
+    site, archive, etags, status
+):
+    site.etags, site.pages = etags, tree(12)
+    for at in ("/p7", "/p8", "/p9"):
+        site.pages[at] = html(at, text=f"See the index. <i>{prose(at)}</i>")
+    config = config_for(site, archive={"enabled": archive}, features={"dedup": {"enabled": False}})
+    crawl(config)
+    crawled = Crawled(config | {"content": {"exclude_selectors": ["i"]}})
+    assert crawled.counts == {"unchanged": 9, status: 3}
+
+
 def test_a_wall_on_some_pages_is_reported_and_the_rest_goes_on(site, config, tmp_path):
     config["index_strategy"] = "replace"
     site.pages = tree(12, fan_out=3)
