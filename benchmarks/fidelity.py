@@ -21,7 +21,7 @@ from scrapix_scrapy.content.page import read_page
 
 DEBIAN_MANUALS = [
     Path("/usr/share/doc", package, "html")
-    for package in ("python-django-doc", "python3-doc", "postgresql-doc-15")
+    for package in ("python-django-doc", "python3.11", "postgresql-doc-15")
 ]
 LEAST_IDENTICAL = 0.995
 NAVIGATION = ", ".join(

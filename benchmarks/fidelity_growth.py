@@ -14,6 +14,8 @@ SHAPES = {  # What opens the page, and what it then repeats.
     "paragraphs": ("", "<p>Some <b>words</b> and <a href='/a#{n}'>a link</a>.</p>"),
     "headings": ("", "<h2 id=h{n}>Heading</h2><p>Text of it.</p>"),
     "one paragraph": ("<p>", "word_{n} $5 [a \\( *b &lt;c "),
+    "bold runs": ("<p>", "<b>word{n}</b>"),
+    "code runs": ("<p>", "<code>`{n}</code>"),
     "numbered list": ("<ol>", "<li>Item number {n}</li>"),
     "table": ("<table>", "<tr><td>a{n}</td><td><code>b|c</code></td><td>d</td></tr>"),
     "spans": ("<table>", "<tr><td colspan=1000000 rowspan=1000000>a{n}</td></tr><tr><td>b<td>c"),

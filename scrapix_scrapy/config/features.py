@@ -34,7 +34,7 @@ class Feature(Section):
 
 class Markdown(Feature):
     converter: Literal["fast", "markdownify"] = "fast"
-    """`fast` is html-to-markdown; a spider can subclass `markdownify`."""
+    """`fast` is our own; a spider can subclass `markdownify`."""
 
 
 class Schema(Feature):

@@ -24,7 +24,6 @@ SET_UP = b"="
 """Begins the first message of each pool that the fork server works for."""
 _PRELOADED_MODULES = (
     "datasketch.minhash",
-    "scrapix_scrapy.content.markdown.fast",
     "scrapix_scrapy.content.page",
     "scrapix_scrapy.parsing.parser",
 )

@@ -114,6 +114,47 @@ def test_exact_markdown(convert, html, markdown):
     assert convert(html) == markdown
 
 
+WRITTEN_FROM_THE_TREE = [
+    ("<p>Run <code>DROP\n      TABLE </code>now", "Run `DROP TABLE` now"),
+    ("<code>`a</code> <code>b</code><code>c</code>", "`` `a `` `bc`"),
+    ("<b>a</b><b>b</b> <code>=</code><i><code>c</code></i>", "**ab** `=`*`c`*"),
+    ("<i> a<br><br>b<br></i>c", "*a*\n\n*b*  \nc"),
+    ("<p>&nbsp;</p><p>a&nbsp;<br></p><ul><li> </li></ul>", "a"),
+    ("<p>&amp;<span>amp;</span> --- -</p><p>--- -</p>", "\\&amp; --- -\n\n\\--- -"),
+    ("<del>~ a</del><p>b", "~~\\~ a~~\n\nb"),
+    ("<b>a * </b>b", "**a \\*** b"),
+    ("<h2>1. <img src=/a alt=A> B</h2>", "## 1. ![A](https://example.com/a) B"),
+    ("<ol><li>a</ol><ol><li>b</ol><ol start=-1><li>c</ol>", "1. a\n\n1) b\n\n1. c"),
+    ("<div><li>a<li>b</div>c", "- a\n- b\n\nc"),
+    ("<ul><li><hr>a</ul>", "- ***\n\n  a"),
+    ("<ul><li><p>a<li>b</ul>", "- a\n\n- b"),
+    ("<ul><li>a<ol start=2><li>b</ol></ul>", "- a\n\n  2. b"),
+    ('<a href="http://a.b/_c">http://a.b/_c</a>', "<http://a.b/_c>"),
+    ('<a href="mailto:a@b.c">a@b.c</a>', "<a@b.c>"),
+    ('<a href="mailto:a@b.c?x">a@b.c?x</a>', "[a@b.c?x](mailto:a@b.c?x)"),
+    ('Go!<a href="/a#b&#9;c">x</a>', "Go\\![x](https://example.com/a#b%09c)"),
+]
+
+
+@pytest.mark.parametrize(("html", "markdown"), WRITTEN_FROM_THE_TREE)
+def test_exact_markdown_of_the_fast_converter(html, markdown):
+    assert to_markdown(html, URL) == markdown
+
+
+@pytest.mark.parametrize("tag", ["<div class=note>", "<blockquote>", "<ul>", "<ol><li>", "<sup>"])
+def test_the_deepest_nesting_is_converted(tag):
+    assert "deep" in to_markdown(f"{tag}a" * 500 + "deep", URL)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ['<span class="math">\\(`\\)</span>', "<span data-tex>\\</span>", "<b data-tex>`</b> "],
+)
+def test_a_formula_does_not_turn_the_code_after_it_into_markup(convert, formula):
+    page = rendered(convert(f"<p>{formula}<code>&lt;img src=x&gt;</code>"))
+    assert [code.text() for code in page.css("code")] == ["<img src=x>"]
+
+
 def test_spans_leave_values_in_their_columns(convert):
     html = """<table><tr><th>A<th>B<th>C<tr><td rowspan=2>a<td>b<td>c<tr><td colspan=2>d
         <tr><td colspan=2>e<td>f<tr><td>g</table>"""

@@ -134,7 +134,7 @@ def _is_collapsed_content(node: LexborNode) -> bool:
 
 
 def _reveal(node: LexborNode) -> None:
-    """Markdown converters skip what is hidden, so what is kept must not look it."""
+    """So that no later step, nor a reader of its HTML, takes it for hidden."""
     if node.tag in {"noscript", "nav", "dialog"}:
         node.unwrap()
     elif node.is_element_node:

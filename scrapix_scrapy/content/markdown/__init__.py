@@ -1,5 +1,6 @@
 """HTML to markdown. The tree is simplified first, so that both converters agree."""
 
+import re
 from typing import Literal
 
 from selectolax.lexbor import LexborNode
@@ -8,6 +9,7 @@ from scrapix_scrapy.config.features import Content
 from scrapix_scrapy.content.head import read_head
 from scrapix_scrapy.content.links import Addresses
 from scrapix_scrapy.content.main_content import main_content
+from scrapix_scrapy.content.markdown.fast import convert
 from scrapix_scrapy.content.markdown.simplify import simplify
 from scrapix_scrapy.content.normalise import normalise
 from scrapix_scrapy.content.normalise.admonitions import quote_admonitions
@@ -17,6 +19,11 @@ from scrapix_scrapy.errors import ConfigError
 __all__ = ["Converter", "markdown_of", "to_markdown"]
 
 Converter = Literal["fast", "markdownify"] | type
+
+_PLAIN_BLOCK_TAG = re.compile(
+    r"<(/?)(?:address|aside|caption|center|dd|details|dialog|dir|dl|dt|fieldset|figcaption|figure"
+    r"|footer|form|header|hgroup|legend|main|menu|nav|option|summary)(?=[ >])"
+)
 
 
 def to_markdown(html: str, url: str, converter: Converter = "fast") -> str:
@@ -32,11 +39,9 @@ def to_markdown(html: str, url: str, converter: Converter = "fast") -> str:
 def markdown_of(root: LexborNode, addresses: Addresses, converter: Converter) -> str:
     """Convert normalised content. The tree is of no further use afterwards."""
     _unlink_headings(root, addresses)
-    html = simplify(root, addresses)
+    simplified = simplify(root, addresses)
     if converter == "fast":
-        from scrapix_scrapy.content.markdown.fast import convert
-
-        return convert(html)
+        return convert(simplified)
 
     from scrapix_scrapy.content.markdown.converter import MarkdownConverter
 
@@ -46,6 +51,8 @@ def markdown_of(root: LexborNode, addresses: Addresses, converter: Converter) ->
             f"the markdown converter must be 'fast', 'markdownify' or a subclass of "
             f"scrapix_scrapy.MarkdownConverter, not {converter!r}"
         )
+    # Renamed in the parser's output, where every `<` opens a tag: moving nodes takes far longer.
+    html = _PLAIN_BLOCK_TAG.sub(r"<\1div", simplified.html or "")
     return str(chosen().convert(html)).strip()
 
 

@@ -44,7 +44,7 @@ class MarkdownConverter(_Base):  # type: ignore[misc]
         parent_tags = parent_tags or set()
         if "pre" in parent_tags:
             return str(el)
-        if el.parent and el.parent.has_attr("data-tex"):
+        if el.parent and el.parent.has_attr("data-tex") and syntax.is_formula(el):
             return syntax.inert_tex(el)
         text = _WHITESPACE.sub(" ", super().process_text(el, parent_tags | {MARKDOWNIFY_VERBATIM}))
         if MARKDOWNIFY_VERBATIM in parent_tags:

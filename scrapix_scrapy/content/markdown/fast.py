@@ -1,139 +1,193 @@
-"""The fast converter: html-to-markdown.
+"""The fast converter, which writes markdown in one walk of a simplified tree.
 
-The library trims code blocks, escapes either too little or every full stop,
-runs a quote's paragraphs together and turns some tables into lists. So those parts pass
-through it as placeholders, made of Unicode noncharacters.
+A library would parse the tree's HTML again, which takes longer than the walk.
 """
 
 import re
-from html import unescape
+from collections.abc import Callable
+from functools import partial
 
-import html_to_markdown as library
-from html_to_markdown import ConversionOptions, PreprocessingOptions
+from selectolax.lexbor import LexborNode
 
 from scrapix_scrapy.content.markdown import syntax
+from scrapix_scrapy.content.markdown.blocks import Blocks
+from scrapix_scrapy.content.markdown.lines import Lines
 from scrapix_scrapy.content.text import BLOCK_TAGS
+from scrapix_scrapy.content.tree import HEADING_LEVELS
 
-# Each choice is an enum, even a default: the library would parse a string again on every call.
-_OPTIONS = ConversionOptions(
-    bullets="-",
-    expand_abbreviations=False,
-    extract_metadata=False,
-    code_block_style=library.CodeBlockStyle.BACKTICKS,
-    heading_style=library.HeadingStyle.ATX,
-    hidden_content=library.HiddenContent.ALL,
-    highlight_style=library.HighlightStyle.NONE,
-    inline_data_media=library.InlineDataMedia.KEEP,
-    link_style=library.LinkStyle.INLINE,
-    list_indent_type=library.ListIndentType.SPACES,
-    newline_style=library.NewlineStyle.SPACES,
-    output_format=library.OutputFormat.MARKDOWN,
-    tier_strategy=library.TierStrategy.AUTO,
-    url_escape_style=library.UrlEscapeStyle.ANGLE,
-    whitespace_mode=library.WhitespaceMode.NORMALIZED,
-    include_blockquote_citations=False,
-    preprocessing=PreprocessingOptions(enabled=False, preset=library.PreprocessingPreset.STANDARD),
-    sub_symbol="<sub>",
-    sup_symbol="<sup>",
-)
-
-_OPEN, _CLOSE, _BAR = "\ufdd0", "\ufdd1", "\ufdd2"
-_PLACEHOLDER = re.compile(rf"{_OPEN}(\d+){_CLOSE}")
-_BLOCK_PLACEHOLDER = re.compile(rf"```\n( *){_OPEN}(\d+){_CLOSE}\n *```")
-
-# The HTML is the parser's own output, in which every `<` and `>` belongs to a tag.
-_CODE_BLOCK = re.compile(r'<pre\b[^>]*><code(?: class="language-([^"]*)")?>([^<]*)</code></pre>')
-_TEX = re.compile(r'<span data-tex="">([^<]*)</span>')
-_DIV = re.compile(r"<div [^>]*>")
-_SPAN = re.compile(r"</?span(?: [^>]*)?>")
-_TEXT_THAT_MAY_BE_MARKUP = re.compile(
-    r"(<code(?: [^>]*)?>[^<]*<)"
-    r"|>([^<\\`*_~&#\[\]]*+[^<]++| ?[-+\d][-+\d.) ]{0,12}+)(?=</?([\w-]*))"
-)
-_TAG_NAME = re.compile(r"</?(\w+)")
-_QUOTE_TAG = re.compile(r"<(/?)blockquote(?: [^>]*)?>")
-_TABLE = re.compile(r"<table\b[^>]*>(.*?)</table>")
-_ROW = re.compile(r"<tr\b[^>]*>(.*?)</tr>")
-_CELL = re.compile(r"<t[dh]\b[^>]*>(.*?)</t[dh]>")
+_PLAIN_ADDRESS = re.compile(r"[\w.+-]+@[a-z0-9]+(?:[.-][a-z0-9]+)*", re.ASCII)
+_LIST_START = re.compile(r"[0-9]{1,8}")
 
 
-def convert(html: str) -> str:
-    for own in (_OPEN, _CLOSE, _BAR):
-        html = html.replace(own, "\ufffd")
-    # Their attributes are much of a modern page, and every later pass would read them.
-    return _Conversion().run(_DIV.sub("<div>", html))
+def convert(root: LexborNode) -> str:
+    return _Writer(root).markdown()
 
 
-class _Conversion:
-    def __init__(self) -> None:
-        self._held: list[str] = []
+class _Writer:
+    """Writes the children of the root, of a quote or of a list's item."""
 
-    def run(self, html: str) -> str:
-        html = _CODE_BLOCK.sub(self._hold_code, html)
-        html = _TEX.sub(lambda match: self._hold(syntax.inert_tex(unescape(match[1]))), html)
-        html = _SPAN.sub("", html).replace("\n", " ").replace("\t", " ").replace("\r", " ")
-        html = html.replace("!<a ", self._hold("\\!") + "<a ")
-        html = _TEXT_THAT_MAY_BE_MARKUP.sub(self._hold_text, html)
-        html = _TABLE.sub(_table_as_lines, html)
-        return self._through_library(self._hold_quotes(html))
+    def __init__(self, root: LexborNode) -> None:
+        self._blocks, self._lines = Blocks(), Lines()
+        self._has_blocks = False
+        """Other than lists."""
+        self._open: list[str] = []
+        """The marks of the enclosing inline elements, and an empty one for a heading or cell."""
+        self._number: int | None = None
+        """Of the next item, in an ordered list."""
+        self._walk(root)
+        self._end_paragraph()
 
-    def _hold(self, markdown: str) -> str:
-        self._held.append(markdown)
-        return f"{_OPEN}{len(self._held) - 1}{_CLOSE}"
+    def markdown(self) -> str:
+        return self._blocks.joined()
 
-    def _hold_block(self, markdown: str) -> str:
-        """As code, the placeholder gets a line of its own with the indentation of its place."""
-        return f"<pre>{self._hold(markdown)}</pre>" if markdown else "<p></p>"
-
-    def _hold_code(self, match: re.Match[str]) -> str:
-        return self._hold_block(syntax.fenced(unescape(match[2]), match[1] or ""))
-
-    def _hold_text(self, match: re.Match[str]) -> str:
-        if match[1]:
-            return match[0]
-        text = unescape(match[2])
-        escaped = syntax.escape(text, runs_on=match[3] not in BLOCK_TAGS)
-        words = " ".join(filter(None, escaped.split(" ")))
-        before = _TAG_NAME.match(match.string, match.string.rfind("<", 0, match.start()))
-        if before and (before[1] in BLOCK_TAGS or before[1] == "br"):
-            words = syntax.escape_block_start(words)
-        if "\\" not in words and "$" not in words:
-            return match[0]
-        # Leading and trailing spaces stay outside, where the library can move them past emphasis.
-        return f">{' ' * text.startswith(' ')}{self._hold(words)}{' ' * text.endswith(' ')}"
-
-    def _hold_quotes(self, html: str) -> str:
-        first, *rest = _QUOTE_TAG.split(html)
-        levels = [[first]]
-        for closing, following in zip(rest[::2], rest[1::2], strict=True):
-            if closing:
-                lines = self._through_library("".join(levels.pop())).split("\n")
-                quote = "\n".join(f"> {line}" if line else ">" for line in lines)
-                levels[-1] += [self._hold_block(quote if any(lines) else ""), following]
+    def _walk(self, node: LexborNode) -> None:
+        add_text, child = self._lines.add_text, node.first_child
+        while child is not None:
+            if (text := child.text_content) is not None:
+                add_text(text)
+            elif write := _INLINE.get(tag := child.tag):
+                write(self, child)
+            elif tag not in BLOCK_TAGS:
+                self._walk(child)
+            elif self._open:
+                add_text(" ")
+                self._walk(child)
+                add_text(" ")
             else:
-                levels.append([following])
-        return "".join(levels[0])
+                self._has_blocks = self._has_blocks or tag not in ("ul", "ol", "li")
+                self._end_paragraph()
+                _BLOCKS.get(tag, _Writer._walk)(self, child)
+                self._end_paragraph()
+            child = child.next
 
-    def _through_library(self, html: str) -> str:
-        markdown = library.convert(html, _OPTIONS).content or ""
-        markdown = _BLOCK_PLACEHOLDER.sub(self._restore_block, markdown)
-        while _OPEN in markdown:
-            markdown = _PLACEHOLDER.sub(lambda match: self._held[int(match[1])], markdown)
-        if _BAR in markdown:
-            markdown = "\n".join(map(_finish_row, markdown.split("\n")))
-        return markdown.strip()
+    def _end_paragraph(self) -> None:
+        if paragraph := self._lines.take_paragraph():
+            self._blocks.add(paragraph)
 
-    def _restore_block(self, match: re.Match[str]) -> str:
-        indent, block = match[1], self._held[int(match[2])]
-        return re.sub(r"\n(?=[^\n])", "\n" + indent, block) if indent else block
+    def _line_of(self, node: LexborNode) -> str:
+        self._open.append("")
+        self._walk(node)
+        self._open.pop()
+        return self._lines.take_line()
+
+    def heading(self, node: LexborNode, level: int) -> None:
+        if text := self._line_of(node):
+            self._blocks.add(f"{'#' * level} {text}")
+
+    def rule(self, _: LexborNode) -> None:
+        self._blocks.add("---")
+
+    def code_block(self, node: LexborNode) -> None:
+        code = node.first_child
+        name = code.attrs.sget("class") if code and code.tag == "code" else ""
+        self._blocks.add(syntax.fenced(node.text(), name.removeprefix("language-")))
+
+    def quote(self, node: LexborNode) -> None:
+        if text := convert(node):
+            self._blocks.add("\n".join(f"> {it}" if it else ">" for it in text.split("\n")))
+
+    def table(self, node: LexborNode) -> None:
+        rows = [
+            [self._line_of(cell).replace("|", "\\|") for cell in row.iter()]
+            for group in node.iter()
+            for row in group.iter()
+        ]
+        rows.insert(1, ["---"] * len(rows[0]))
+        lines = ("|" + "".join(f" {it} |" if it else " |" for it in row) for row in rows)
+        self._blocks.add("\n".join(lines))
+
+    def listing(self, node: LexborNode) -> None:
+        start, outer = node.attrs.sget("start"), self._number
+        first = int(start) if _LIST_START.fullmatch(start) else 1
+        self._blocks.end_list()
+        self._number = first if node.tag == "ol" else None
+        self._walk(node)
+        self._end_paragraph()
+        self._blocks.end_list()
+        self._number = outer
+
+    def item(self, node: LexborNode) -> None:
+        content = _Writer(node)
+        self._blocks.add_item(content._blocks, self._number, is_loose=content._has_blocks)
+        if self._number is not None:
+            self._number += 1
+
+    def marked(self, node: LexborNode, before: str, after: str) -> None:
+        if before in self._open and before in ("*", "**", "~~", "["):
+            self._walk(node)
+            return
+        opened = self._lines.open()
+        self._open.append(before)
+        self._walk(node)
+        self._open.pop()
+        self._lines.close(opened, before, after)
+
+    def link(self, node: LexborNode) -> None:
+        target = node.attrs.sget("href")
+        first = node.first_child
+        text = first and first.next is None and first.text_content
+        is_address = text and target == f"mailto:{text}" and _PLAIN_ADDRESS.fullmatch(text)
+        if (is_address or text == target) and "[" not in self._open:
+            self._lines.add_markup(f"<{text}>")
+        else:
+            self.marked(node, "[", f"]({target})")
+
+    def code(self, node: LexborNode) -> None:
+        self._lines.add_code(node.text())
+
+    def span(self, node: LexborNode) -> None:
+        if "data-tex" in node.attrs and syntax.is_formula(tex := node.text()):
+            self._lines.add_markup(syntax.inert_tex(tex))
+        else:
+            self._walk(node)
+
+    def image(self, node: LexborNode) -> None:
+        alt = syntax.escape(node.attrs.sget("alt"), runs_on=False)
+        self._lines.add_markup(f"![{alt}]({node.attrs.sget('src')})")
+
+    def checkbox(self, node: LexborNode) -> None:
+        self._lines.add_markup("[x]" if "checked" in node.attrs else "[ ]")
+        self._lines.add_text(" ")
+
+    def line_break(self, _: LexborNode) -> None:
+        self._lines.add_break()
+
+    def quotation(self, node: LexborNode) -> None:
+        self._lines.add_text('"')
+        self._walk(node)
+        self._lines.add_text('"')
+
+    def control(self, node: LexborNode) -> None:
+        self._lines.add_text(" ")
+        self._walk(node)
+        self._lines.add_text(" ")
 
 
-def _table_as_lines(table: re.Match[str]) -> str:
-    rows = [_CELL.findall(row) for row in _ROW.findall(table[1])]
-    rows.insert(1, ["---"] * len(rows[0]))
-    lines = (f"{_BAR} {f' {_BAR} '.join(cells)} {_BAR}" for cells in rows)
-    return f"<p>{'<br>'.join(lines)}</p>"
-
-
-def _finish_row(line: str) -> str:
-    return line.rstrip().replace("|", "\\|").replace(_BAR, "|") if _BAR in line else line
+_Write = Callable[[_Writer, LexborNode], None]
+_MARKS = {
+    **dict.fromkeys(("b", "strong"), ("**", "**")),
+    **dict.fromkeys(("i", "em"), ("*", "*")),
+    **dict.fromkeys(("del", "s", "strike"), ("~~", "~~")),
+    **{tag: (f"<{tag}>", f"</{tag}>") for tag in ("sub", "sup")},
+}
+_INLINE: dict[str | None, _Write] = {
+    **{tag: partial(_Writer.marked, before=a, after=b) for tag, (a, b) in _MARKS.items()},
+    "a": _Writer.link,
+    "br": _Writer.line_break,
+    "button": _Writer.control,
+    "code": _Writer.code,
+    "img": _Writer.image,
+    "input": _Writer.checkbox,
+    "q": _Writer.quotation,
+    "span": _Writer.span,
+}
+_BLOCKS: dict[str | None, _Write] = {
+    **{tag: partial(_Writer.heading, level=level) for tag, level in HEADING_LEVELS.items()},
+    "blockquote": _Writer.quote,
+    "hr": _Writer.rule,
+    "li": _Writer.item,
+    "ol": _Writer.listing,
+    "pre": _Writer.code_block,
+    "table": _Writer.table,
+    "ul": _Writer.listing,
+}

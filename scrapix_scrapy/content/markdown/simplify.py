@@ -29,15 +29,12 @@ _DROPPED = "-comment script style template noscript noembed noframes svg canvas 
 _EMBEDDED = ("iframe", "video", "audio", "embed")
 _IRREGULAR_CODE = "code:has(:not(span)), tt, samp, kbd"
 _OTHER_INLINE = ("abbr", "cite", "del", "ins", "label", "q", "ruby", "s", "strike", "sub", "sup")
-_PLAIN_BLOCK_TAG = re.compile(
-    r"<(/?)(?:address|aside|caption|center|dd|details|dialog|dir|dl|dt|fieldset|figcaption|figure"
-    r"|footer|form|header|hgroup|legend|main|menu|nav|option|summary)(?=[ >])"
-)
+_ENDS_DESTINATION = re.compile(r"[()|<>\\`\0- \x7f]")
 _NO_TAGS = str.maketrans("<>`", "‹›'")  # noqa: RUF001
 
 
-def simplify(root: LexborNode, addresses: Addresses) -> str:
-    """The root as HTML in which addresses are absolute, tables rectangular and code plain text."""
+def simplify(root: LexborNode, addresses: Addresses) -> LexborNode:
+    """A holder of the root, with addresses absolute, tables rectangular and code plain text."""
     if root.tag in ("html", "body"):
         root = root.parser.body or root
         holder = element(root, "div", *children(root))
@@ -79,8 +76,7 @@ def simplify(root: LexborNode, addresses: Addresses) -> str:
         _simplify_heading(node)
     for node in each("table"):
         simplify_table(node)
-    # Renamed in the parser's output, where every `<` opens a tag: moving nodes takes far longer.
-    return _PLAIN_BLOCK_TAG.sub(r"<\1div", holder.html or "")
+    return holder
 
 
 def _simplify_input(node: LexborNode) -> None:
@@ -143,9 +139,7 @@ def _move_into_first_block(link: LexborNode) -> None:
 
 def _destination(url: str) -> str:
     """Encode what would end a link's destination or a table's cell."""
-    for character, encoded in (("(", "%28"), (")", "%29"), ("|", "%7C"), (" ", "%20")):
-        url = url.replace(character, encoded)
-    return url.replace("<", "%3C").replace(">", "%3E").replace("\\", "%5C").replace("`", "%60")
+    return _ENDS_DESTINATION.sub(lambda match: f"%{ord(match[0]):02X}", url)
 
 
 def _simplify_code(code: LexborNode) -> None:

@@ -12,7 +12,7 @@ _MARKUP = rf"""(?=[$\\`*_~<&\#\[\]]) (?: {_TEX}
 _MARKUP_BEFORE_A_BREAK = re.compile(_MARKUP % "", re.VERBOSE)
 _MARKUP_BEFORE_MORE_TEXT = re.compile(_MARKUP % r"|\Z", re.VERBOSE)
 _BLOCK_START = re.compile(
-    r"^( ?)(?:(\d{1,9})(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|[-=]+ ?$))"
+    r"^( ?)(?:(\d{1,9})(?=[.)](?: |$))|(?=#{1,6}(?: |$)|>|[-+](?: |$)|-[- ]*$|[-=]+ ?$))"
 )
 _TAG_OR_LINK_IN_TEX = re.compile(r"<(?=[/!?]|[a-zA-Z][\w-]*+(?:\s+[a-zA-Z_:]|\s*/?>|:))|\](?=\()")
 
@@ -37,9 +37,17 @@ def escape_block_start(text: str) -> str:
     return _BLOCK_START.sub(r"\1\2\\", text)
 
 
+def is_formula(text: str) -> bool:
+    """As `normalise_maths` writes one. A page may use its `data-tex` attribute for any text."""
+    return text.startswith("$") and text.endswith("$") and not ("\n" in text or "\r" in text)
+
+
 def inert_tex(tex: str) -> str:
-    """A space means nothing to TeX, and keeps a renderer without maths from seeing a tag."""
-    return _TAG_OR_LINK_IN_TEX.sub(r"\g<0> ", tex)
+    """A space means nothing to TeX, and keeps a renderer without maths from seeing a tag.
+
+    A backtick would pair with that of the next code span, whose text would then be markup.
+    """
+    return _TAG_OR_LINK_IN_TEX.sub(r"\g<0> ", tex).replace("`", "\u2018")
 
 
 def fenced(code: str, language: str) -> str:

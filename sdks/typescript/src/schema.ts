@@ -2334,7 +2334,7 @@ export interface components {
             exclude_pages?: string[];
             /**
              * Converter
-             * @description `fast` is html-to-markdown; a spider can subclass `markdownify`.
+             * @description `fast` is our own; a spider can subclass `markdownify`.
              * @default fast
              * @enum {string}
              */
