@@ -4,6 +4,7 @@ A Twisted reactor cannot be started twice, so one is started on first use and ke
 """
 
 import asyncio
+import os
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import Future
@@ -22,11 +23,19 @@ _starting = threading.Lock()
 def submit(work: Coroutine[Any, Any, T]) -> Future[T]:
     """Run a coroutine where Scrapy runs."""
     with _starting:
-        return asyncio.run_coroutine_threadsafe(work, _loop())
+        loop, process = _loop()
+    if process != os.getpid():
+        work.close()
+        raise ScrapixError(
+            "this process was forked after Scrapy had started, and lacks its thread: "
+            'use multiprocessing\'s "spawn" or "forkserver" method'
+        )
+    return asyncio.run_coroutine_threadsafe(work, loop)
 
 
 @cache
-def _loop() -> asyncio.AbstractEventLoop:
+def _loop() -> tuple[asyncio.AbstractEventLoop, int]:
+    """With the id of the process that runs it."""
     if is_reactor_installed():
         raise ScrapixError(
             "this process has a Twisted reactor of its own: run the `site` spider on it instead"
@@ -42,4 +51,4 @@ def _loop() -> asyncio.AbstractEventLoop:
         reactor.run(installSignalHandlers=False)  # type: ignore[call-arg, misc]
 
     threading.Thread(target=run, name="scrapix", daemon=True).start()
-    return started.result(timeout=60)
+    return started.result(timeout=60), os.getpid()

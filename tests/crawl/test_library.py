@@ -5,7 +5,7 @@ import pytest
 from scrapy.exceptions import DropItem
 
 from scrapix_scrapy import ConfigError, ScrapixError, crawl, crawl_documents
-from tests.support.running import ask, config_for, path_of
+from tests.support.running import ask, config_for, path_of, run
 from tests.support.site import tree
 
 
@@ -21,6 +21,24 @@ def test_crawl_takes_callbacks_and_works_twice_and_inside_a_loop(site):
     documents = list(asyncio.run(inside_a_loop()).documents())
     assert [each["from"] for each in documents] == [each["url"] for each in documents]
     assert not any("size" in each for each in documents)
+
+
+FORKS_AFTER_A_CRAWL = """
+import multiprocessing, sys, scrapix_scrapy
+scrapix_scrapy.crawl(sys.argv[1])
+fork = multiprocessing.get_context("fork")
+child = fork.Process(target=scrapix_scrapy.crawl, args=sys.argv[1:], daemon=True)
+child.start()
+child.join(60)
+print(child.exitcode, scrapix_scrapy.crawl(sys.argv[1]).status["pages"]["unchanged"])
+"""
+
+
+def test_a_process_forked_after_a_crawl_is_told_why_it_cannot_crawl(site):
+    site.pages = tree(3)
+    done = run("python", "-c", FORKS_AFTER_A_CRAWL, site.url)
+    assert done.stdout == "1 3\n"
+    assert "ScrapixError: this process was forked after Scrapy had started" in done.stderr
 
 
 def test_the_iterator_gives_new_and_unchanged_pages_alike(site):
