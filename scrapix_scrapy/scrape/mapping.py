@@ -27,14 +27,15 @@ Link = dict[str, Any]
 
 MAX_SEARCHED = 50_000
 """The most URLs that a map with `search` looks through."""
-_SPARE = 100
+_LEAST_SPARE, _MOST_SPARE = 20, 100
 """Listed beyond the limit, to stand in for links that turn out to be broken."""
 
 
 class _LinkCollector:
     def __init__(self, asked: MapRequest) -> None:
         self._asked = asked
-        self._room = MAX_SEARCHED if asked.search else asked.limit + min(asked.limit, _SPARE)
+        spare = min(max(asked.limit, _LEAST_SPARE), _MOST_SPARE)
+        self._room = MAX_SEARCHED if asked.search else asked.limit + spare
         self._wants_pages = asked.get_title or asked.get_description
         self._from_sitemap: dict[str, Link] = {}
         self._links: dict[str, Link] = {}

@@ -228,6 +228,12 @@ def test_map_keeps_to_its_options(embedded, mapped):
     )
 
 
+def test_map_fills_a_small_limit_past_broken_links(embedded, site):
+    site.pages = {"/": html("Home", *(f"/gone{n}" for n in range(8)), "/a"), "/a": html("A")}
+    links = embedded.post("/map", {"url": site / "/", "limit": 2})["links"]
+    assert [path_of(link["url"]) for link in links] == ["/", "/a"]
+
+
 def test_map_answers_in_time_with_what_it_has(embedded, mapped):
     mapped.pages["/robots.txt"] = "User-agent: *\nCrawl-delay: 2"
     answer = embedded.post("/map", {"url": mapped / "/", "timeout_ms": 3500})
