@@ -244,6 +244,13 @@ def test_a_quote_or_table_that_is_ended_early_loses_no_word(opening, unit):
     assert content.split() == re.findall(r"\w+", text)
 
 
+def test_a_header_too_wide_for_a_chunk_is_cut_between_its_cells():
+    words = [f"column{n}" for n in range(60)]
+    text = f"|{'|'.join(words)}|\n{'|-' * 60}|\n"
+    content = " ".join(each["content"] for each in chunks(text, 300, "text/markdown"))
+    assert re.findall(r"\w+", content) == words
+
+
 def test_a_paragraph_that_is_read_in_pieces_loses_no_word():
     words = [f"w{n}" for n in range(10_000)]
     [chunk] = chunks("[link]: /a\n\n" + " ".join(words) + " [link]", 100_000, "text/markdown")

@@ -13,7 +13,7 @@ _MAX_POSITIONS = 60_000
 _STEP = 1000
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+|[0-9]+|[^\x00-\x7f]")
 _SENTENCE_BREAK = re.compile(r"[.,](?!\w)|[!;?(){}\[\]|]|[^\w\x00-\x7f]")
-_BREAKS = ("\n", ". ", "。", " ")
+_BREAKS = ("\n", ". ", "。", " ", "|")
 
 
 def cut(text: str, limit: int) -> Iterator[str]:
